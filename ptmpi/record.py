@@ -1,0 +1,170 @@
+"""What a run leaves for its readers: the job, the outcome so far, and the draws.
+
+These classes are the public part of the file format. The engine fills them, storage keeps them,
+and a `Result` is made from them alone.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from ptmpi.arrays import Floats, Ints
+
+Status = Literal["running", "converged", "unconverged", "stopped", "failed"]
+Phase = Literal["anneal", "warm-up", "sampling"]
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    label: str  # for plots; the name if the user gave none
+    unit: str  # may be empty
+    prior: str  # in words, such as "uniform(0, 100)"; empty for a derived parameter
+    low: float  # the prior's support, which may be infinite
+    high: float
+    periodic: bool
+
+
+@dataclass(frozen=True)
+class Job:
+    """What was asked for."""
+
+    parameters: tuple[Parameter, ...]  # the free ones, in column order
+    derived: tuple[Parameter, ...]
+    fixed: dict[str, float]
+    seed: int
+    settings: dict[str, Any]  # the keywords of `sample`, as JSON values
+    versions: dict[str, str]
+    command: tuple[str, ...] = ()  # MODEL and its ARGs; empty if `sample` started the run
+    directory: str = ""  # where that command was typed
+    evidence_note: str = ""  # why there is no evidence, or what it means for this model
+
+
+@dataclass(frozen=True)
+class Check:
+    """One ground of the verdict."""
+
+    name: str
+    passed: bool | None  # None: does not apply to this run, and does not count against it
+    finding: str  # one sentence, with the figure
+    advice: str = ""  # what to do if it failed
+
+
+@dataclass(frozen=True)
+class BestFit:
+    """The point of highest posterior density, in the user's parameters, among those visited."""
+
+    point: Floats  # (dim,)
+    log_likelihood: float
+    log_posterior: float  # log-likelihood plus log-prior
+
+
+@dataclass(frozen=True)
+class ModeWeight:
+    label: int  # as in `Draws.mode`
+    weight: float
+    error: float
+
+
+@dataclass(frozen=True)
+class Milestone:
+    """One round, for plots of the run's history. Long runs keep a thinned selection."""
+
+    evaluations: int
+    phase: Phase
+    beta: float  # of the coldest rung: below 1 during the anneal
+    mean_log_likelihood: float
+    boost: float  # the dynamic temperature; 1 when there is none
+    acceptance: float
+    ess: float
+
+
+@dataclass(frozen=True)
+class Effort:
+    """Seconds summed over ranks and over every invocation. The only figures that vary by rerun."""
+
+    likelihood: float = 0.0
+    stepping: float = 0.0  # proposals, acceptance and swaps
+    waiting: float = 0.0
+    tuning: float = 0.0
+    saving: float = 0.0
+    wall: float = 0.0  # elapsed, not summed over ranks
+    ranks: int = 1  # in the latest invocation
+    usable_ranks: int = 1
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Where the run stands. Figures that cannot be given yet, or at all, are None or empty."""
+
+    status: Status
+    phase: Phase
+    evaluations: int
+    checks: tuple[Check, ...] = ()
+    nan_count: int = 0
+    first_kept_round: int = 0  # stored draws from earlier rounds have become warm-up
+    ess: float = 0.0
+    ess_by_parameter: tuple[float, ...] = ()
+    r_hat: float | None = None
+    log_evidence: float | None = None
+    log_evidence_error: float | None = None
+    ladder_log_evidence: float | None = None
+    ladder_log_evidence_error: float | None = None
+    best_fit: BestFit | None = None
+    modes: tuple[ModeWeight, ...] = ()  # heaviest first
+    betas: tuple[float, ...] = ()  # the distinct ones, from cold to hot
+    swap_rates: tuple[float, ...] = ()  # between neighbours in `betas`
+    round_trips: int = 0
+    acceptance: dict[str, float] = field(default_factory=dict)  # by move, at T=1
+    history: tuple[Milestone, ...] = ()
+    recursion: tuple[float, ...] = ()  # the change made by each pass of the latest reweighting
+    approximation: str = ""  # not empty if the method is not exact: says so in a sentence
+    effort: Effort = Effort()
+
+    @property
+    def converged(self) -> bool:
+        return bool(self.checks) and all(check.passed is not False for check in self.checks)
+
+
+@dataclass(frozen=True)
+class Draws:
+    """One round's draws. Each walker is one chain; join rounds along axis 1."""
+
+    round: int
+    points: Floats  # (walkers, n, dim), at T=1 and of equal weight
+    log_likelihood: Floats  # (walkers, n)
+    log_prior: Floats  # (walkers, n)
+    derived: Floats  # (walkers, n, derived)
+    mode: Ints  # (walkers, n)
+    # `Result.weighted` joins `points` with hot and rejected ones. A round's weights sum to
+    # walkers * n, so rounds can be joined as they are.
+    weights: Floats  # (walkers, n)
+    extra_points: Floats  # (m, dim)
+    extra_weights: Floats  # (m,)
+
+
+@dataclass(frozen=True)
+class Curve:
+    """Data beside the model's predictions for some posterior draws: one panel of a fit plot."""
+
+    title: str
+    x_label: str
+    y_label: str
+    x: Floats  # (n,)
+    y: Floats  # (n,)
+    error: Floats  # (n,)
+    fitted: Floats  # (n,), the best fit at `x`, for residuals
+    grid: Floats  # (g,)
+    predictions: Floats  # (draws, g)
+    log_y: bool = False
+    series: tuple[str, ...] = ()  # (n,), such as each point's instrument; may be empty
+
+
+@dataclass(frozen=True)
+class Record:
+    job: Job
+    outcome: Outcome
+    # Yields the kept rounds in order, reading one at a time. During warm-up it yields the latest
+    # T=1 round, which the verdict marks as not to be trusted; during the anneal, nothing.
+    read_draws: Callable[[], Iterator[Draws]]
+    curves: tuple[Curve, ...] = ()
