@@ -1,0 +1,1 @@
+"""Numbers from a run's record: intervals, modes, diagnostics and comparisons."""

@@ -1,0 +1,67 @@
+"""Medians and central credible intervals, on a line or on a circle."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ptmpi.arrays import Floats
+from ptmpi.record import Parameter
+
+LEVELS = (0.5, 0.158655, 0.841345, 0.025, 0.975)  # the median, one sigma, and 95%
+
+
+@dataclass(frozen=True)
+class Interval:
+    """One parameter's marginal. An angle's ends may lie past its range: the interval wraps."""
+
+    median: float
+    low: float  # 68%
+    high: float
+    low_95: float
+    high_95: float
+    mean: float
+    std: float
+
+
+def branch_start(angles: Floats, parameter: Parameter) -> float:
+    """Where to cut the circle so that the angles spread least, with their median in range."""
+    period = parameter.high - parameter.low
+    turns = np.sort((angles - parameter.low) / period % 1)
+    count = len(turns)
+    # Cutting before the k-th angle adds one turn to each of the k angles below it.
+    lifted = np.arange(count) / count
+    below = (np.cumsum(turns) - turns) / count
+    cut = int(np.argmin(2 * below + lifted - (turns.mean() + lifted) ** 2))
+    start = (turns[cut] + (turns[cut - 1] if cut else turns[-1] - 1)) / 2
+    start -= np.floor(np.median((turns - start) % 1 + start))
+    return float(parameter.low + period * start)
+
+
+def unwrap(values: Floats, parameter: Parameter) -> Floats:
+    """Angles moved by whole turns onto one branch, in the same shape. Other values as they are."""
+    if not parameter.periodic or not values.size:
+        return values
+    period = parameter.high - parameter.low
+    turns = np.floor((values - branch_start(values.ravel(), parameter)) / period)
+    unwrapped: Floats = values - period * turns
+    return unwrapped
+
+
+def interval(values: Floats, parameter: Parameter) -> Interval:
+    """Summarise the finite values: a derived parameter may be undefined at some draws."""
+    values = np.sort(unwrap(values[np.isfinite(values)], parameter))
+    if not values.size:
+        return Interval(*[float("nan")] * 7)
+    median, low, high, low_95, high_95 = np.quantile(values, LEVELS).tolist()
+    scale = float(np.abs(values).max()) or 1.0  # squares of 1e200 would overflow
+    scaled = values / scale
+    mean, std = float(scaled.mean()) * scale, float(scaled.std()) * scale
+    return Interval(median, low, high, low_95, high_95, mean, std)
+
+
+def intervals(values: Floats, parameters: Sequence[Parameter]) -> dict[str, Interval]:
+    """An interval for each column of `values`, (n, parameters); none if there are no draws."""
+    if not len(values):
+        return {}
+    return {p.name: interval(column, p) for p, column in zip(parameters, values.T, strict=True)}

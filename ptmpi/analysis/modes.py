@@ -1,0 +1,38 @@
+"""The separate peaks of a posterior, each summarised on its own."""
+
+from dataclasses import dataclass
+
+from ptmpi.analysis.intervals import Interval, intervals
+from ptmpi.analysis.scan import Scan
+from ptmpi.arrays import Floats
+from ptmpi.record import Record
+
+
+@dataclass(frozen=True)
+class Mode:
+    """A mode too light to hold any draw has a weight, but no best point and no intervals."""
+
+    number: int  # from 1, heaviest first
+    weight: float
+    weight_error: float
+    best_point: Floats | None  # (dim,), its draw of highest posterior density
+    best_log_likelihood: float | None
+    intervals: dict[str, Interval]
+
+
+def describe_modes(record: Record, scan: Scan) -> tuple[Mode, ...]:
+    columns = record.job.parameters + record.job.derived
+    modes = []
+    for number, mode in enumerate(record.outcome.modes, start=1):
+        best = scan.best_by_mode.get(mode.label)
+        modes.append(
+            Mode(
+                number,
+                mode.weight,
+                mode.error,
+                best.point if best else None,
+                best.log_likelihood if best else None,
+                intervals(scan.by_mode[mode.label].values, columns),
+            )
+        )
+    return tuple(modes)

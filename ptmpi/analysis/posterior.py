@@ -1,0 +1,119 @@
+"""A run's record as the arrays and figures that people ask for. Draws are read on first use."""
+
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from ptmpi.analysis.bounds import PriorEffect, prior_effects
+from ptmpi.analysis.intervals import Interval, intervals
+from ptmpi.analysis.modes import Mode, describe_modes
+from ptmpi.analysis.scan import Scan, scan
+from ptmpi.arrays import Floats, Ints
+from ptmpi.record import Record
+
+NOTABLE_WEIGHT = 0.02  # lighter modes are listed, but raise no notices of their own
+
+
+class Posterior:
+    """The numbers of a `Result`. Flat arrays share one order: walker by walker."""
+
+    def __init__(self, record: Record, folder: Path | None = None) -> None:
+        job, outcome = record.job, record.outcome
+        self.record = record
+        self.folder = folder
+        self.names = [parameter.name for parameter in job.parameters]
+        self.columns = job.parameters + job.derived
+        self.fixed = job.fixed
+        self.seed = job.seed
+        self.status = outcome.status
+        self.converged = outcome.status == "converged" and outcome.converged
+        self.checks = outcome.checks
+        self.ess = outcome.ess
+        self.evaluations = outcome.evaluations
+        self.log_evidence = outcome.log_evidence
+        self.log_evidence_error = outcome.log_evidence_error
+        self.best_fit = outcome.best_fit
+
+    def joined(self, field: str, *trailing: int) -> Floats:
+        """One field of `Draws` over all rounds, shaped (walkers, n, *trailing)."""
+        rounds = [getattr(draws, field) for draws in self.record.read_draws()]
+        return np.concatenate(rounds, axis=1) if rounds else np.empty((0, 0, *trailing))
+
+    @cached_property
+    def chains(self) -> Floats:
+        """The draws at T=1, shaped (walkers, n, dim)."""
+        return self.joined("points", len(self.names))
+
+    @property
+    def samples(self) -> Floats:
+        """The draws at T=1, of equal weight and without warm-up, shaped (n, dim)."""
+        return self.chains.reshape(-1, len(self.names))
+
+    @cached_property
+    def log_likelihood(self) -> Floats:
+        return self.joined("log_likelihood").ravel()
+
+    @cached_property
+    def log_prior(self) -> Floats:
+        return self.joined("log_prior").ravel()
+
+    @cached_property
+    def derived(self) -> dict[str, Floats]:
+        """Each derived parameter at `samples`."""
+        derived = self.record.job.derived
+        values = self.joined("derived", len(derived))
+        return {each.name: values[..., column].ravel() for column, each in enumerate(derived)}
+
+    @cached_property
+    def mode_numbers(self) -> Ints:
+        """The `number` of each sample's mode; 0 if it is in none that is listed."""
+        return self.number_modes(self.joined("mode").ravel())
+
+    def number_modes(self, labels: Floats | Ints) -> Ints:
+        """Turn the labels of `Draws.mode` into numbers by weight."""
+        numbers = np.zeros(labels.shape, np.int64)
+        for number, mode in enumerate(self.record.outcome.modes, start=1):
+            numbers[labels == mode.label] = number
+        return numbers
+
+    def weighted(self) -> tuple[Floats, Floats]:
+        """Every point that the reweighting can use, (m, dim), and weights that sum to one."""
+        dim = len(self.names)
+        points, weights = [np.empty((0, dim))], [np.empty(0)]
+        for draws in self.record.read_draws():
+            points += [draws.points.reshape(-1, dim), draws.extra_points.reshape(-1, dim)]
+            weights += [draws.weights.ravel(), draws.extra_weights]
+        joined = np.concatenate(weights)
+        return np.concatenate(points), joined / (joined.sum() or 1)
+
+    @cached_property
+    def scan(self) -> Scan:
+        return scan(self.record)
+
+    @cached_property
+    def intervals(self) -> dict[str, Interval]:
+        """Median and intervals of each free and derived parameter, over all modes."""
+        return intervals(self.scan.sample.values, self.columns)
+
+    @cached_property
+    def modes(self) -> tuple[Mode, ...]:
+        """The separate peaks, heaviest first."""
+        return describe_modes(self.record, self.scan)
+
+    @cached_property
+    def prior_effects(self) -> list[PriorEffect]:
+        """Parameters that press on a bound or fill their prior, overall or in a notable mode."""
+        parameters, modes = self.record.job.parameters, self.record.outcome.modes
+        if self.record.outcome.phase != "sampling":
+            return []
+        overall = prior_effects(self.scan.sample, parameters, self.ess)
+        effects = list(overall)
+        for number, mode in enumerate(modes, start=1):
+            if len(modes) > 1 and mode.weight >= NOTABLE_WEIGHT:
+                own = prior_effects(
+                    self.scan.by_mode[mode.label], parameters, self.ess * mode.weight
+                )
+                effects += [replace(each, mode=number) for each in own if each not in overall]
+        return effects

@@ -1,0 +1,74 @@
+"""The commands that read a run: summary, report, export and compare."""
+
+import argparse
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ptmpi.result import Result
+
+
+def add_commands(subparsers: "argparse._SubParsersAction[Any]") -> None:
+    def command(name: str, purpose: str) -> argparse.ArgumentParser:
+        description = f"{purpose[0].upper()}{purpose[1:]}."
+        parser: argparse.ArgumentParser
+        parser = subparsers.add_parser(name, help=purpose, description=description)
+        return parser
+
+    folder: dict[str, Any] = {"metavar": "DIR", "type": Path, "help": "a run's output folder"}
+    as_json: dict[str, Any] = {"action": "store_true", "help": "print JSON instead of text"}
+
+    parser = command("summary", "print a run's progress or results")
+    parser.add_argument("folder", **folder)
+    parser.add_argument("--json", **as_json)
+    parser.set_defaults(handler=summary)
+
+    parser = command("report", "write DIR/report.html, with the summary and plots")
+    parser.add_argument("folder", **folder)
+    parser.add_argument("--output", metavar="FILE", type=Path, help="write this .html file instead")
+    parser.set_defaults(handler=report)
+
+    parser = command("export", "write the draws or a table for another program")
+    parser.add_argument("folder", **folder)
+    formats = "by suffix: .nc (ArviZ), .csv, .txt (GetDist) or .tex (a table of intervals)"
+    parser.add_argument("file", metavar="FILE", type=Path, help=formats)
+    parser.set_defaults(handler=export)
+
+    parser = command("compare", "print the evidences and Bayes factors of several runs")
+    parser.add_argument("folders", nargs="+", **folder)
+    parser.add_argument("--json", **as_json)
+    parser.set_defaults(handler=compare)
+
+
+def open_run(folder: Path) -> "Result":
+    from ptmpi.api import load  # here, so that --help does not wait for NumPy
+
+    return load(folder)
+
+
+def summary(args: argparse.Namespace) -> int:
+    result = open_run(args.folder)
+    print(json.dumps(result.to_dict(), indent=2) if args.json else result.summary())
+    return 0
+
+
+def report(args: argparse.Namespace) -> int:
+    print(f"Wrote {open_run(args.folder).report(args.output or args.folder / 'report.html')}")
+    return 0
+
+
+def export(args: argparse.Namespace) -> int:
+    result = open_run(args.folder)
+    print(f"Wrote {', '.join(map(str, result.export(args.file)))}")
+    if not result.converged:
+        print("The run has not converged: read its summary before using the export.")
+    return 0
+
+
+def compare(args: argparse.Namespace) -> int:
+    from ptmpi.report.comparison import compare
+
+    comparison = compare({str(folder): open_run(folder) for folder in args.folders})
+    print(json.dumps(comparison.to_dict(), indent=2) if args.json else comparison)
+    return 0

@@ -1,0 +1,61 @@
+"""Numbers written to the precision that their errors allow."""
+
+import math
+
+from ptmpi.analysis.intervals import Interval
+
+
+def rounded(value: float, error: float) -> str:
+    """`value` down to the second significant digit of `error`."""
+    if not math.isfinite(value):
+        return "n/a" if math.isnan(value) else f"{value}"
+    if not 0 < error < math.inf:
+        return f"{value:.10g}"
+    place = exponent(float(f"{error:.1e}")) - 1
+    if value:
+        place = max(place, exponent(value) - 16)  # a float holds no more
+    value = round(value, -place) + 0.0  # adding zero turns -0.0 into 0.0
+    top = max(exponent(value), place + 1) if value else place + 1
+    if top < -5 or place > 4:
+        return f"{value:.{exponent(value) - place}e}" if value else "0"
+    return f"{value:.{max(-place, 0)}f}"
+
+
+def exponent(value: float) -> int:
+    return math.floor(math.log10(abs(value)))
+
+
+def plus_minus(value: float, error: float | None) -> str:
+    if error is None or not math.isfinite(error):
+        return f"{value:.2f} (error unknown)"
+    if error == 0:
+        return f"{value:.10g}"
+    return f"{rounded(value, error)} +/- {rounded(error, error)}"
+
+
+def precision(interval: Interval) -> float:
+    """The shorter arm of the 68% interval, or of the 95% one if that has no length."""
+    for ends in ((interval.low, interval.high), (interval.low_95, interval.high_95)):
+        if arms := [abs(end - interval.median) for end in ends if end != interval.median]:
+            return min(arms)
+    return 0.0
+
+
+def median_and_arms(interval: Interval) -> tuple[str, str, str]:
+    """The median, and the distances down and up to the ends of the 68% interval."""
+    error = precision(interval)
+    arms = (interval.median - interval.low, interval.high - interval.median)
+    # An arm that reaches into another mode may be a million times the other.
+    down, up = (rounded(arm, error if arm < 100 * error else arm) for arm in arms)
+    return rounded(interval.median, error), down, up
+
+
+def duration(seconds: float) -> str:
+    for unit, size in (("days", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:,.1f} {unit}"
+    return f"{seconds:.1f} s" if seconds >= 1 else f"{seconds:.2f} s"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

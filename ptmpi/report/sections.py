@@ -1,0 +1,169 @@
+"""What the summary says, as paragraphs and tables that text and HTML both render."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ptmpi.analysis.intervals import Interval
+from ptmpi.analysis.modes import Mode
+from ptmpi.analysis.posterior import NOTABLE_WEIGHT, Posterior
+from ptmpi.record import Check, Effort, Parameter
+from ptmpi.report import verdict
+from ptmpi.report.numbers import counted, duration, median_and_arms, plus_minus, precision, rounded
+
+MOST_MODE_TABLES = 6
+ACTIVITIES = ("likelihood", "stepping", "waiting", "tuning", "saving")
+
+
+@dataclass(frozen=True)
+class Table:
+    head: tuple[str, ...]
+    rows: Sequence[tuple[str, ...]]
+    align: str  # "<" or ">" for each column
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    paragraphs: Sequence[str] = ()
+    table: Table | None = None
+
+
+def summary_sections(result: Posterior) -> list[Section]:
+    """The verdict first, and then whichever sections have something to say."""
+    failures = [
+        f"Failed: {check.name}. {check.finding} {check.advice}".strip()
+        for check in result.checks
+        if check.passed is False
+    ]
+    opening = [verdict.verdict(result), *failures, f"Next: {verdict.next_step(result)}"]
+    sections = [
+        Section(verdict.headline(result), opening),
+        Section("Notices", verdict.notices(result)),
+        parameter_section(result),
+        *mode_sections(result),
+        evidence_section(result),
+        check_section(result.checks),
+        time_section(result.record.outcome.effort),
+    ]
+    return [section for section in sections if section.paragraphs or section.table]
+
+
+def interval_table(
+    columns: Sequence[Parameter], intervals: dict[str, Interval], best: Sequence[float]
+) -> Table | None:
+    """`best` covers the free parameters, which come first, or is empty."""
+    if not intervals:
+        return None
+    rows = []
+    for column, parameter in enumerate(columns):
+        interval = intervals[parameter.name]
+        error = precision(interval)
+        median, down, up = median_and_arms(interval)
+        wide = f"{rounded(interval.low_95, error)} to {rounded(interval.high_95, error)}"
+        top = ""
+        if column < len(best):
+            top = rounded(on_branch(best[column], interval, parameter), error)
+        kind = "circular" if parameter.periodic else "derived" if not parameter.prior else ""
+        note = ", ".join(filter(None, (parameter.unit, kind)))
+        rows.append((parameter.name, median, f"-{down} +{up}", wide, top, note))
+    return Table(("parameter", "median", "68%", "95% interval", "best fit", ""), rows, "<>>>><")
+
+
+def on_branch(value: float, interval: Interval, parameter: Parameter) -> float:
+    """An angle on the turn nearest to the median, so that the two can be compared."""
+    if not parameter.periodic:
+        return value
+    period = parameter.high - parameter.low
+    return value - period * round((value - interval.median) / period)
+
+
+def parameter_section(result: Posterior) -> Section:
+    paragraphs = []
+    several = len(result.modes) > 1
+    if several and result.intervals and 1 - result.modes[0].weight >= NOTABLE_WEIGHT:
+        paragraphs.append(
+            f"These figures mix {len(result.modes)} separate modes. A median taken across modes "
+            "may describe no solution at all: quote each mode's own, with its weight."
+        )
+    if result.fixed:
+        values = ", ".join(f"{name} = {value:.10g}" for name, value in result.fixed.items())
+        paragraphs.append(f"Fixed: {values}.")
+    best = result.best_fit.point.tolist() if result.best_fit else []
+    title = "Parameters, over all modes" if several else "Parameters"
+    return Section(title, paragraphs, interval_table(result.columns, result.intervals, best))
+
+
+def mode_sections(result: Posterior) -> list[Section]:
+    modes = result.modes
+    if len(modes) < 2:
+        return []
+    shown = [mode for mode in modes if mode.intervals][:MOST_MODE_TABLES]
+    apart = telling_parameters(result.names, shown)
+    rows = [
+        (
+            str(mode.number),
+            plus_minus(mode.weight, mode.weight_error),
+            "no draws" if mode.best_log_likelihood is None else f"{mode.best_log_likelihood:.2f}",
+            *(median_and_arms(mode.intervals[name])[0] if mode.intervals else "" for name in apart),
+        )
+        for mode in modes
+    ]
+    head = ("mode", "weight", "best log-likelihood", *apart)
+    paragraphs = []
+    if sum(bool(mode.intervals) for mode in modes) > len(shown):
+        paragraphs.append(
+            f"The heaviest {len(shown)} follow in full; the JSON summary has them all."
+        )
+    sections = [Section("Modes", paragraphs, Table(head, rows, "<" + ">" * (len(head) - 1)))]
+    for mode in shown:
+        best = [] if mode.best_point is None else mode.best_point.tolist()
+        title = f"Mode {mode.number}, weight {plus_minus(mode.weight, mode.weight_error)}"
+        sections.append(Section(title, table=interval_table(result.columns, mode.intervals, best)))
+    return sections
+
+
+def telling_parameters(names: Sequence[str], modes: Sequence[Mode], most: int = 3) -> list[str]:
+    """The parameters whose 68% intervals leave the widest gaps between modes, in own widths."""
+
+    def separation(name: str) -> float:
+        own = [mode.intervals[name] for mode in modes]
+        width = sum(each.high - each.low for each in own)
+        gap = max(each.low for each in own) - min(each.high for each in own)
+        return gap / width if width else 0.0
+
+    apart = [name for name in names if modes and separation(name) > 0]
+    return sorted(apart, key=separation, reverse=True)[:most]
+
+
+def evidence_section(result: Posterior) -> Section:
+    note = result.record.job.evidence_note
+    if result.log_evidence is None:
+        return Section("Evidence", [note or "There is no estimate yet."])
+    figure = plus_minus(result.log_evidence, result.log_evidence_error)
+    doubt = (
+        "" if result.converged else " The run has not converged, so the true error may be larger."
+    )
+    paragraphs = [f"log Z = {figure} (natural log, one standard error).{doubt}", note]
+    return Section("Evidence", list(filter(None, paragraphs)))
+
+
+def check_section(checks: Sequence[Check]) -> Section:
+    states = {True: "passed", False: "FAILED", None: "not made"}
+    rows = [(check.name, states[check.passed], check.finding) for check in checks]
+    return Section("Checks", table=Table(("check", "", "finding"), rows, "<<<") if rows else None)
+
+
+def time_shares(effort: Effort) -> dict[str, float]:
+    """Each activity's share of the ranks' time; empty if none was measured."""
+    seconds = {name: float(getattr(effort, name)) for name in ACTIVITIES}
+    total = sum(seconds.values())
+    return {name: each / total for name, each in seconds.items()} if total else {}
+
+
+def time_section(effort: Effort) -> Section:
+    shares = ", ".join(f"{name} {share:.0%}" for name, share in time_shares(effort).items())
+    spent = f"{duration(effort.wall)} on {counted(effort.ranks, 'rank')}"
+    usable = f"The job can use up to {counted(effort.usable_ranks, 'rank')}"
+    if effort.ranks > effort.usable_ranks:
+        usable += "; raise `walkers` to give the others work"
+    return Section("Time", [f"{spent}: {shares}. {usable}." if shares else f"{spent}. {usable}."])

@@ -1,0 +1,94 @@
+"""The verdict in words, the next step, and notices that qualify the figures."""
+
+import shlex
+
+import numpy as np
+
+from ptmpi.analysis.bounds import PriorEffect
+from ptmpi.analysis.posterior import Posterior
+from ptmpi.report.numbers import counted
+
+
+def headline(result: Posterior) -> str:
+    if result.converged:
+        return "Converged, but approximate" if result.record.outcome.approximation else "Converged"
+    words = {"running": "Not finished", "stopped": "Stopped early", "failed": "Failed"}
+    return words.get(result.status, "Not converged")
+
+
+def verdict(result: Posterior) -> str:
+    """How the run ended, and how far its figures can be trusted."""
+    outcome = result.record.outcome
+    spent = counted(result.evaluations, "evaluation")
+    if result.converged:
+        return f"The effective sample size is {result.ess:,.0f} after {spent}, and no check failed."
+    ending = {
+        "running": f"The job had made {spent} at its last save. It is still running, or was killed.",
+        "stopped": f"A signal or the time limit stopped the job after {spent}, and it saved.",
+        "failed": f"An error ended the job. Its last save, after {spent}, is intact.",
+    }.get(result.status, f"The job ended after {spent}.")
+    if outcome.phase == "anneal":
+        beta = f" (beta = {outcome.history[-1].beta:.2g})" if outcome.history else ""
+        return f"{ending} The anneal had not ended{beta}, so there are no draws."
+    if outcome.phase == "warm-up":
+        return f"{ending} The warm-up had not ended: the figures show only where the walkers were."
+    if outcome.converged:
+        return f"{ending} No check fails so far, at an effective sample size of {result.ess:,.0f}."
+    failed = sum(check.passed is False for check in result.checks)
+    grounds = f"It fails {counted(failed, 'check')}" if failed else "No check has been made yet"
+    return f"{ending} {grounds}, so do not quote these figures."
+
+
+def next_step(result: Posterior) -> str:
+    folder = shlex.quote(str(result.folder)) if result.folder else ""
+    if result.converged:
+        plots = f"`ptmpi report {folder}`" if folder else "result.report('report.html')"
+        return f"Look at the plots ({plots}), and confirm a result that matters with another seed."
+    by_command = bool(result.record.job.command and folder)
+    again = "run the same script again" if folder else "sample again"
+    resume = f"run `ptmpi resume {folder}`" if by_command else again
+    if result.status == "running":
+        return f"Wait for the job. If it is gone, {resume} to continue."
+    if result.status == "failed":
+        return f"Mend the cause, which the job's log names, then {resume}."
+    if result.status == "stopped":
+        if folder:
+            return f"To continue, {resume}."
+        return "Nothing was written: sample again, with `output` set so that the run can resume."
+    budget = "--max-evaluations" if by_command else "max_evaluations"
+    return f"Follow the advice of the failed checks. For a longer run, {resume} with a higher {budget}."
+
+
+def notices(result: Posterior) -> list[str]:
+    outcome = result.record.outcome
+    found = [outcome.approximation] if outcome.approximation else []
+    if outcome.nan_count:
+        found.append(
+            f"The likelihood returned NaN in {outcome.nan_count:,} of {result.evaluations:,} "
+            "evaluations. Those points count as impossible, which cuts them out of the posterior."
+        )
+    found += [pressing(effect) for effect in result.prior_effects if effect.bound is not None]
+    free = [
+        effect.name + (f" (in mode {effect.mode})" if effect.mode else "")
+        for effect in result.prior_effects
+        if effect.bound is None
+    ]
+    if free:
+        found.append(f"The data hardly constrain {', '.join(free)}: the interval is the prior's.")
+    undefined = ~np.isfinite(result.scan.sample.values)
+    for parameter, column in zip(result.columns, undefined.T, strict=True):
+        if column.any():
+            found.append(
+                f"{parameter.name} is not finite at {100 * column.mean():.3g}% of the draws. "
+                "Its interval leaves those out."
+            )
+    return found
+
+
+def pressing(effect: PriorEffect) -> str:
+    where = f" in mode {effect.mode}" if effect.mode else ""
+    limit = "an upper" if effect.kind == "lower" else "a lower"
+    return (
+        f"{effect.name} presses on its prior's {effect.kind} bound, {effect.bound:.10g}{where}. "
+        f"Widen the prior, or quote {limit} limit if the bound is physical."
+    )
