@@ -1,0 +1,149 @@
+"""Call the user's functions on batches of points, and say where they went wrong."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ptmpi.arrays import Floats
+from ptmpi.errors import InputError, ModelError
+
+Function = Callable[[Floats], Any]
+# sys.exit() in a likelihood must not end one rank quietly and leave the others waiting.
+FAILURES = (Exception, SystemExit)
+
+
+@dataclass(frozen=True)
+class Signature:
+    """What the user's functions take: every parameter in its declared place, fixed ones too."""
+
+    order: tuple[str, ...]
+    fixed: Mapping[str, float]
+    vectorized: bool
+
+    @cached_property
+    def free(self) -> tuple[str, ...]:
+        return tuple(name for name in self.order if name not in self.fixed)
+
+    @cached_property
+    def _template(self) -> Floats:
+        return np.array([self.fixed.get(name, np.nan) for name in self.order])
+
+    def arguments(self, points: Floats) -> Floats:
+        """A fresh array, (n, parameters), which the function may edit."""
+        if not self.fixed:
+            return np.array(points, dtype=float, order="C")
+        rows = np.tile(self._template, (len(points), 1))
+        rows[:, np.isnan(self._template)] = points
+        return rows
+
+    def describe(self, point: Floats) -> str:
+        return ", ".join(f"{n}={x!r}" for n, x in zip(self.free, point.tolist(), strict=True))
+
+
+class _WrongReturnError(Exception):
+    """Its text completes "the function returned ..."."""
+
+
+@dataclass(frozen=True)
+class UserFunction:
+    function: Function
+    role: str  # for messages, such as "the log-likelihood"
+    signature: Signature
+    kinds: str = "fiu"  # the NumPy kinds that it may return
+
+    def __post_init__(self) -> None:
+        if not callable(self.function):
+            raise InputError(f"{self.role} must be a function, not {type(self.function).__name__}")
+
+    def __call__(self, points: Floats) -> Floats:
+        """(n, dim) -> (n,)"""
+        if not len(points):
+            return np.empty(0)
+        return self._together(points) if self.signature.vectorized else self._singly(points)
+
+    def log_density(self, points: Floats, *, nan_is_zero: bool) -> tuple[Floats, int]:
+        """Values that are finite or -inf, and how many NaNs became -inf."""
+        values = self(points)
+        if (values < np.inf).all():
+            return values, 0
+        infinite, undefined = values == np.inf, np.isnan(values)
+        if infinite.any():
+            raise self._error("returned +inf", points[infinite][0])
+        if not nan_is_zero:
+            advice = ". Mend it, or count NaN as zero likelihood with nan_is_zero (--nan-is-zero)"
+            raise self._error("returned NaN", points[undefined][0], advice)
+        values[undefined] = -np.inf
+        return values, int(undefined.sum())
+
+    def _singly(self, points: Floats) -> Floats:
+        function, numeric = self.function, "f" in self.kinds
+        values: list[Any] = []
+        try:
+            for row in self.signature.arguments(points):
+                value = function(row)
+                values.append(value if numeric and isinstance(value, float) else self._one(value))
+        except _WrongReturnError as wrong:
+            raise self._error(f"returned {wrong}", points[len(values)]) from None
+        except FAILURES as error:
+            raise self._error(_raised(error), points[len(values)]) from error
+        return np.array(values, dtype=float)
+
+    def _together(self, points: Floats) -> Floats:
+        try:
+            returned = self.function(self.signature.arguments(points))
+        except FAILURES as error:
+            raise self._blame(points, error) from error
+        try:
+            values = self._array(returned)
+            if values.shape != (len(points),) and not (len(points) == values.size == 1):
+                raise _WrongReturnError(
+                    f"shape {values.shape} for {len(points)} points, where vectorized=True "
+                    f"needs shape ({len(points)},),"
+                )
+        except _WrongReturnError as wrong:
+            raise self._error(f"returned {wrong}", points[0]) from None
+        return values.reshape(-1)
+
+    def _blame(self, points: Floats, error: BaseException) -> ModelError:
+        """Find the row of a failed batch that fails alone."""
+        for point in points:
+            try:
+                self.function(self.signature.arguments(point[None]))
+            except FAILURES as alone:
+                if type(alone) is type(error):
+                    return self._error(_raised(alone), point)
+        return self._error(
+            f"{_raised(error)} on a batch of {len(points)} points starting", points[0]
+        )
+
+    def _one(self, returned: object) -> Any:
+        if returned is True or returned is False or isinstance(returned, np.bool_):
+            if "b" in self.kinds:
+                return returned
+        values = self._array(returned)
+        if values.size != 1:
+            raise _WrongReturnError(f"shape {values.shape} in place of one value")
+        return values.item()
+
+    def _array(self, returned: Any) -> Floats:
+        wanted = "a number" if "f" in self.kinds else "True or False"
+        try:
+            values = np.asanyarray(returned)
+        except (TypeError, ValueError):
+            values = np.array(None)
+        if values.dtype.kind not in self.kinds:
+            found = getattr(returned, "dtype", type(returned).__name__)
+            raise _WrongReturnError(f"{found} in place of {wanted}")
+        if hasattr(values, "mask"):
+            values = np.ma.filled(values.astype(float), np.nan)
+        return np.array(values, dtype=float)
+
+    def _error(self, event: str, point: Floats, advice: str = "") -> ModelError:
+        return ModelError(f"{self.role} {event} at {self.signature.describe(point)}{advice}")
+
+
+def _raised(error: BaseException) -> str:
+    return f"raised {type(error).__name__} ({error})"

@@ -1,0 +1,121 @@
+"""Read what the user declared about the parameters, and refuse what makes no sense."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from ptmpi.arrays import Floats, Ints
+from ptmpi.errors import InputError
+from ptmpi.model.distributions import from_scipy
+from ptmpi.model.flat import Flat
+from ptmpi.model.joint import IndependentPriors, JointPrior
+from ptmpi.model.priors import Prior, Uniform
+
+Guess = Mapping[str, float] | Sequence[float] | Sequence[Sequence[float]] | Floats
+
+
+def read_fixed(priors: Mapping[str, Any]) -> dict[str, float]:
+    if not isinstance(priors, Mapping) or not all(
+        name and isinstance(name, str) for name in priors
+    ):
+        raise InputError("priors must be a dict from each parameter's name to its prior")
+    fixed = {name: float(value) for name, value in priors.items() if isinstance(value, Real)}
+    if len(fixed) == len(priors):
+        raise InputError("the model has no free parameter")
+    for name, value in fixed.items():
+        if np.isnan(value):
+            raise InputError(f"{name!r} is fixed at NaN")
+    return fixed
+
+
+def read_priors(priors: Mapping[str, Any], guess: Floats) -> IndependentPriors:
+    """`guess` is (g, dim), and NaN where the user gave none."""
+    centres = guess[0] if len(guess) else np.full(len(priors), np.nan)
+    return IndependentPriors(
+        {
+            name: _read_prior(name, source, None if np.isnan(centre) else float(centre))
+            for (name, source), centre in zip(priors.items(), centres, strict=True)
+        }
+    )
+
+
+def _read_prior(name: str, source: Any, guess: float | None) -> Prior:
+    try:
+        if isinstance(source, tuple | list | np.ndarray):
+            low, high = map(float, source)
+            source = Uniform(low, high)
+        if isinstance(source, Flat):
+            source = source.reference(guess)
+        prior = source if isinstance(source, Prior) else from_scipy(source)
+        low, high = map(float, prior.support()) if prior else (0, 0)
+    except (TypeError, ValueError, AttributeError):
+        prior = None
+    if prior is None:
+        raise InputError(
+            f"the prior of {name!r} must be (low, high), a frozen scipy.stats distribution of one "
+            f"variable, ptmpi.Periodic, ptmpi.Flat or a number, not {type(source).__name__}"
+        )
+    if not low < high:
+        raise InputError(f"the prior of {name!r}, {prior}, is empty or has invalid arguments")
+    with np.errstate(all="ignore"):
+        if not np.isfinite(prior.to_points(np.zeros((1, 1)))).all():
+            raise InputError(
+                f"the prior of {name!r}, {prior}, cannot be drawn from: "
+                "use ptmpi.Flat for a flat prior without bounds"
+            )
+    return prior
+
+
+def read_guess(guess: Guess | None, order: Sequence[str], free: Sequence[str]) -> Floats:
+    """Guesses for the free parameters, (g, dim), with NaN for those left out."""
+    if guess is None:
+        return np.empty((0, len(free)))
+    if isinstance(guess, Mapping):
+        require_known("guess", guess, order)
+        guess = [guess.get(name, np.nan) for name in free]
+    try:
+        rows = np.array(guess, dtype=float, ndmin=2)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"guess must hold numbers: {error}") from error
+    if rows.ndim != 2 or rows.shape[1] not in (len(order), len(free)):
+        raise InputError(f"guess needs {len(free)} values a row, but has shape {np.shape(guess)}")
+    return rows if rows.shape[1] == len(free) else rows[:, [order.index(name) for name in free]]
+
+
+def guess_to_latent(guess: Floats, prior: JointPrior) -> Floats:
+    if not len(guess):
+        return guess
+    for parameter, values in zip(prior.parameters, guess.T, strict=True):
+        outside = values[(values < parameter.low) | (values > parameter.high) | np.isinf(values)]
+        if len(outside) and not parameter.periodic:
+            raise InputError(
+                f"the guess {parameter.name} = {outside[0]:g} is outside its prior, "
+                f"{parameter.prior}"
+            )
+    latent = prior.to_latent(
+        np.where(np.isnan(guess), prior.to_points(np.zeros_like(guess)), guess)
+    )
+    # A guess on a bound starts just inside it.
+    return np.nan_to_num(latent, posinf=4.0, neginf=-4.0)
+
+
+def read_columns(
+    keyword: str, groups: Iterable[Iterable[str]], order: Sequence[str], free: Sequence[str]
+) -> tuple[Ints, ...]:
+    """Column numbers for each group of names. Fixed parameters drop out."""
+    columns = []
+    for group in groups:
+        if isinstance(group, str):
+            raise InputError(f"{keyword} must be a list of lists of names, but holds {group!r}")
+        names = list(dict.fromkeys(group))
+        require_known(keyword, names, order)
+        columns.append(np.array([free.index(name) for name in names if name in free]))
+    return tuple(group for group in columns if len(group))
+
+
+def require_known(keyword: str, names: Iterable[str], known: Sequence[str]) -> None:
+    for name in names:
+        if name not in known:
+            raise InputError(f"{keyword} names {name!r}, which is not one of {', '.join(known)}")

@@ -1,0 +1,78 @@
+"""Improper flat priors, and the proper references that stand in for them at high temperature."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ptmpi.arrays import Floats
+from ptmpi.model.priors import LOG_ROOT_TAU, Prior, Uniform, Values
+
+# A latent step of one widens the range by e to this power, so a poor guess costs little.
+GROWTH = 2.0
+
+
+@dataclass(frozen=True)
+class Flat:
+    """A constant prior density, unbounded unless `low` or `high` is given. It gives no evidence.
+
+    `scale` is roughly how far from the guess the answer may lie. It only affects the speed.
+    """
+
+    low: float = -np.inf
+    high: float = np.inf
+    scale: float | None = None
+
+    def reference(self, guess: float | None) -> Prior:
+        """The distribution that the hottest rung draws from."""
+        if not self.low < self.high or (np.isfinite(self.low) and np.isfinite(self.high)):
+            return Uniform(self.low, self.high)
+        if np.isinf(self.low) and np.isinf(self.high):
+            centre = guess or 0.0
+            return WholeLine(centre, self.scale or 3 * max(abs(centre), 1.0))
+        end, side = (self.low, 1.0) if np.isfinite(self.low) else (self.high, -1.0)
+        distance = 0.0 if guess is None else abs(guess - end)
+        return HalfLine(end, side * (self.scale or distance or 1.0))
+
+
+@dataclass(frozen=True)
+class Reference(Prior):
+    origin: Values
+    scale: Values
+
+
+class WholeLine(Reference):
+    def to_points(self, latent: Floats) -> Values:
+        return self.origin + self.scale * np.sinh(GROWTH * latent)
+
+    def to_latent(self, points: Floats) -> Values:
+        return np.arcsinh((points - self.origin) / self.scale) / GROWTH
+
+    def log_density(self, points: Floats) -> Values:
+        slope = GROWTH * np.hypot(self.scale, points - self.origin)
+        return -(self.to_latent(points) ** 2) / 2 - LOG_ROOT_TAU - np.log(slope)
+
+    def support(self) -> tuple[float, float]:
+        return -np.inf, np.inf
+
+    def __str__(self) -> str:
+        return "flat"
+
+
+class HalfLine(Reference):
+    """Extends from `origin` in the direction of the sign of `scale`."""
+
+    def to_points(self, latent: Floats) -> Values:
+        return self.origin + self.scale * np.exp(GROWTH * latent * np.sign(self.scale))
+
+    def to_latent(self, points: Floats) -> Values:
+        return np.log((points - self.origin) / self.scale) / GROWTH * np.sign(self.scale)
+
+    def log_density(self, points: Floats) -> Values:
+        slope = GROWTH * np.abs(points - self.origin)
+        return -(self.to_latent(points) ** 2) / 2 - LOG_ROOT_TAU - np.log(slope)
+
+    def support(self) -> tuple[float, float]:
+        return (self.origin, np.inf) if self.scale > 0 else (-np.inf, self.origin)
+
+    def __str__(self) -> str:
+        return f"flat {'above' if self.scale > 0 else 'below'} {self.origin:.12g}"

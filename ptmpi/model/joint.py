@@ -1,0 +1,122 @@
+"""The prior over all free parameters, as a map from the latent space."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import astuple
+
+import numpy as np
+
+from ptmpi.arrays import Floats, Ints
+from ptmpi.model.distributions import Discrete
+from ptmpi.model.flat import Reference
+from ptmpi.model.priors import Periodic, Prior, Values
+from ptmpi.record import Parameter
+
+# Heavy-tailed proposals visit places with no prior mass to speak of, where squares overflow or
+# vanish and an honest likelihood gives NaN. Points stay within this factor of the prior's median.
+REACH = 1e50
+
+Family = tuple[Ints, Prior]  # columns, and one prior that serves them all
+
+
+class JointPrior(ABC):
+    """Arrays are (n, dim), and each row's result is the same however rows are batched."""
+
+    parameters: tuple[Parameter, ...]
+    invertible: bool = False
+    improper: bool = False
+
+    @abstractmethod
+    def to_points(self, latent: Floats) -> Floats:
+        """A row with no valid point holds a value that is not finite."""
+
+    @abstractmethod
+    def to_latent(self, points: Floats) -> Floats: ...
+
+    def log_density(self, points: Floats) -> Floats:
+        """Of the distribution that `to_points` draws from; zero if that is unknown."""
+        return np.zeros(len(points))
+
+    def log_reference(self, points: Floats) -> Floats:
+        """The part of `log_density` that stands in for improper priors."""
+        return np.zeros(len(points))
+
+
+class IndependentPriors(JointPrior):
+    def __init__(self, priors: Mapping[str, Prior]) -> None:
+        self.parameters = tuple(_describe(name, prior) for name, prior in priors.items())
+        self._families = _group(priors.values())
+        self._references = [each for each in self._families if isinstance(each[1], Reference)]
+        self.improper = bool(self._references)
+        discrete = np.array([isinstance(prior, Discrete) for prior in priors.values()])
+        self.invertible = not discrete.any()
+
+        self._low, self._high = np.array([(p.low, p.high) for p in self.parameters]).T
+        median = _apply(self._families, _to_points, np.zeros((1, len(priors))))[0]
+        self._floor = np.where(discrete, self._low, _inside(self._low, median))
+        self._ceiling = np.where(discrete, self._high, _inside(self._high, median))
+        bounded = np.isfinite(self._high - self._low)
+        self._limit = np.where(bounded, np.inf, REACH * (1 + np.abs(median)))
+
+    def to_points(self, latent: Floats) -> Floats:
+        points = _apply(self._families, _to_points, latent)
+        np.maximum(points, self._floor, out=points)
+        np.minimum(points, self._ceiling, out=points)
+        points[np.abs(points) > self._limit] = np.nan
+        return points
+
+    def to_latent(self, points: Floats) -> Floats:
+        return _apply(self._families, lambda prior, block: prior.to_latent(block), points)
+
+    def log_density(self, points: Floats) -> Floats:
+        terms = _apply(self._families, _log_density, points)
+        turning = np.array([parameter.periodic for parameter in self.parameters])
+        terms[~(turning | ((points >= self._low) & (points <= self._high)))] = -np.inf
+        return np.asarray(terms.sum(axis=1))
+
+    def log_reference(self, points: Floats) -> Floats:
+        return np.asarray(_apply(self._references, _log_density, points).sum(axis=1))
+
+
+def _describe(name: str, prior: Prior) -> Parameter:
+    low, high = prior.support()
+    periodic = isinstance(prior, Periodic)
+    return Parameter(name, name, "", str(prior), float(low), float(high), periodic)
+
+
+def _inside(bound: Floats, median: Floats) -> Floats:
+    """The nearest values to the bounds that the likelihood is ever shown."""
+    return np.where(bound == 0, median / REACH, np.nextafter(bound, median))
+
+
+def _group(priors: Iterable[Prior]) -> list[Family]:
+    members: dict[object, dict[int, Values]] = {}
+    for column, prior in enumerate(priors):
+        members.setdefault(type(prior) if prior.stackable else id(prior), {})[column] = prior
+    families = []
+    for group in members.values():
+        prior = next(iter(group.values()))
+        if prior.stackable:
+            fields = np.array([astuple(member) for member in group.values()], dtype=float)
+            prior = type(prior)(*fields.T.copy())
+        families.append((np.array(list(group)), prior))
+    return families
+
+
+def _to_points(prior: Prior, latent: Floats) -> Values:
+    return prior.to_points(latent)
+
+
+def _log_density(prior: Prior, points: Floats) -> Values:
+    return prior.log_density(points)
+
+
+def _apply(
+    families: list[Family], function: Callable[[Prior, Floats], Values], rows: Floats
+) -> Floats:
+    # The result is in C order, so that a row's sum does not depend on the number of rows.
+    result = np.zeros(rows.shape)
+    with np.errstate(all="ignore"):
+        for columns, prior in families:
+            result[:, columns] = function(prior, rows.take(columns, axis=1))
+    return result

@@ -1,0 +1,118 @@
+"""Find the model that `ptmpi run MODEL [ARG ...]` names."""
+
+import importlib
+import inspect
+import re
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import chdir, contextmanager
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from ptmpi.errors import InputError, ModelError
+from ptmpi.model.calls import FAILURES
+from ptmpi.model.conversion import as_model, is_model
+from ptmpi.model.model import Model
+
+OPTION = re.compile(r"(?:--)?([A-Za-z_][\w-]*)=(.*)", re.DOTALL)
+IMPORTS_BUMPS = re.compile(rb"^\s*(from|import)\s+(bumps|refl1d)\b", re.MULTILINE)
+DEFINES_PROBLEM = re.compile(rb"^\s*problem\s*=", re.MULTILINE)
+
+
+def load_model(target: str, args: Sequence[str]) -> Model:
+    """`target` is a file or module that defines `model`, or a bumps script with a `problem`."""
+    with _as_script(target, args):
+        is_file = Path(target).is_file() or target.endswith(".py") or "/" in target
+        names = vars(_run_file(Path(target)) if is_file else _import(target))
+        # Scripts for bumps and refnx often use the name `model` for one part of the problem.
+        for name in ("problem", "objective"):
+            if is_model(names.get(name)) and not isinstance(names.get("model"), Model):
+                return as_model(names[name])
+        if "model" not in names:
+            raise InputError(f"{target} defines no `model`: end it with model = ptmpi.Model(...)")
+        source = names["model"]
+        if callable(source) and not is_model(source):
+            return as_model(_call(source, target, args))
+        if args and not _reads_arguments(names):
+            raise InputError(f"{target} takes no arguments, but was given: {' '.join(args)}")
+        return as_model(source)
+
+
+@contextmanager
+def _as_script(target: str, args: Sequence[str]) -> Iterator[None]:
+    saved, sys.argv = sys.argv, [target, *args]
+    try:
+        yield
+    except (InputError, ModelError):
+        raise
+    except FileNotFoundError as error:
+        raise InputError(f"{target} could not open a file: {error}") from error
+    except FAILURES as error:
+        raise ModelError(f"loading {target} raised {type(error).__name__} ({error})") from error
+    finally:
+        sys.argv = saved
+
+
+def _run_file(path: Path) -> ModuleType:
+    if not path.is_file():
+        raise InputError(f"no model file {path}")
+    path = path.resolve()
+    source = path.read_bytes()
+    module = ModuleType("ptmpi_user_model")
+    module.__file__ = str(path)
+    sys.modules[module.__name__] = module  # dataclasses look their module up
+    sys.path.insert(0, str(path.parent))
+    for_bumps = IMPORTS_BUMPS.search(source) and DEFINES_PROBLEM.search(source)
+    with chdir(path.parent if for_bumps else Path.cwd()):
+        exec(compile(source, path, "exec"), vars(module))
+    return module
+
+
+def _import(name: str) -> ModuleType:
+    sys.path.append(str(Path.cwd()))
+    missing = InputError(f"no model file or module {name!r}")
+    if not all(part.isidentifier() for part in name.split(".")):
+        raise missing
+    try:
+        return importlib.import_module(name)
+    except ModuleNotFoundError as error:
+        if f"{name}.".startswith(f"{error.name}."):
+            raise missing from None
+        raise
+
+
+def _reads_arguments(names: dict[str, Any]) -> bool:
+    path = Path(names["__file__"])
+    return bool(re.search(rb"argv|parse_(known_)?args", path.read_bytes()))
+
+
+def _call(function: Callable[..., object], target: str, args: Sequence[str]) -> object:
+    """Words such as key=value become keywords. Every value stays a string."""
+    signature = inspect.signature(function)
+    kinds = {parameter.kind for parameter in signature.parameters.values()}
+    positional, keywords = [], {}
+    for word in args:
+        option = OPTION.fullmatch(word)
+        key = option[1].replace("-", "_") if option else ""
+        is_text = inspect.Parameter.VAR_KEYWORD not in kinds and (
+            inspect.Parameter.VAR_POSITIONAL in kinds or Path(word).exists()
+        )
+        if option and (key in signature.parameters or not is_text):
+            keywords[key] = option[2]
+        else:
+            positional.append(word)
+    try:
+        signature.bind(*positional, **keywords)
+    except TypeError as error:
+        usage = " ".join(map(_usage, signature.parameters.values())) or "no arguments"
+        raise InputError(f"{target} takes {usage}: {error}") from None
+    return function(*positional, **keywords)
+
+
+def _usage(parameter: inspect.Parameter) -> str:
+    if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+        return f"[{parameter.name.upper()} ...]"
+    if parameter.default is parameter.empty:
+        return parameter.name.upper()
+    return f"[{parameter.name}={parameter.default or '...'}]"

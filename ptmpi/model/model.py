@@ -1,0 +1,250 @@
+"""A likelihood and its priors, as the sampler sees them."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ptmpi.arrays import Floats
+from ptmpi.errors import InputError, ModelError
+from ptmpi.model import declaration
+from ptmpi.model.calls import FAILURES, Function, Signature, UserFunction
+from ptmpi.model.interchange import Interchange
+from ptmpi.model.joint import JointPrior
+from ptmpi.model.normalisation import Normalisation, renormalise
+from ptmpi.model.prediction import Predict, make_curves
+from ptmpi.record import Curve, Parameter
+from ptmpi.space import Space
+
+Jump = Callable[[Floats, int, float], tuple[Floats, float]]
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    points: Floats  # (n, dim)
+    log_likelihood: Floats  # (n,), the tempered term: the user's, plus `Model.log_correction`
+    calls: int
+    nans: int
+
+
+class Model:
+    """A log-likelihood with a prior for each of its parameters.
+
+    `log_likelihood`, `derived`, `constraints` and `log_prior` take an array ordered like `priors`,
+    fixed parameters included, and return one value. With `vectorized` they map (n, parameters)
+    to (n,).
+
+    priors: by name: (low, high), a frozen scipy.stats distribution, `Periodic`, `Flat`, or a
+        number, which fixes the parameter.
+    derived: functions by name, whose values are stored with the draws.
+    constraints: functions that return False where the prior is zero.
+    log_prior: a log density that multiplies the priors.
+    labels, units: text by name, for plots and tables.
+    guess: where to start looking: values by name, one row, or several rows.
+    groups: lists of names that move together.
+    jumps: proposals `f(x, step, beta) -> (x_new, log_hastings)` on the free parameters, each
+        alone or as (f, weight).
+    interchangeable: the names of each of several components that the likelihood cannot tell
+        apart. They are kept in order of their first parameter.
+    predict: one or more `Prediction`s, or a function from the best fit to them.
+    evidence_note: a sentence shown with the evidence.
+    """
+
+    def __init__(
+        self,
+        log_likelihood: Function,
+        priors: Mapping[str, Any] | JointPrior,
+        vectorized: bool = False,
+        *,
+        derived: Mapping[str, Function] | None = None,
+        constraints: Function | Iterable[Function] = (),
+        log_prior: Function | None = None,
+        labels: Mapping[str, str] | None = None,
+        units: Mapping[str, str] | None = None,
+        guess: declaration.Guess | None = None,
+        groups: Iterable[Iterable[str]] = (),
+        jumps: Iterable[Jump | tuple[Jump, float]] = (),
+        interchangeable: Iterable[Iterable[str]] = (),
+        predict: Predict = (),
+        evidence_note: str = "",
+    ) -> None:
+        self.log_likelihood = log_likelihood
+        self.vectorized = vectorized
+        self._set_priors(priors, guess)
+        self._set_functions(derived or {}, constraints, log_prior)
+        self._set_descriptions(labels or {}, units or {})
+        names = (self.signature.order, self.names)
+        self.groups = declaration.read_columns("groups", groups, *names)
+        components = declaration.read_columns("interchangeable", interchangeable, *names)
+        self.interchange = Interchange.of(components, self.parameters) if components[1:] else None
+        self.guess = self.relabel(self.guess)
+        self.jumps = tuple(_read_jump(jump) for jump in jumps)
+        self._predict = predict
+        self._note = evidence_note
+
+    def _set_priors(
+        self, priors: Mapping[str, Any] | JointPrior, guess: declaration.Guess | None
+    ) -> None:
+        if isinstance(priors, JointPrior):
+            self.fixed, order = {}, tuple(parameter.name for parameter in priors.parameters)
+        else:
+            self.fixed, order = declaration.read_fixed(priors), tuple(priors)
+        self.signature = Signature(order, self.fixed, self.vectorized)
+        self.names = self.signature.free
+        self.dim = len(self.names)
+        guesses = declaration.read_guess(guess, order, self.names)
+        if not isinstance(priors, JointPrior):
+            priors = declaration.read_priors({name: priors[name] for name in self.names}, guesses)
+        self._prior = priors
+        self.invertible = priors.invertible
+        self.space = Space(np.array([parameter.periodic for parameter in priors.parameters]))
+        self.guess = declaration.guess_to_latent(guesses, priors)  # (g, dim), latent
+
+    def _set_functions(
+        self,
+        derived: Mapping[str, Function],
+        constraints: Function | Iterable[Function],
+        log_prior: Function | None,
+    ) -> None:
+        signature = self.signature
+        self._likelihood = UserFunction(self.log_likelihood, "the log-likelihood", signature)
+        self._density = (
+            None if log_prior is None else UserFunction(log_prior, "log_prior", signature)
+        )
+        self._constraints = [
+            UserFunction(function, f"constraint {number}", signature, kinds="b")
+            for number, function in enumerate(
+                [constraints] if callable(constraints) else constraints, 1
+            )
+        ]
+        self._derived = {
+            name: UserFunction(function, f"the derived parameter {name!r}", signature, "fiub")
+            for name, function in derived.items()
+        }
+        for name in set(derived) & set(signature.order):
+            raise InputError(f"{name!r} has a prior, so it cannot also be derived")
+
+    def _set_descriptions(self, labels: Mapping[str, str], units: Mapping[str, str]) -> None:
+        for keyword, texts in (("labels", labels), ("units", units)):
+            declaration.require_known(keyword, texts, [*self.signature.order, *self._derived])
+
+        def labelled(parameter: Parameter) -> Parameter:
+            label = labels.get(parameter.name, parameter.label)
+            return replace(parameter, label=str(label), unit=str(units.get(parameter.name, "")))
+
+        self.parameters = tuple(map(labelled, self._prior.parameters))
+        self.derived_parameters = tuple(
+            labelled(Parameter(name, name, "", "", -np.inf, np.inf, False))
+            for name in self._derived
+        )
+
+    def __repr__(self) -> str:
+        return f"Model({', '.join(f'{p.name} ~ {p.prior}' for p in self.parameters)})"
+
+    def to_points(self, latent: Floats) -> Floats:
+        """(n, dim) -> (n, dim), in the user's coordinates."""
+        return self._prior.to_points(latent)
+
+    def to_latent(self, points: Floats) -> Floats:
+        """The inverse of `to_points`. A point outside the priors gets a value that is not finite."""
+        return self._prior.to_latent(points)
+
+    def relabel(self, latent: Floats) -> Floats:
+        """The same physical states, with any interchangeable components in the allowed order."""
+        return self.interchange.sort(latent) if self.interchange else latent
+
+    def evaluate(self, latent: Floats, *, nan_is_zero: bool) -> Evaluation:
+        """The likelihood is not called where the prior is zero."""
+        points = self.to_points(latent)
+        values, prior_nans = self._log_weight(points, nan_is_zero)
+        allowed = values > -np.inf
+        chosen = points if allowed.all() else points[allowed]
+        called, nans = self._likelihood.log_density(chosen, nan_is_zero=nan_is_zero)
+        if self._prior.improper:
+            called -= self._prior.log_reference(chosen)
+        values[allowed] += called
+        return Evaluation(points, values, len(chosen), nans + prior_nans)
+
+    def _log_weight(self, points: Floats, nan_is_zero: bool = True) -> tuple[Floats, int]:
+        """What the ordering, constraints and log_prior do to the priors; and a count of NaNs."""
+        finite = np.isfinite(points)
+        allowed = np.ones(len(points), bool) if finite.all() else finite.all(axis=1)
+        if self.interchange:
+            allowed &= self.interchange.in_order(points)
+        for constraint in self._constraints:
+            allowed[allowed] = constraint(points[allowed]) > 0
+        weight, nans = np.where(allowed, 0.0, -np.inf), 0
+        if self._density:
+            weight[allowed], nans = self._density.log_density(
+                points[allowed], nan_is_zero=nan_is_zero
+            )
+        return weight, nans
+
+    def log_correction(self, points: Floats) -> Floats:
+        """The prior over the distribution that `to_points` draws from, at allowed points."""
+        return self._user_density(points) - self._prior.log_reference(points)
+
+    def log_prior(self, points: Floats) -> Floats:
+        """Log density in the user's coordinates at allowed points, before any renormalising."""
+        return self._prior.log_density(points) + self.log_correction(points)
+
+    def _user_density(self, points: Floats) -> Floats:
+        return self._density(points) if self._density else np.zeros(len(points))
+
+    def log_jacobian(self, latent: Floats) -> Floats:
+        """log |d points / d latent|, shape (n,), if the model is `invertible`."""
+        return self.space.log_prior(latent) - self._prior.log_density(self.to_points(latent))
+
+    def derive(self, points: Floats) -> Floats:
+        """(n, dim) -> (n, derived)"""
+        values = np.empty((len(points), len(self._derived)))
+        for column, function in enumerate(self._derived.values()):
+            values[:, column] = function(points)
+        return values
+
+    def curves(self, draws: Floats, best: Floats) -> tuple[Curve, ...]:
+        """Predictions for `draws`, (m, dim), and for the best fit, (dim,)."""
+        arguments = self.signature.arguments
+        try:
+            return make_curves(self._predict, arguments(draws), arguments(best[None])[0])
+        except FAILURES as error:
+            raise ModelError(f"predict raised {type(error).__name__} ({error})") from error
+
+    @property
+    def log_evidence_offset(self) -> float | None:
+        """Added to the sampler's log evidence; None if the model has no evidence."""
+        return self._normalisation.offset
+
+    @property
+    def log_evidence_offset_error(self) -> float:
+        return self._normalisation.error
+
+    @property
+    def evidence_note(self) -> str:
+        own = self._note if self.log_evidence_offset is not None else ""
+        return f"{own} {self._normalisation.note}".strip()
+
+    @cached_property
+    def _normalisation(self) -> Normalisation:
+        if self._prior.improper:
+            return Normalisation(None, note="A flat prior without bounds gives no evidence.")
+        if not self._constraints and not self._density:
+            found = Normalisation(0.0)
+        else:
+            found = renormalise(
+                lambda latent: self._log_weight(self.to_points(self.relabel(latent)))[0], self.space
+            )
+        if found.offset is None or not self.interchange:
+            return found
+        return replace(found, offset=found.offset + self.interchange.log_copies)
+
+
+def _read_jump(jump: Jump | tuple[Jump, float]) -> tuple[Jump, float]:
+    match jump:
+        case (function, weight) if callable(function) and 0 < weight < np.inf:
+            return function, float(weight)
+        case _ if callable(jump):
+            return jump, 1.0
+    raise InputError("each of jumps must be a function, or (function, positive weight)")
