@@ -1,8 +1,17 @@
 """What `sample` and `load` return: a run's numbers, and the ways to show them."""
 
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
 from ptmpi.analysis.posterior import Posterior
-from ptmpi.report.sections import summary_sections
+from ptmpi.report import export, plots
+from ptmpi.report.data import summary_data
+from ptmpi.report.markup import render_fragment
+from ptmpi.report.page import write_report
+from ptmpi.report.sections import Section, summary_sections
 from ptmpi.report.text import render_text
+from ptmpi.report.verdict import further_reading
 
 
 class Result(Posterior):
@@ -10,4 +19,40 @@ class Result(Posterior):
 
     def summary(self) -> str:
         """The verdict, the next step, intervals, modes and evidence, as text for a person."""
-        return render_text(summary_sections(self))
+        return render_text([*summary_sections(self), Section("More", [further_reading(self)])])
+
+    def to_dict(self) -> dict[str, Any]:
+        """The summary, unrounded, as data that strict JSON can hold."""
+        return summary_data(self)
+
+    def to_arviz(self) -> Any:
+        """The draws as `InferenceData` for ArviZ 0.23, or as a `DataTree` for ArviZ 1."""
+        return export.to_arviz(self)
+
+    def export(self, path: str | PathLike[str]) -> list[Path]:
+        """Write .nc (ArviZ), .csv, .txt (GetDist) or .tex, and return the files written."""
+        return export.export(self, Path(path).expanduser())
+
+    def report(self, path: str | PathLike[str]) -> Path:
+        """Write the summary and the plots as one HTML page."""
+        return write_report(self, Path(path).expanduser())
+
+    plot_corner = plots.corner
+    plot_marginals = plots.marginals
+    plot_trace = plots.trace
+    plot_fit = plots.fit
+    plot_ladder = plots.ladder
+    plot_history = plots.history
+    plot_time = plots.time_spent
+
+    def __repr__(self) -> str:
+        return (
+            f"<Result: {self.status}, {len(self.names)} parameters, ess {self.ess:,.0f}, "
+            f"{self.evaluations:,} evaluations>"
+        )
+
+    def __str__(self) -> str:
+        return self.summary()
+
+    def _repr_html_(self) -> str:
+        return render_fragment(summary_sections(self))

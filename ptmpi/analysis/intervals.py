@@ -48,6 +48,14 @@ def unwrap(values: Floats, parameter: Parameter) -> Floats:
     return unwrapped
 
 
+def nearest_turn(value: float, centre: float, parameter: Parameter) -> float:
+    """An angle moved by whole turns to lie closest to `centre`. Another value as it is."""
+    if not parameter.periodic:
+        return value
+    period = parameter.high - parameter.low
+    return value - period * round((value - centre) / period)
+
+
 def interval(values: Floats, parameter: Parameter) -> Interval:
     """Summarise the finite values: a derived parameter may be undefined at some draws."""
     values = np.sort(unwrap(values[np.isfinite(values)], parameter))

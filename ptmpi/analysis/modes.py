@@ -1,11 +1,12 @@
 """The separate peaks of a posterior, each summarised on its own."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ptmpi.analysis.intervals import Interval, intervals
+from ptmpi.analysis.intervals import Interval, intervals, nearest_turn
 from ptmpi.analysis.scan import Scan
 from ptmpi.arrays import Floats
-from ptmpi.record import Record
+from ptmpi.record import Parameter, Record
 
 
 @dataclass(frozen=True)
@@ -36,3 +37,16 @@ def describe_modes(record: Record, scan: Scan) -> tuple[Mode, ...]:
             )
         )
     return tuple(modes)
+
+
+def telling_parameters(parameters: Sequence[Parameter], modes: Sequence[Mode]) -> list[str]:
+    """Names of the parameters in which some modes' 68% intervals do not overlap, clearest first."""
+    gaps = {}
+    for parameter in parameters:
+        own = [mode.intervals[parameter.name] for mode in modes if mode.intervals]
+        shifts = [nearest_turn(i.median, own[0].median, parameter) - i.median for i in own]
+        ends = [(i.low + shift, i.high + shift) for i, shift in zip(own, shifts, strict=True)]
+        if width := sum(high - low for low, high in ends):
+            lows, highs = zip(*ends, strict=True)
+            gaps[parameter.name] = (max(lows) - min(highs)) / width
+    return sorted((name for name in gaps if gaps[name] > 0), key=lambda name: -gaps[name])

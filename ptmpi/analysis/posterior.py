@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ptmpi.analysis.bounds import PriorEffect, prior_effects
+from ptmpi.analysis.diagnostics import Diagnostics, diagnose
 from ptmpi.analysis.intervals import Interval, intervals
 from ptmpi.analysis.modes import Mode, describe_modes
 from ptmpi.analysis.scan import Scan, scan
@@ -87,6 +88,11 @@ class Posterior:
             weights += [draws.weights.ravel(), draws.extra_weights]
         joined = np.concatenate(weights)
         return np.concatenate(points), joined / (joined.sum() or 1)
+
+    def diagnostics(self) -> Diagnostics:
+        """The customary chain checks, from every kept draw."""
+        log_likelihood = self.log_likelihood.reshape(self.chains.shape[:2])
+        return diagnose(self.record, np.moveaxis(self.chains, -1, 0), log_likelihood)
 
     @cached_property
     def scan(self) -> Scan:

@@ -9,12 +9,10 @@ if TYPE_CHECKING:
     from ptmpi.result import Result
 
 
-def add_commands(subparsers: "argparse._SubParsersAction[Any]") -> None:
+def add_commands(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
     def command(name: str, purpose: str) -> argparse.ArgumentParser:
         description = f"{purpose[0].upper()}{purpose[1:]}."
-        parser: argparse.ArgumentParser
-        parser = subparsers.add_parser(name, help=purpose, description=description)
-        return parser
+        return subparsers.add_parser(name, help=purpose, description=description)
 
     folder: dict[str, Any] = {"metavar": "DIR", "type": Path, "help": "a run's output folder"}
     as_json: dict[str, Any] = {"action": "store_true", "help": "print JSON instead of text"}

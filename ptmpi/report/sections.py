@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ptmpi.analysis.intervals import Interval
-from ptmpi.analysis.modes import Mode
+from ptmpi.analysis.intervals import Interval, nearest_turn
+from ptmpi.analysis.modes import telling_parameters
 from ptmpi.analysis.posterior import NOTABLE_WEIGHT, Posterior
 from ptmpi.record import Check, Effort, Parameter
 from ptmpi.report import verdict
@@ -27,25 +27,36 @@ class Section:
     paragraphs: Sequence[str] = ()
     table: Table | None = None
 
+    def __bool__(self) -> bool:
+        return bool(self.paragraphs or self.table)
+
 
 def summary_sections(result: Posterior) -> list[Section]:
-    """The verdict first, and then whichever sections have something to say."""
+    effort = result.record.outcome.effort
+    grounds = [check_section(result.checks), time_section(effort)]
+    return [verdict_section(result), *finding_sections(result), *filter(None, grounds)]
+
+
+def verdict_section(result: Posterior) -> Section:
     failures = [
         f"Failed: {check.name}. {check.finding} {check.advice}".strip()
         for check in result.checks
         if check.passed is False
     ]
-    opening = [verdict.verdict(result), *failures, f"Next: {verdict.next_step(result)}"]
+    paragraphs = [verdict.verdict(result), *failures, f"Next: {verdict.next_step(result)}"]
+    return Section(verdict.headline(result), paragraphs)
+
+
+def finding_sections(result: Posterior) -> list[Section]:
+    """What the run says of the posterior, without the sections that would be empty."""
+    notices = Section("Notices", verdict.notices(result))
     sections = [
-        Section(verdict.headline(result), opening),
-        Section("Notices", verdict.notices(result)),
+        notices,
         parameter_section(result),
         *mode_sections(result),
         evidence_section(result),
-        check_section(result.checks),
-        time_section(result.record.outcome.effort),
     ]
-    return [section for section in sections if section.paragraphs or section.table]
+    return list(filter(None, sections))
 
 
 def interval_table(
@@ -62,19 +73,11 @@ def interval_table(
         wide = f"{rounded(interval.low_95, error)} to {rounded(interval.high_95, error)}"
         top = ""
         if column < len(best):
-            top = rounded(on_branch(best[column], interval, parameter), error)
+            top = rounded(nearest_turn(best[column], interval.median, parameter), error)
         kind = "circular" if parameter.periodic else "derived" if not parameter.prior else ""
         note = ", ".join(filter(None, (parameter.unit, kind)))
         rows.append((parameter.name, median, f"-{down} +{up}", wide, top, note))
     return Table(("parameter", "median", "68%", "95% interval", "best fit", ""), rows, "<>>>><")
-
-
-def on_branch(value: float, interval: Interval, parameter: Parameter) -> float:
-    """An angle on the turn nearest to the median, so that the two can be compared."""
-    if not parameter.periodic:
-        return value
-    period = parameter.high - parameter.low
-    return value - period * round((value - interval.median) / period)
 
 
 def parameter_section(result: Posterior) -> Section:
@@ -98,7 +101,7 @@ def mode_sections(result: Posterior) -> list[Section]:
     if len(modes) < 2:
         return []
     shown = [mode for mode in modes if mode.intervals][:MOST_MODE_TABLES]
-    apart = telling_parameters(result.names, shown)
+    apart = telling_parameters(result.record.job.parameters, shown)[:3]
     rows = [
         (
             str(mode.number),
@@ -120,19 +123,6 @@ def mode_sections(result: Posterior) -> list[Section]:
         title = f"Mode {mode.number}, weight {plus_minus(mode.weight, mode.weight_error)}"
         sections.append(Section(title, table=interval_table(result.columns, mode.intervals, best)))
     return sections
-
-
-def telling_parameters(names: Sequence[str], modes: Sequence[Mode], most: int = 3) -> list[str]:
-    """The parameters whose 68% intervals leave the widest gaps between modes, in own widths."""
-
-    def separation(name: str) -> float:
-        own = [mode.intervals[name] for mode in modes]
-        width = sum(each.high - each.low for each in own)
-        gap = max(each.low for each in own) - min(each.high for each in own)
-        return gap / width if width else 0.0
-
-    apart = [name for name in names if modes and separation(name) > 0]
-    return sorted(apart, key=separation, reverse=True)[:most]
 
 
 def evidence_section(result: Posterior) -> Section:

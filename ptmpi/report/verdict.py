@@ -23,8 +23,8 @@ def verdict(result: Posterior) -> str:
     if result.converged:
         return f"The effective sample size is {result.ess:,.0f} after {spent}, and no check failed."
     ending = {
-        "running": f"The job had made {spent} at its last save. It is still running, or was killed.",
-        "stopped": f"A signal or the time limit stopped the job after {spent}, and it saved.",
+        "running": f"The job seems to be running. It last saved after {spent}.",
+        "stopped": f"A signal, a time limit or a crash stopped the job. {spent} are kept.",
         "failed": f"An error ended the job. Its last save, after {spent}, is intact.",
     }.get(result.status, f"The job ended after {spent}.")
     if outcome.phase == "anneal":
@@ -40,10 +40,9 @@ def verdict(result: Posterior) -> str:
 
 
 def next_step(result: Posterior) -> str:
-    folder = shlex.quote(str(result.folder)) if result.folder else ""
     if result.converged:
-        plots = f"`ptmpi report {folder}`" if folder else "result.report('report.html')"
-        return f"Look at the plots ({plots}), and confirm a result that matters with another seed."
+        return "Look over the plots, and confirm a result that matters with another seed."
+    folder = shlex.quote(str(result.folder)) if result.folder else ""
     by_command = bool(result.record.job.command and folder)
     again = "run the same script again" if folder else "sample again"
     resume = f"run `ptmpi resume {folder}`" if by_command else again
@@ -56,7 +55,14 @@ def next_step(result: Posterior) -> str:
             return f"To continue, {resume}."
         return "Nothing was written: sample again, with `output` set so that the run can resume."
     budget = "--max-evaluations" if by_command else "max_evaluations"
-    return f"Follow the advice of the failed checks. For a longer run, {resume} with a higher {budget}."
+    return f"Heed the failed checks. For a longer run, {resume} with a higher {budget}."
+
+
+def further_reading(result: Posterior) -> str:
+    if not result.folder:
+        return "result.report('report.html') draws the plots; result.export(FILE) saves the draws."
+    folder = shlex.quote(str(result.folder))
+    return f"`ptmpi report {folder}` draws the plots; `ptmpi export {folder} FILE` saves the draws."
 
 
 def notices(result: Posterior) -> list[str]:

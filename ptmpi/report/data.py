@@ -1,0 +1,72 @@
+"""The summary as plain data, for JSON."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+from ptmpi.analysis.intervals import Interval
+from ptmpi.analysis.posterior import Posterior
+from ptmpi.arrays import Floats
+from ptmpi.report import verdict
+
+
+def strict(value: Any) -> Any:
+    """A copy made of JSON's own types. JSON has no NaN or infinity, so those become None."""
+    if isinstance(value, Mapping):
+        return {key: strict(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [strict(each) for each in value]
+    if hasattr(value, "tolist"):
+        return strict(value.tolist())
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def summary_data(result: Posterior) -> dict[str, Any]:
+    job, outcome, best = result.record.job, result.record.outcome, result.best_fit
+
+    def by_name(point: Floats | None) -> dict[str, float] | None:
+        return None if point is None else dict(zip(result.names, point, strict=True))
+
+    data = {
+        "converged": result.converged,
+        "status": result.status,
+        "phase": outcome.phase,
+        "verdict": f"{verdict.headline(result)}. {verdict.verdict(result)}",
+        "next_step": verdict.next_step(result),
+        "notices": verdict.notices(result),
+        "evaluations": result.evaluations,
+        "draws": result.scan.draws,
+        "ess": result.ess,
+        "r_hat": outcome.r_hat,
+        "nan_count": outcome.nan_count,
+        "approximation": outcome.approximation,
+        "log_evidence": result.log_evidence,
+        "log_evidence_error": result.log_evidence_error,
+        "evidence_note": job.evidence_note,
+        "names": result.names,
+        "parameters": parameter_data(result, result.intervals),
+        "fixed": result.fixed,
+        "best_fit": best and asdict(best) | {"point": by_name(best.point)},
+        "modes": [asdict(mode) | {"best_point": by_name(mode.best_point)} for mode in result.modes],
+        "prior_effects": [asdict(effect) for effect in result.prior_effects],
+        "checks": [asdict(check) for check in result.checks],
+        "time": asdict(outcome.effort),
+        "seed": result.seed,
+        "settings": job.settings,
+        "versions": job.versions,
+    }
+    return dict(strict(data))
+
+
+def parameter_data(result: Posterior, intervals: dict[str, Interval]) -> dict[str, Any]:
+    return {
+        each.name: {
+            **(asdict(intervals[each.name]) if intervals else {}),
+            "unit": each.unit,
+            "prior": each.prior,
+            "periodic": each.periodic,
+            "derived": each in result.record.job.derived,
+        }
+        for each in result.columns
+    }

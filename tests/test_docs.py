@@ -1,0 +1,43 @@
+"""Runs the manual's Python examples: each page as one script, in an empty folder."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^( *)```python *\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
+
+
+def script(page):
+    """The page's Python blocks, each on its own line numbers, so that a traceback finds it."""
+    text, source = page.read_text(encoding="utf-8"), ""
+    for block in BLOCK.finditer(text):
+        source += "\n" * (text.count("\n", 0, block.start(2)) - source.count("\n"))
+        source += re.sub(f"(?m)^{block[1]}", "", block[2])
+    return source
+
+
+@pytest.mark.parametrize("page", list(filter(script, PAGES)), ids=lambda page: page.name)
+def test_the_examples_run(page, tmp_path):
+    (tmp_path / "example.py").write_text(script(page), encoding="utf-8")
+    run = subprocess.run(
+        [sys.executable, "example.py"],
+        cwd=tmp_path,
+        env=os.environ | {"MPLBACKEND": "Agg"},
+        capture_output=True,
+        text=True,
+        timeout=300,
+    )
+    assert run.returncode == 0, run.stderr[-3000:]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_files(page):
+    prose = re.sub(r"```.*?```|`[^`]*`", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
+    targets = re.findall(r"\]\((?!\w+:)([^)#]+)[^)]*\)", prose)
+    assert [target for target in targets if not (page.parent / target).exists()] == []
