@@ -1,0 +1,5 @@
+import sys
+
+from ptmpi.cli.main import main
+
+sys.exit(main())

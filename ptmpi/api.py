@@ -1,0 +1,61 @@
+"""`sample` and `load`: the one place that wires the parts together."""
+
+import os
+import sys
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from mpi4py.MPI import Intracomm
+
+    from ptmpi.result import Result
+
+
+def sample(model: object, *, comm: "Intracomm | None" = None, **keywords: Any) -> "Result":
+    """Draw from a model's posterior. Under mpirun, call this on every rank; each gets the result.
+
+    output: a folder for checkpoints and draws. If it holds this job already, the job resumes.
+        With none, nothing is written.
+    ess: stop once converged with this effective sample size. None spends the whole budget.
+    max_evaluations: a budget of likelihood calls for the whole job.
+    max_time: seconds for this invocation.
+    seed: drawn and recorded when absent.
+    walkers, rungs, swap_every, moves, method: chosen from the problem when absent.
+    checkpoint_every: seconds. By default it grows from 10 to 300 as the job ages.
+    layout: "auto", "rungs" or "walkers": how ranks share the work. It never changes the result.
+    nan_is_zero: count a NaN as zero likelihood, instead of stopping at it.
+    progress: False silences all but warnings.
+    comm: an mpi4py communicator to run on, instead of all ranks.
+
+    SIGUSR1, SIGTERM, Ctrl-C and `max_time` save the job and return a result whose status is
+    "stopped".
+    """
+    from ptmpi.model import as_model
+    from ptmpi.parallel.failure import together
+    from ptmpi.parallel.launch import connect
+    from ptmpi.parallel.signals import Stopped
+    from ptmpi.result import Result
+    from ptmpi.session.conduct import conduct
+    from ptmpi.session.request import read_request
+
+    try:
+        with connect(comm) as team:
+            request = together(team, lambda: read_request(keywords))
+            snapshot = conduct(team, together(team, lambda: as_model(model)), request)
+            snapshot, folder = team.share((snapshot, request.options.folder))
+    except Stopped as reason:
+        print(f"ptmpi: stopped by {reason} before the job began", file=sys.stderr)
+        raise SystemExit(75) from None
+    assert snapshot is not None
+    return Result(snapshot.record(folder), folder)
+
+
+def load(folder: str | os.PathLike[str]) -> "Result":
+    """Open a finished, interrupted or running job. It needs neither MPI nor the model."""
+    from ptmpi.result import Result
+    from ptmpi.storage.reading import read_record
+
+    path = Path(folder).expanduser()
+    record = read_record(path.absolute(), lambda text: warnings.warn(text, stacklevel=5))
+    return Result(record, path)

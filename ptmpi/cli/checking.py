@@ -1,0 +1,80 @@
+"""The command that tries a model before a queue does."""
+
+import argparse
+from typing import TYPE_CHECKING, Any
+
+from ptmpi.cli.flags import add_flags, add_model, keywords_in
+
+if TYPE_CHECKING:
+    from ptmpi.model import Model
+    from ptmpi.model.checking import ModelReport
+
+# Evaluations for each parameter that default runs need, from a simple posterior to a hard one.
+_EVALUATIONS_PER_PARAMETER = (4_000, 40_000)
+_FEWEST_PARAMETERS = 4  # smaller problems cost no less
+_OWN_SECONDS_PER_CALL = 5e-6
+_SECONDS_FOR_DRAWS = 3.0
+_MOST_DRAWS = 5_000
+
+
+def add_commands(subparsers: "argparse._SubParsersAction[Any]") -> None:
+    purpose = "try a model on prior draws, time it, and estimate the cost of a run"
+    parser = subparsers.add_parser("check", help=purpose, description=purpose, allow_abbrev=False)
+    add_model(parser)
+    add_flags(parser, shaping=True)
+    parser.set_defaults(handler=check)
+
+
+def check(arguments: argparse.Namespace) -> int:
+    from ptmpi.engine import Sampler
+    from ptmpi.errors import ModelError
+    from ptmpi.model.checking import check_model
+    from ptmpi.model.loading import load_model
+    from ptmpi.session.limits import require_memory
+    from ptmpi.session.request import read_request
+
+    request = read_request(keywords_in(arguments))
+    options = request.options
+    model = load_model(arguments.model, arguments.words)
+    sampler = Sampler(model, request.settings)
+    require_memory(sampler.memory_needed())
+    report = check_model(model, nan_is_zero=options.nan_is_zero, draws=6)
+    draws = min(int(_SECONDS_FOR_DRAWS / max(report.seconds_per_call, 1e-9)), _MOST_DRAWS)
+    if draws > report.draws:
+        report = check_model(model, nan_is_zero=options.nan_is_zero, draws=draws)
+    print(*_findings(model, report), sep="\n")
+    if not report.finite_share:
+        raise ModelError(
+            f"the log-likelihood is -inf at all {report.draws:,} prior draws: mend it, narrow the "
+            "priors, or give a guess"
+        )
+    print(*_costs(model.dim, report.seconds_per_call, sampler.walkers), sep="\n")
+    return 0
+
+
+def _findings(model: "Model", report: "ModelReport") -> list[str]:
+    width = max(len(name) for name in model.names)
+    nans = f", and NaN at {report.nans:,}" if report.nans else ""
+    return [
+        f"{model.dim} free parameter{'s' * (model.dim > 1)}:",
+        *(f"  {parameter.name:{width}}  {parameter.prior}" for parameter in model.parameters),
+        f"The log-likelihood is finite at {100 * report.finite_share:.3g}% of {report.draws:,} "
+        f"prior draws{nans}. The highest was {report.best_log_likelihood:.6g}.",
+        f"One call takes {_spell(report.seconds_per_call)}.",
+    ]
+
+
+def _costs(dim: int, seconds_per_call: float, walkers: int) -> list[str]:
+    low, high = (count * max(dim, _FEWEST_PARAMETERS) for count in _EVALUATIONS_PER_PARAMETER)
+    lines = [f"Estimated cost of a run at the default ess: {low:,} to {high:,} evaluations, or"]
+    for ranks in sorted({1, min(8, walkers), walkers}):
+        each = seconds_per_call / ranks + _OWN_SECONDS_PER_CALL
+        name = f"{ranks} rank{'s' * (ranks > 1)}"
+        lines.append(f"  {_spell(low * each)} to {_spell(high * each)} on {name}")
+    return lines
+
+
+def _spell(seconds: float) -> str:
+    units = (("days", 86400), ("h", 3600), ("min", 60), ("s", 1), ("ms", 1e-3))
+    unit, size = next((u for u in units if seconds >= 2 * u[1]), ("microseconds", 1e-6))
+    return f"{float(f'{seconds / size:.2g}'):,g} {unit}"

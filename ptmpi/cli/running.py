@@ -1,0 +1,123 @@
+"""The commands that sample: run, resume, and the demonstration."""
+
+import argparse
+import shlex
+from collections.abc import Callable
+from contextlib import chdir
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ptmpi.cli.flags import add_flags, add_model, keywords_in
+from ptmpi.errors import InputError
+from ptmpi.parallel.failure import on_rank_zero, together
+from ptmpi.parallel.launch import connect
+from ptmpi.parallel.signals import catching_signals
+from ptmpi.parallel.team import Team
+
+if TYPE_CHECKING:
+    from ptmpi.model import Model
+    from ptmpi.storage.snapshot import Snapshot
+
+EXIT_STATUS = {"converged": 0, "unconverged": 3, "stopped": 75}
+DEMONSTRATION = "ptmpi.examples.demonstration"
+NEXT_STEPS = """
+That was the demonstration: simulated velocities of a star, whose planet has two possible periods.
+To sample your own model, write a file such as line.py:
+
+    import ptmpi
+
+    def log_likelihood(x):
+        slope, offset = x
+        return -0.5 * ((2.0 * slope + offset - 3.1) ** 2 + (offset - 0.9) ** 2)
+
+    model = ptmpi.Model(log_likelihood, priors={"slope": (-10, 10), "offset": (-10, 10)})
+
+and run it:
+
+    python -m ptmpi check line.py
+    mpirun -n 4 python -m ptmpi run line.py --output runs/line"""
+
+# MODEL and its ARGs, the directory to load it in, and the keywords of `sample`.
+Wish = tuple[tuple[str, ...], str, dict[str, Any]]
+
+
+def add_commands(subparsers: "argparse._SubParsersAction[Any]") -> None:
+    purpose = "sample a model; on a folder that holds the same job, resume it"
+    parser = subparsers.add_parser("run", help=purpose, description=purpose, allow_abbrev=False)
+    add_model(parser)
+    parser.add_argument("-o", "--output", metavar="DIR", required=True, help="the run's folder")
+    add_flags(parser, shaping=True)
+    parser.set_defaults(handler=run)
+
+    purpose = "continue a run on any number of ranks, or extend it with a higher --ess or budget"
+    parser = subparsers.add_parser("resume", help=purpose, description=purpose)
+    parser.add_argument("output", metavar="DIR", help="the run's folder")
+    add_flags(parser, shaping=False)
+    parser.set_defaults(handler=resume)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    command = (arguments.model, *arguments.words)
+    return _sample(lambda: (command, str(Path.cwd()), keywords_in(arguments)))
+
+
+def resume(arguments: argparse.Namespace) -> int:
+    def wish() -> Wish:
+        from ptmpi.storage.reading import read_job
+
+        job = read_job(Path(arguments.output).expanduser())
+        if not job.command:
+            raise InputError(
+                f"{arguments.output} was started by ptmpi.sample: run its script again to resume it"
+            )
+        # A project that has moved, or another cluster's copy, is loaded from where we stand.
+        then, now, target = Path(job.directory), Path.cwd(), job.command[0]
+        moved = not then.is_dir() or ((now / target).exists() and not (then / target).exists())
+        return job.command, str(now if moved else then), job.settings | keywords_in(arguments)
+
+    return _sample(wish)
+
+
+def demonstrate(arguments: argparse.Namespace) -> int:
+    return _sample(lambda: ((DEMONSTRATION,), str(Path.cwd()), {"seed": 1}), NEXT_STEPS)
+
+
+HANDLERS = (run, resume, demonstrate)
+
+
+def _sample(make_wish: Callable[[], Wish], closing_words: str = "") -> int:
+    # Signals are caught before the slow imports, and again after MPI has set its own handlers.
+    with catching_signals(), connect() as team, catching_signals() as alarm:
+        from ptmpi.model.loading import load_model
+        from ptmpi.session.conduct import conduct
+        from ptmpi.session.request import read_request
+
+        def load() -> "Model":
+            with alarm.interruptible():
+                return load_model(command[0], command[1:])
+
+        wish = team.share(on_rank_zero(team, make_wish))
+        assert wish is not None
+        command, directory, keywords = wish
+        request = together(team, lambda: read_request(keywords, command, directory))
+        with chdir(directory):
+            snapshot = conduct(team, together(team, load), request)
+        return _conclude(team, snapshot, keywords.get("output"), closing_words)
+
+
+def _conclude(team: Team, snapshot: "Snapshot | None", output: str | None, words: str) -> int:
+    def tell() -> int:
+        from ptmpi.result import Result
+
+        assert snapshot is not None
+        folder = None if output is None else Path(output).expanduser()
+        if snapshot.outcome.status != "stopped":
+            print(
+                Result(snapshot.record(folder), folder).summary(), *filter(None, [words]), sep="\n"
+            )
+        elif folder is not None:  # time may be short, so the draws are not read
+            print(f"Stopped and saved. To continue: ptmpi resume {shlex.quote(str(folder))}")
+        print(end="", flush=True)
+        return EXIT_STATUS[snapshot.outcome.status]
+
+    return team.share(on_rank_zero(team, tell)) or 0

@@ -1,0 +1,62 @@
+"""Find out whether a launcher started this process, and join the other ranks if one did."""
+
+import os
+import sys
+from typing import TYPE_CHECKING
+
+from ptmpi.errors import InputError
+from ptmpi.parallel.team import Team
+
+if TYPE_CHECKING:
+    from mpi4py.MPI import Intracomm
+
+# The innermost launcher comes first: mpirun may itself use srun to reach the nodes.
+_SIZES = ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "MV2_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS")
+_RANKS_WITHOUT_SIZE = ("PMIX_RANK", "PMI_RANK", "PMI_ID", "PALS_RANKID", "ALPS_APP_PE")
+_RANKS = ("OMPI_COMM_WORLD_RANK", *_RANKS_WITHOUT_SIZE, "SLURM_PROCID")
+_SIZES_ON_THIS_NODE = ("OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS")
+
+
+def connect(comm: "Intracomm | None" = None) -> Team:
+    """The ranks of `comm`, or else all that were launched. A lone process never starts MPI."""
+    crowded = (_announced(_SIZES_ON_THIS_NODE) or 1) > (os.cpu_count() or 1)
+    if comm is None:
+        comm = _world(crowded)
+    return Team(comm if comm is not None and comm.size > 1 else None, crowded)
+
+
+def is_first_process() -> bool:
+    """Whether this is the process to explain an error that all have. It does not start MPI."""
+    return not _announced(_RANKS)
+
+
+def _world(crowded: bool) -> "Intracomm | None":
+    launched = _announced(_SIZES)
+    hinted = launched is None and any(name in os.environ for name in _RANKS_WITHOUT_SIZE)
+    if (launched or 1) == 1 and not hinted and "mpi4py.MPI" not in sys.modules:
+        return None
+    if crowded:
+        # Otherwise MPICH's own waits spin on a core that the awaited rank needs.
+        os.environ.setdefault("MPIR_CVAR_ENABLE_HEAVY_YIELD", "1")
+    try:
+        from mpi4py import MPI
+    except (ImportError, RuntimeError) as error:
+        raise InputError(
+            "a launcher started several ranks, but mpi4py finds no MPI library: "
+            "load your site's MPI module, or install the extra [mpich]"
+        ) from error
+    if not MPI.Is_initialized():
+        MPI.Init()
+    if MPI.COMM_WORLD.size == 1 and (launched or 1) > 1:
+        library = MPI.get_vendor()[0]
+        raise InputError(
+            f"the launcher started {launched} processes, but {library} sees each one alone: use "
+            f"the mpirun that belongs to {library}, or srun with --mpi=pmi2 (MPICH) or "
+            "--mpi=pmix (Open MPI)"
+        )
+    return MPI.COMM_WORLD
+
+
+def _announced(names: tuple[str, ...]) -> int | None:
+    values = (os.environ.get(name, "") for name in names)
+    return next((int(value) for value in values if value.isdecimal()), None)

@@ -1,0 +1,170 @@
+"""Messages between ranks.
+
+Everything is point to point and polled, never blocking. So a waiting rank leaves its core to
+others, notices signals, and knows whom it is waiting for.
+"""
+
+import pickle
+import time
+import traceback
+from collections import defaultdict, deque
+from collections.abc import Callable, Collection
+from enum import IntEnum
+from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeVar
+
+if TYPE_CHECKING:
+    from mpi4py.MPI import Intracomm, Request
+
+T = TypeVar("T")
+Check = Callable[[], None]  # called all through a wait; it ends the wait by raising
+
+FAN_OUT = 8  # of the tree that `share` sends along
+_SPIN_SECONDS = 2e-4
+_LONGEST_PAUSE = 4e-3
+
+
+class Channel(IntEnum):
+    ORDER = 1
+    REPLY = 2
+    HALT = 3
+    EXCHANGE = 4
+    SHARE = 5
+    GATHER = 6
+
+
+class Team:
+    """The ranks of one job. With no communicator it is one process, which sends nothing."""
+
+    def __init__(self, comm: "Intracomm | None" = None, crowded: bool = False) -> None:
+        self.rank, self.size = (0, 1) if comm is None else (comm.rank, comm.size)
+        self.patience = 10.0  # seconds of waiting before `on_late` hears of it
+        self.on_late: Callable[[Collection[int], float], None] = lambda ranks, seconds: None
+        self.bytes_sent = 0
+        self.seconds_waited = 0.0
+        self._crowded = crowded  # more ranks than cores
+        self._sending: list[tuple[int, Request]] = []
+        self._arriving: list[tuple[int, int, Request, bytearray]] = []
+        self._inbox: dict[int, dict[int, deque[bytearray]]] = defaultdict(dict)
+        if comm is not None:
+            # A communicator of our own keeps these messages apart from the model's.
+            self.comm, request = comm.Idup()
+            while not request.Test():
+                time.sleep(1e-3)
+
+    def post(self, rank: int, channel: Channel, payload: bytes | memoryview) -> None:
+        """Start sending a buffer, which must not change until `flush` returns."""
+        self._sending.append((rank, self.comm.Issend(payload, rank, channel)))
+        self.bytes_sent += len(payload)
+
+    def send(self, rank: int, channel: Channel, message: object) -> None:
+        self.post(rank, channel, pickle.dumps(message, pickle.HIGHEST_PROTOCOL))
+
+    def senders(self, channel: Channel) -> list[int]:
+        """The ranks whose messages have arrived and can be taken."""
+        if self.size > 1:
+            self._pump()
+        return list(self._inbox[channel])
+
+    def take(self, rank: int, channel: Channel) -> bytearray:
+        """The oldest message that has arrived from a rank."""
+        queues = self._inbox[channel]
+        payload = queues[rank].popleft()
+        if not queues[rank]:
+            del queues[rank]
+        return payload
+
+    def expect(self, ranks: Collection[int], channel: Channel, check: Check | None = None) -> None:
+        """Wait until a message has arrived from each of `ranks`."""
+        self.wait(lambda: [rank for rank in ranks if rank not in self._inbox[channel]], check)
+
+    def receive(self, rank: int, channel: Channel) -> Any:
+        self.expect([rank], channel)
+        return pickle.loads(self.take(rank, channel))
+
+    def flush(self, check: Check | None = None) -> None:
+        """Wait until everything sent has been received: MPI moves nothing while we compute."""
+        self.wait(lambda: [rank for rank, _ in self._sending], check)
+
+    def wait(self, awaited: Callable[[], Collection[int]], check: Check | None = None) -> None:
+        """Poll until `awaited` names no rank."""
+        start, patience = time.monotonic(), self.patience
+        while self.size > 1:
+            self._pump()
+            if check is not None:
+                check()
+            if not (late := awaited()):
+                self.seconds_waited += time.monotonic() - start
+                return
+            waited = time.monotonic() - start
+            if waited > patience:
+                self.on_late(late, waited)
+                patience *= 3
+            if self._crowded or waited > _SPIN_SECONDS:
+                time.sleep(min(max(waited / 16, 5e-4 if self._crowded else 0), _LONGEST_PAUSE))
+
+    def share(self, message: T) -> T:
+        """Rank 0's message, on every rank."""
+        if self.size == 1:
+            return message
+        if self.rank == 0:
+            payload = memoryview(pickle.dumps(message, pickle.HIGHEST_PROTOCOL))
+        else:
+            parent = (self.rank - 1) // FAN_OUT
+            self.expect([parent], Channel.SHARE)
+            payload = memoryview(self.take(parent, Channel.SHARE))
+        for child in range(self.size)[self.rank * FAN_OUT + 1 :][:FAN_OUT]:
+            self.post(child, Channel.SHARE, payload)
+        self.flush()
+        return message if self.rank == 0 else pickle.loads(payload)
+
+    def gather(self, message: T) -> list[T]:
+        """Every rank's message in rank order on rank 0, and nothing elsewhere."""
+        if self.rank != 0:
+            self.send(0, Channel.GATHER, message)
+            self.flush()
+            return []
+        others = range(1, self.size)
+        self.expect(others, Channel.GATHER)
+        return [message, *(pickle.loads(self.take(rank, Channel.GATHER)) for rank in others)]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        """Leave together, with no message still under way."""
+        if self.size == 1:
+            return
+        deadline = time.monotonic() + 3 * self.patience
+
+        def abort_if_alone() -> None:
+            if error is not None and time.monotonic() > deadline:
+                traceback.print_exception(error)
+                self.abort(1)
+
+        self.on_late = lambda ranks, seconds: None
+        self.flush(abort_if_alone)
+        barrier = self.comm.Ibarrier()
+        self.wait(lambda: [] if barrier.Test() and not self._arriving else [0], abort_if_alone)
+        self.comm.Free()
+
+    def abort(self, status: int) -> NoReturn:
+        """End every rank, for when some no longer answer."""
+        time.sleep(0.2)  # lets the launcher pass on our last words
+        self.comm.Abort(status)
+
+    def _pump(self) -> None:
+        from mpi4py import MPI
+
+        status = MPI.Status()
+        while (found := self.comm.Improbe(status=status)) is not None:
+            buffer = bytearray(status.Get_count())
+            self._arriving.append((status.source, status.tag, found.Irecv(buffer), buffer))
+        arriving, self._arriving = self._arriving, []
+        behind = set()  # a short message must not overtake a long one from the same rank
+        for rank, channel, request, buffer in arriving:
+            if rank not in behind and request.Test():
+                self._inbox[channel].setdefault(rank, deque()).append(buffer)
+            else:
+                behind.add(rank)
+                self._arriving.append((rank, channel, request, buffer))
+        self._sending = [(rank, request) for rank, request in self._sending if not request.Test()]

@@ -1,0 +1,188 @@
+"""Rank 0's round loop."""
+
+import math
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+
+from ptmpi import engine
+from ptmpi.arrays import Floats
+from ptmpi.engine import Leg, Place, Run
+from ptmpi.model import Evaluation
+from ptmpi.parallel.signals import Stopped
+from ptmpi.parallel.tiling import usable_ranks
+from ptmpi.record import Draws, Effort, Outcome, Status
+from ptmpi.session.crew import Crew
+from ptmpi.session.journal import Journal
+from ptmpi.session.keeper import Keeper
+from ptmpi.session.opening import Opening
+from ptmpi.session.options import Options
+from ptmpi.session.pace import LONGEST_LEG
+from ptmpi.session.predictions import Predictions
+from ptmpi.session.progress import Progress
+from ptmpi.session.stopwatch import Stopwatch
+
+T = TypeVar("T")
+Evaluate = Callable[[Floats], Evaluation]
+
+
+class OutOfBudget(BaseException):
+    """The next piece of work could pass `max_evaluations`."""
+
+
+class Leader:
+    def __init__(self, opening: Opening, crew: Crew, options: Options, progress: Progress) -> None:
+        self.run, self.journal = opening.run, Journal(opening.journal)
+        self.crew, self.progress = crew, progress
+        self.sampler, self.settings = crew.worker.sampler, crew.worker.sampler.settings
+        snapshot = opening.snapshot
+        self.keeper = Keeper(opening.folder, snapshot, options.checkpoint_every, crew, progress)
+        self.predictions = Predictions(snapshot.curves, crew.worker.caller, progress)
+        self.stopwatch = Stopwatch(snapshot.outcome.effort)
+        allowed = math.inf if options.max_time is None else options.max_time
+        self._deadline = opening.began_at + allowed
+        self._has_mentioned_idle_ranks = False
+
+    def work(self) -> None:
+        """Return when the run has converged or spent its budget, or raise `Stopped`."""
+        try:
+            if self.run is None:
+                self.run = self._replayable(partial(engine.begin, self.sampler))
+            while not self.run.finished(self.settings):
+                self._tend()
+                if self._is_out_of_time():
+                    raise Stopped("the time limit")
+                self.run = (
+                    self._advance(self.run) if self.run.steps_left else self._review(self.run)
+                )
+        except OutOfBudget:
+            pass
+
+    def _advance(self, run: Run) -> Run:
+        steps = run.steps_left
+        if (budget := self.settings.budget) is not None:
+            steps = min(steps, engine.affordable_steps(run, max(budget - run.evaluations, 0)))
+        if not steps:
+            raise OutOfBudget
+        tiles, pace = self.crew.tiles(run), self.crew.pace
+        seconds_left = self._deadline - time.monotonic()
+        if self.journal.batches or pace.step_seconds(tiles) > min(
+            LONGEST_LEG, max(seconds_left, 1)
+        ):
+            return run.after(self._replayable(partial(self._slow_step, run), budgeted=False))
+        self._mention_idle_ranks(run, self.crew.layout)
+        steps = min(steps, pace.steps(tiles, seconds_left))
+        return run.after(self.crew.advance(run, steps, self._check))
+
+    def _slow_step(self, run: Run, evaluate: Evaluate) -> Leg:
+        """A step too long to risk losing: its calls are dealt out singly and go in the journal."""
+        self._mention_idle_ranks(run, "auto")
+        whole = Place(*map(range, run.grid.log_likelihood.shape))
+        block = run.grid.cut(whole)
+        leg = engine.advance(self.sampler, run.plan, block, whole, run.step, 1, evaluate, _same)
+        return engine.join([leg], [whole])
+
+    def _review(self, run: Run) -> Run:
+        run, draws = self._replayable(partial(engine.review, self.sampler, run))
+        if draws is not None:
+            self.keeper.add(draws, engine.glance(run).first_kept_round)
+            self.predictions.see(draws)
+        return run
+
+    def _replayable(self, function: Callable[[Evaluate], T], budgeted: bool = True) -> T:
+        """Call the engine with an `evaluate` that uses every rank, and inside which we may stop."""
+        budget = self.settings.budget if budgeted else None
+        left = math.inf if budget is None else budget - (self.run.evaluations if self.run else 0)
+
+        def evaluate(latent: Floats) -> Evaluation:
+            if self.journal.calls_replayed + len(latent) > left:
+                raise OutOfBudget
+            batch = self.journal.batch_for(latent)
+            with self.stopwatch.timing("sampling"):
+                rows = np.flatnonzero(~batch.done)
+                self.crew.evaluate(batch.latent, rows, batch.keep, self._check, go_on)
+            if not batch.done.all():
+                raise Stopped("the time limit")
+            return self.journal.pass_batch()
+
+        def go_on() -> bool:
+            self._tend()
+            return not self._is_out_of_time()
+
+        with self.stopwatch.timing("tuning"):
+            value = function(evaluate)
+        self.journal = Journal()
+        return value
+
+    def _tend(self) -> None:
+        self._check()
+        outcome = _with_journal(self._glance(), self.journal.calls_replayed)
+        self.progress.update(outcome, self.settings.ess, self.settings.max_evaluations)
+        if self.keeper.is_due():
+            self.save("running")
+
+    def _check(self) -> None:
+        self.crew.worker.alarm.check()
+        self.crew.collect()
+        if self.crew.late and time.monotonic() > self._deadline + self.crew.team.patience:
+            raise Stopped("the time limit")
+
+    def _is_out_of_time(self) -> bool:
+        # However short the limit, each invocation gets something done.
+        return time.monotonic() > self._deadline and self.crew.total.rows > 0
+
+    def save(self, status: Status | None, curve_seconds: float | None = None) -> None:
+        """Checkpoint. With no status, the run has ended and the verdict gives one."""
+        with self.stopwatch.timing("saving"):
+            outcome, provisional = self._report(thorough=status != "failed")
+            if status is None:
+                status = "converged" if outcome.converged else "unconverged"
+            if status != "failed":
+                self.predictions.see(provisional)
+                self.predictions.refresh(outcome, curve_seconds)
+            outcome = replace(outcome, status=status, effort=self._effort())
+            self.keeper.save(
+                outcome, provisional, self.predictions.curves, self.run, self.journal.pack()
+            )
+
+    def _report(self, thorough: bool) -> tuple[Outcome, Draws | None]:
+        outcome, provisional = self._glance(), None
+        if self.run is not None:
+            # The full report calls the model, which must not spoil the save after its own failure.
+            with suppress(*() if thorough else (Exception,)):
+                outcome, provisional = engine.report(self.sampler, self.run)
+        return _with_journal(outcome, self.journal.calls, self.journal.nans), provisional
+
+    def _glance(self) -> Outcome:
+        return Outcome("running", "anneal", 0) if self.run is None else engine.glance(self.run)
+
+    def _effort(self) -> Effort:
+        rungs = 1 if self.run is None else len(self.run.grid.log_likelihood)
+        usable = usable_ranks(rungs, self.sampler.walkers, "auto")
+        return self.stopwatch.effort(self.crew.total, self.crew.team.size, usable)
+
+    def _mention_idle_ranks(self, run: Run, layout: str) -> None:
+        rungs, walkers = run.grid.log_likelihood.shape
+        usable, ranks = usable_ranks(rungs, walkers, layout), self.crew.team.size
+        if ranks > usable and not self._has_mentioned_idle_ranks:
+            self._has_mentioned_idle_ranks = True
+            remedy = "raise walkers" if layout == "auto" else f"raise {layout}, use layout auto"
+            self.progress.say(
+                f"only {usable} of the {ranks} ranks have work, with {walkers} walkers and "
+                f"{rungs} rungs at present: {remedy}, or ask for fewer ranks"
+            )
+
+
+def _with_journal(outcome: Outcome, calls: int, nans: int = 0) -> Outcome:
+    return replace(
+        outcome, evaluations=outcome.evaluations + calls, nan_count=outcome.nan_count + nans
+    )
+
+
+def _same(array: Floats) -> Floats:
+    return array

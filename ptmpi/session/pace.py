@@ -1,0 +1,42 @@
+"""How long work takes, and so how much of it to hand out at once."""
+
+from collections.abc import Sequence
+
+from ptmpi.parallel.tiling import Tile
+
+# A leg is the stretch of a round that ranks run without a word to rank 0. They all wait for the
+# slowest at its end, and a signal costs the leg under way, so it is neither short nor long.
+LONGEST_LEG = 10.0  # seconds
+_SHORTEST_LEG = 0.5
+_CALLS_TO_EVEN_OUT = 1000
+_MEMORY_ROWS = 200
+
+
+class Pace:
+    def __init__(self, seconds_per_row: float, ranks: int) -> None:
+        self.seconds_per_row = seconds_per_row
+        self._ranks = ranks
+        self._rows = 0
+        self._overhead = 1e-3  # seconds a step, besides the calls
+
+    def saw_calls(self, rows: int, seconds: float) -> None:
+        if rows:
+            earlier = min(self._rows, _MEMORY_ROWS)
+            self.seconds_per_row = (self.seconds_per_row * earlier + seconds) / (earlier + rows)
+            self._rows += rows
+
+    def saw_leg(self, tiles: Sequence[Tile], steps: int, seconds: float) -> None:
+        self._overhead = max(seconds / steps - self._call_seconds(tiles), 1e-5)
+
+    def step_seconds(self, tiles: Sequence[Tile]) -> float:
+        return self._call_seconds(tiles) + self._overhead
+
+    def steps(self, tiles: Sequence[Tile], seconds_left: float) -> int:
+        """How many steps the next leg should have."""
+        wanted = _SHORTEST_LEG
+        if self._ranks > 1:
+            wanted += _CALLS_TO_EVEN_OUT * self.seconds_per_row + self._ranks / 100
+        return max(1, int(min(wanted, LONGEST_LEG, seconds_left) / self.step_seconds(tiles)))
+
+    def _call_seconds(self, tiles: Sequence[Tile]) -> float:
+        return max(tile.load for tile in tiles) * self.seconds_per_row

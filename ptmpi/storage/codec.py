@@ -1,0 +1,71 @@
+"""Trees of dataclasses as JSON, with their arrays set aside.
+
+Decoding follows the type hints, so a file can never name a class to build or code to run.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import fields, is_dataclass
+from functools import cache
+from types import NoneType, UnionType
+from typing import Any, Union, get_args, get_origin, get_type_hints
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+_ARRAY = "$dataset"
+
+
+def encode(value: object, arrays: dict[str, Array], path: str) -> Any:
+    """The JSON form of `value`. Each array in it is put in `arrays`, under its path."""
+    if isinstance(value, np.ndarray):
+        arrays[path] = _narrowed(value)
+        # Sums round differently in the two memory orders, so the order is part of the state.
+        return {_ARRAY: path, "dtype": value.dtype.name, "order": "CF"[value.flags.fnc]}
+    if isinstance(value, np.generic):
+        return value.item()
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if is_dataclass(value):
+        names = [field.name for field in fields(value) if field.init]
+        return {name: encode(getattr(value, name), arrays, f"{path}/{name}") for name in names}
+    if isinstance(value, Mapping):
+        # Keys may be the user's text, which is not fit for a path.
+        items = enumerate(value.items())
+        return {str(key): encode(item, arrays, f"{path}/{index}") for index, (key, item) in items}
+    if isinstance(value, tuple | list):
+        return [encode(item, arrays, f"{path}/{index}") for index, item in enumerate(value)]
+    raise TypeError(f"cannot store {path}, a {type(value).__name__}")
+
+
+def decode(tree: Any, hint: Any, read: Callable[[str], Array]) -> Any:
+    """Rebuild a value of the type `hint`. `read` fetches an array by its path."""
+    if not isinstance(tree, dict | list):
+        return tree
+    if isinstance(tree, dict) and isinstance(tree.get(_ARRAY), str):
+        return np.asarray(read(tree[_ARRAY]), dtype=tree["dtype"], order=tree["order"])
+    origin, arguments = get_origin(hint), get_args(hint)
+    if origin in (Union, UnionType):
+        (only,) = (argument for argument in arguments if argument is not NoneType)
+        return decode(tree, only, read)
+    if isinstance(tree, list):
+        fixed = origin is tuple and Ellipsis not in arguments
+        hints = arguments if fixed else (arguments[:1] or (Any,)) * len(tree)
+        items = [decode(item, each, read) for item, each in zip(tree, hints, strict=True)]
+        return tuple(items) if origin is tuple else items
+    if isinstance(hint, type) and is_dataclass(hint):
+        return hint(**{name: decode(item, _hints(hint)[name], read) for name, item in tree.items()})
+    key_type, item_type = arguments or (str, Any)
+    return {key_type(key): decode(item, item_type, read) for key, item in tree.items()}
+
+
+@cache
+def _hints(cls: type) -> dict[str, Any]:
+    return get_type_hints(cls)
+
+
+def _narrowed(array: Array) -> Array:
+    """Small integers, such as mode labels, take one byte each."""
+    if array.dtype.kind == "i" and array.size and array.min() >= -128 and array.max() < 128:
+        return array.astype(np.int8)
+    return array

@@ -1,0 +1,122 @@
+"""HDF5 files that are either whole and unchanged, or known not to be.
+
+A file is written under a temporary name, synced, and renamed. Its user block, which HDF5 leaves
+alone, holds the length and CRC-32 of all the rest, so damage is found before HDF5 reads a byte.
+"""
+
+import io
+import json
+import os
+import zlib
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import h5py
+import numpy as np
+
+from ptmpi.errors import StorageError
+from ptmpi.storage.codec import Array, decode, encode
+
+FORMAT_VERSION = 1
+TEMPORARY = ".partial"
+_SEAL_BYTES = 512
+
+
+class DamagedError(StorageError):
+    """A file is missing, cut short or changed."""
+
+
+def write(
+    path: Path, sections: Mapping[str, object], fill: Callable[[Path], None] | None = None
+) -> int:
+    """Write each value as a group of that name, and return the file's checksum.
+
+    `fill` may write into the temporary file's datasets before it is sealed.
+    """
+    temporary = path.with_name(path.name + TEMPORARY)
+    try:
+        # HDF5 does not recover well from a full disk, so it only ever grows a file in memory.
+        temporary.write_bytes(_image(sections).getbuffer())
+        if fill is not None:
+            fill(temporary)
+        with temporary.open("r+b") as file:
+            checksum, seal = _measure(file)
+            file.seek(0)
+            file.write(seal)
+            file.flush()
+            os.fsync(file.fileno())
+        temporary.replace(path)
+        _sync_folder(path.parent)
+    except OSError as error:
+        with suppress(OSError):
+            temporary.unlink()
+        reason = error.strerror or error
+        raise StorageError(f"could not write {path}: {reason}. Earlier saves are intact") from error
+    return checksum
+
+
+@contextmanager
+def verified(path: Path, checksum: int | None = None) -> Iterator[BinaryIO]:
+    """Open a file that matches its seal, and `checksum` if given."""
+    try:
+        file = path.open("rb")
+    except FileNotFoundError:
+        raise DamagedError(f"{path.name} is missing") from None
+    except OSError as error:
+        raise StorageError(f"could not read {path}: {error.strerror}") from error
+    with file:
+        seal = file.read(_SEAL_BYTES)
+        found, expected_seal = _measure(file)
+        if seal != expected_seal or checksum not in (None, found):
+            raise DamagedError(f"{path.name} is damaged")
+        yield file
+
+
+@contextmanager
+def opened(path: Path, checksum: int | None = None) -> Iterator[h5py.File]:
+    # Reading through the handle that was verified also survives the file's removal.
+    with verified(path, checksum) as handle, h5py.File(handle, "r") as file:
+        if (version := file.attrs["format_version"]) != FORMAT_VERSION:
+            raise StorageError(
+                f"{path} has format {version}, and this ptmpi reads format {FORMAT_VERSION}"
+            )
+        yield file
+
+
+def read(file: h5py.File, section: str, hint: Any) -> Any:
+    tree = json.loads(file[f"{section}/json"][()].tobytes())
+    return decode(tree, hint, lambda path: file[path][()])
+
+
+def _image(sections: Mapping[str, object]) -> io.BytesIO:
+    arrays: dict[str, Array] = {}
+    for name, value in sections.items():
+        text = json.dumps(encode(value, arrays, name))
+        arrays[f"{name}/json"] = np.frombuffer(text.encode(), np.uint8)
+    image = io.BytesIO()
+    with h5py.File(image, "w", userblock_size=_SEAL_BYTES) as file:
+        file.attrs["format_version"] = FORMAT_VERSION
+        for path, array in arrays.items():
+            file.create_dataset(path, data=array)
+    return image
+
+
+def _measure(file: BinaryIO) -> tuple[int, bytes]:
+    """The checksum of what follows the seal, and the seal that goes with it."""
+    file.seek(_SEAL_BYTES)
+    checksum = 0
+    while piece := file.read(1 << 20):
+        checksum = zlib.crc32(piece, checksum)
+    seal = f"ptmpi bytes={file.tell()} crc32={checksum:08x}\n"
+    return checksum, seal.encode().ljust(_SEAL_BYTES, b"\0")
+
+
+def _sync_folder(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        with suppress(OSError):  # some network file systems cannot sync a folder
+            os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

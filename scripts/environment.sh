@@ -1,0 +1,33 @@
+# Sourced by the scripts that make their own virtual environment.
+
+cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit 1
+
+# use_environment FOLDER PIP_ARGUMENT...: make or update it, and put it first on PATH.
+use_environment() {
+    local folder=$PWD/$1 python=${PYTHON:-python3} wanted
+    shift
+    wanted="$folder $* $(cksum <pyproject.toml)"
+    if [ "$(cat "$folder/installed" 2>/dev/null)" != "$wanted" ]; then
+        "$python" -c 'import sys; sys.version_info >= (3, 11) or sys.exit(
+            "ptmpi needs Python 3.11 or newer: name one with PYTHON=...")'
+        echo "Installing $* into $folder" >&2
+        "$python" -m venv --clear "$folder"
+        "$folder/bin/python" -m pip install --quiet --disable-pip-version-check "$@"
+        echo "$wanted" >"$folder/installed"
+    fi
+    export PATH=$folder/bin:$PATH
+}
+
+# Tests start more ranks than there are cores, perhaps as root. Only Open MPI needs telling.
+allow_crowded_ranks() {
+    export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+    export OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
+    export MPIR_CVAR_ENABLE_HEAVY_YIELD=1
+}
+
+# The tests that run inside mpirun. tests/conftest.py makes a skipped one fail.
+run_mpi_tests() {
+    allow_crowded_ranks
+    MPIEXEC_TIMEOUT=600 mpirun -n 7 python -m mpi4py -m pytest -xq --only-mpi -m mpi \
+        -p no:cacheprovider --no-header tests/parallel "$@"
+}

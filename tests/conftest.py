@@ -1,0 +1,24 @@
+import os
+
+# Set before NumPy loads, and passed on to the jobs that tests start.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+import pytest
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--require-mpio", action="store_true", help="fail unless saves use parallel HDF5"
+    )
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """With --with-mpi or --only-mpi, a skipped MPI test is a failure."""
+    report = yield
+    asked = any(item.config.getoption(name, False) for name in ("--with-mpi", "--only-mpi"))
+    if asked and report.skipped and item.get_closest_marker("mpi"):
+        report.outcome = "failed"
+        report.longrepr = f"an MPI test was skipped: {report.longrepr}"
+    return report
