@@ -13,6 +13,7 @@ from ptmpi.errors import InputError, ModelError
 Function = Callable[[Floats], Any]
 # sys.exit() in a likelihood must not end one rank quietly and leave the others waiting.
 FAILURES = (Exception, SystemExit)
+_TRUTHS = (bool, np.bool_)
 
 
 @dataclass(frozen=True)
@@ -120,9 +121,8 @@ class UserFunction:
         )
 
     def _one(self, returned: object) -> Any:
-        if returned is True or returned is False or isinstance(returned, np.bool_):
-            if "b" in self.kinds:
-                return returned
+        if isinstance(returned, _TRUTHS) and "b" in self.kinds:
+            return returned
         values = self._array(returned)
         if values.size != 1:
             raise _WrongReturnError(f"shape {values.shape} in place of one value")

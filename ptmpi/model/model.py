@@ -11,6 +11,7 @@ from ptmpi.arrays import Floats
 from ptmpi.errors import InputError, ModelError
 from ptmpi.model import declaration
 from ptmpi.model.calls import FAILURES, Function, Signature, UserFunction
+from ptmpi.model.derived import Derived, DerivedParameter
 from ptmpi.model.interchange import Interchange
 from ptmpi.model.joint import JointPrior
 from ptmpi.model.normalisation import Normalisation, renormalise
@@ -38,7 +39,8 @@ class Model:
 
     priors: by name: (low, high), a frozen scipy.stats distribution, `Periodic`, `Flat`, or a
         number, which fixes the parameter.
-    derived: functions by name, whose values are stored with the draws.
+    derived: functions by name, whose values are stored with the draws. Give an angle as
+        (function, Periodic(low, high)).
     constraints: functions that return False where the prior is zero.
     log_prior: a log density that multiplies the priors.
     labels, units: text by name, for plots and tables.
@@ -58,7 +60,7 @@ class Model:
         priors: Mapping[str, Any] | JointPrior,
         vectorized: bool = False,
         *,
-        derived: Mapping[str, Function] | None = None,
+        derived: Mapping[str, Derived] | None = None,
         constraints: Function | Iterable[Function] = (),
         log_prior: Function | None = None,
         labels: Mapping[str, str] | None = None,
@@ -104,7 +106,7 @@ class Model:
 
     def _set_functions(
         self,
-        derived: Mapping[str, Function],
+        derived: Mapping[str, Derived],
         constraints: Function | Iterable[Function],
         log_prior: Function | None,
     ) -> None:
@@ -119,26 +121,19 @@ class Model:
                 [constraints] if callable(constraints) else constraints, 1
             )
         ]
-        self._derived = {
-            name: UserFunction(function, f"the derived parameter {name!r}", signature, "fiub")
-            for name, function in derived.items()
-        }
-        for name in set(derived) & set(signature.order):
-            raise InputError(f"{name!r} has a prior, so it cannot also be derived")
+        self._derived = [DerivedParameter.of(*entry, signature) for entry in derived.items()]
 
     def _set_descriptions(self, labels: Mapping[str, str], units: Mapping[str, str]) -> None:
+        known = [*self.signature.order, *(each.parameter.name for each in self._derived)]
         for keyword, texts in (("labels", labels), ("units", units)):
-            declaration.require_known(keyword, texts, [*self.signature.order, *self._derived])
+            declaration.require_known(keyword, texts, known)
 
         def labelled(parameter: Parameter) -> Parameter:
             label = labels.get(parameter.name, parameter.label)
             return replace(parameter, label=str(label), unit=str(units.get(parameter.name, "")))
 
         self.parameters = tuple(map(labelled, self._prior.parameters))
-        self.derived_parameters = tuple(
-            labelled(Parameter(name, name, "", "", -np.inf, np.inf, False))
-            for name in self._derived
-        )
+        self.derived_parameters = tuple(labelled(each.parameter) for each in self._derived)
 
     def __repr__(self) -> str:
         return f"Model({', '.join(f'{p.name} ~ {p.prior}' for p in self.parameters)})"
@@ -148,7 +143,7 @@ class Model:
         return self._prior.to_points(latent)
 
     def to_latent(self, points: Floats) -> Floats:
-        """The inverse of `to_points`. A point outside the priors gets a value that is not finite."""
+        """The inverse of `to_points`. Outside the priors its values are not finite."""
         return self._prior.to_latent(points)
 
     def relabel(self, latent: Floats) -> Floats:
@@ -200,7 +195,7 @@ class Model:
     def derive(self, points: Floats) -> Floats:
         """(n, dim) -> (n, derived)"""
         values = np.empty((len(points), len(self._derived)))
-        for column, function in enumerate(self._derived.values()):
+        for column, function in enumerate(self._derived):
             values[:, column] = function(points)
         return values
 

@@ -1,0 +1,51 @@
+"""A planet seen once a night, so that two periods fit: the true one and its daily alias."""
+
+import numpy as np
+
+from ptmpi.arrays import Floats
+from ptmpi.model import Model, Periodic, Prediction, gaussian_log_likelihood
+from ptmpi.model.priors import LogUniform
+
+TRUE_PERIOD = 2.6
+ALIAS_PERIOD = 1 / (1 - 1 / TRUE_PERIOD)
+ERROR = 3.0
+
+
+def velocity(parameters: Floats, times: Floats) -> Floats:
+    """For one row of parameters, or for a batch of them."""
+    period, amplitude, phase, offset = parameters.T[..., None]
+    return np.asarray(offset + amplitude * np.cos(2 * np.pi * times / period + phase))
+
+
+_rng = np.random.default_rng(0)
+# 30 nights out of 60, each within three minutes of midnight.
+TIMES = np.sort(_rng.choice(60, 30, replace=False)) - 30 + _rng.uniform(-0.002, 0.002, 30)
+OBSERVED = velocity(np.array([TRUE_PERIOD, 12.0, 1.0, 4.0]), TIMES) + _rng.normal(0, ERROR, 30)
+
+
+def _folded(best: Floats) -> list[Prediction]:
+    def curve(parameters: Floats, turns: Floats) -> Floats:
+        period, _, phase, _ = parameters
+        return velocity(parameters, (turns - phase / (2 * np.pi)) * period)
+
+    turns = (TIMES / best[0] + best[2] / (2 * np.pi)) % 1
+    title = f"Folded on {best[0]:.4f} d"
+    return [
+        Prediction(
+            curve, turns, OBSERVED, ERROR, title=title, x_label="phase", y_label="velocity (m/s)"
+        )
+    ]
+
+
+model = Model(
+    lambda rows: gaussian_log_likelihood(OBSERVED - velocity(rows, TIMES), ERROR),
+    priors={
+        "period": LogUniform(1.25, 100),
+        "amplitude": (0, 50),
+        "phase": Periodic(0, 2 * np.pi),
+        "offset": (-50, 50),
+    },
+    vectorized=True,
+    units={"period": "d", "amplitude": "m/s", "phase": "rad", "offset": "m/s"},
+    predict=_folded,
+)

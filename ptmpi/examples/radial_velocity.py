@@ -1,0 +1,143 @@
+"""Planets in a table of radial velocities: Keplerian orbits, and an offset and jitter for each
+instrument. The default priors are those of Nelson et al. 2020, AJ 159, 73.
+
+    ptmpi run ptmpi.examples.radial_velocity TABLE [planets=2] [period=2:500] --output runs/star
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ptmpi.arrays import Floats
+from ptmpi.errors import InputError
+from ptmpi.examples.options import read_choice, read_count, read_range
+from ptmpi.examples.planetary_system import ACTIVITY, ORBIT, System
+from ptmpi.examples.velocity_table import read_velocities
+from ptmpi.model import Model, Periodic
+from ptmpi.model.priors import LogUniform, Normal, Uniform
+
+MOST_PLANETS = 8
+UNITS = {
+    "period": "d",
+    "gp_decay": "d",
+    "gp_period": "d",
+    "longitude": "rad",
+    "omega": "rad",
+    "amplitude": "m/s",
+    "offset": "m/s",
+    "jitter": "m/s",
+    "gp_amplitude": "m/s",
+}
+
+
+def model(
+    table: str,
+    *,
+    planets: str = "1",
+    noise: str = "white",
+    time: str = "",
+    velocity: str = "",
+    error: str = "",
+    instrument: str = "",
+    unit: str = "",
+    **ranges: str,
+) -> Model:
+    """`time`, `velocity`, `error` and `instrument` choose columns, by name or by number from 1.
+
+    Any other word sets a prior's range or fixes a parameter: period=2:500 for every planet,
+    period_2=70:80 for one, eccentricity=0 for circular orbits.
+    """
+    count = read_count("planets", planets, MOST_PLANETS)
+    activity = read_choice("noise", noise, {"white": False, "gp": True})
+    columns = {"time": time, "velocity": velocity, "error": error, "instrument": instrument}
+    system = System(read_velocities(table, columns, unit), count, activity)
+    return build_model(system, {key: read_range(key, text) for key, text in ranges.items()})
+
+
+def build_model(system: System, ranges: Mapping[str, float | tuple[float, float]]) -> Model:
+    priors = _adjusted(default_priors(system), ranges)
+    if system.activity and all(isinstance(priors[name], float) for name in ACTIVITY):
+        system = replace(system, fixed_activity=tuple(priors[name] for name in ACTIVITY))
+    orbits = [[f"{name}_{planet + 1}" for name in ORBIT] for planet in range(system.planets)]
+    alike = len({tuple(priors[name] for name in orbit) for orbit in orbits}) == 1
+    derived: dict[str, Any] = {}
+    for planet, orbit in enumerate(orbits):
+        if not all(isinstance(priors[name], float) for name in orbit[-2:]):
+            derived[f"eccentricity_{planet + 1}"] = partial(_shape, np.hypot, system, planet)
+            omega = partial(_shape, np.arctan2, system, planet)
+            derived[f"omega_{planet + 1}"] = (omega, Periodic(0, 2 * np.pi))
+    names = [*priors, *derived]
+    return Model(
+        system.log_likelihood,
+        priors,
+        vectorized=True,
+        derived=derived,
+        units={name: unit for key, unit in UNITS.items() for name in _matching(key, names)},
+        groups=orbits,
+        interchangeable=orbits if alike else (),
+        predict=system.panels,
+    )
+
+
+def default_priors(system: System) -> dict[str, Any]:
+    """In the order that `System` reads. They widen for a star whose velocities exceed them."""
+    data = system.data
+    centres = [np.median(data.velocity[data.source == i]) for i in range(len(data.instruments))]
+    centred = data.velocity - np.take(centres, data.source)
+    reach = max(1000.0, float(np.ceil(np.ptp(centred))))
+    scatter = LogUniform(0, max(99.0, float(np.ceil(2 * centred.std()))), knee=1)
+    # Normal components of width 0.2 give e a Rayleigh prior and omega a uniform one.
+    shape = Normal(0, 0.2)
+    orbit = (LogUniform(1.25, 1e4), LogUniform(0, reach - 1, knee=1), Periodic(0, 2 * np.pi))
+    priors: dict[str, Any] = {
+        f"{name}_{planet + 1}": prior
+        for planet in range(system.planets)
+        for name, prior in zip(ORBIT, (*orbit, shape, shape), strict=True)
+    }
+    suffixes = [f"_{name}" if name else "" for name in data.instruments]
+    for suffix, centre in zip(suffixes, np.round(centres), strict=True):
+        priors[f"offset{suffix}"] = Uniform(centre - reach, centre + reach)
+    priors |= {f"jitter{suffix}": scatter for suffix in suffixes}
+    if system.activity:
+        shapes = (LogUniform(1, 1e4), LogUniform(1.25, 1e3), LogUniform(0.1, 3))
+        priors |= zip(ACTIVITY, (scatter, *shapes), strict=True)
+    return priors
+
+
+def _adjusted(
+    priors: dict[str, Any], ranges: Mapping[str, float | tuple[float, float]]
+) -> dict[str, Any]:
+    adjusted = dict(priors)
+    # Shorter keys first, so that period_2 overrides period.
+    for key in sorted(ranges, key=len):
+        value, keys = ranges[key], [key]
+        if key.startswith("eccentricity"):
+            if value != 0:
+                raise InputError(f"{key} can only be fixed at 0, for a circular orbit")
+            keys = [key.replace("eccentricity", part) for part in ORBIT[-2:]]
+        names = [name for each in keys for name in _matching(each, list(priors))]
+        if not names:
+            raise InputError(f"{key} is no option, nor one of the parameters {', '.join(priors)}")
+        adjusted |= {name: _within(name, priors[name], value) for name in names}
+    return adjusted
+
+
+def _within(name: str, prior: Any, value: float | tuple[float, float]) -> Any:
+    lowest = min(value) if isinstance(value, tuple) else value
+    if isinstance(prior, LogUniform) and (lowest < 0 or lowest + prior.knee == 0):
+        raise InputError(f"{name} must be positive, not {lowest:g}")
+    if not isinstance(value, tuple):
+        return float(value)
+    return LogUniform(*value, prior.knee) if isinstance(prior, LogUniform) else Uniform(*value)
+
+
+def _matching(key: str, names: list[str]) -> list[str]:
+    return [name for name in names if name == key or name.startswith(f"{key}_")]
+
+
+def _shape(function: np.ufunc, system: System, planet: int, rows: Floats) -> Floats:
+    *_, e_cos, e_sin = system.orbit(rows, planet)
+    return np.ravel(function(e_sin, e_cos))

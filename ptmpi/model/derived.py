@@ -1,0 +1,36 @@
+"""Quantities computed from the parameters and stored beside them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ptmpi.arrays import Floats
+from ptmpi.errors import InputError
+from ptmpi.model.calls import Function, Signature, UserFunction
+from ptmpi.model.priors import Periodic
+from ptmpi.record import Parameter
+
+Derived = Function | tuple[Function, Periodic]
+
+
+@dataclass(frozen=True)
+class DerivedParameter:
+    parameter: Parameter
+    function: UserFunction
+
+    @classmethod
+    def of(cls, name: str, source: Derived, signature: Signature) -> "DerivedParameter":
+        if name in signature.order:
+            raise InputError(f"{name!r} has a prior, so it cannot also be derived")
+        function, circle = source if isinstance(source, tuple) else (source, None)
+        if not isinstance(circle, Periodic | None):
+            raise InputError(f"derived {name!r} must be a function, or (function, Periodic)")
+        low, high = map(float, circle.support()) if circle else (-np.inf, np.inf)
+        return cls(
+            Parameter(name, name, "", "", low, high, periodic=circle is not None),
+            UserFunction(function, f"the derived parameter {name!r}", signature, kinds="fiub"),
+        )
+
+    def __call__(self, points: Floats) -> Floats:
+        values, low, high = self.function(points), self.parameter.low, self.parameter.high
+        return low + (values - low) % (high - low) if self.parameter.periodic else values
