@@ -1,5 +1,9 @@
 """The user's problem: priors, likelihood, and adapters from other packages."""
 
+from ptmpi.model.adapters.bilby import from_bilby
+from ptmpi.model.adapters.bumps import from_bumps
+from ptmpi.model.adapters.functions import from_log_prior, from_log_probability, from_unit_cube
+from ptmpi.model.adapters.refnx import from_refnx
 from ptmpi.model.conversion import as_model
 from ptmpi.model.flat import Flat
 from ptmpi.model.likelihoods import GaussianProcess, gaussian_log_likelihood
@@ -15,5 +19,11 @@ __all__ = [
     "Periodic",
     "Prediction",
     "as_model",
+    "from_bilby",
+    "from_bumps",
+    "from_log_prior",
+    "from_log_probability",
+    "from_refnx",
+    "from_unit_cube",
     "gaussian_log_likelihood",
 ]

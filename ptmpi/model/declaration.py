@@ -8,7 +8,9 @@ import numpy as np
 
 from ptmpi.arrays import Floats, Ints
 from ptmpi.errors import InputError
+from ptmpi.model.calls import UserFunction
 from ptmpi.model.distributions import from_scipy
+from ptmpi.model.extent import reference_within
 from ptmpi.model.flat import Flat
 from ptmpi.model.joint import IndependentPriors, JointPrior
 from ptmpi.model.priors import Prior, Uniform
@@ -30,15 +32,25 @@ def read_fixed(priors: Mapping[str, Any]) -> dict[str, float]:
     return fixed
 
 
-def read_priors(priors: Mapping[str, Any], guess: Floats) -> IndependentPriors:
+def read_priors(
+    priors: Mapping[str, Any], guess: Floats, density: UserFunction | None
+) -> IndependentPriors:
     """`guess` is (g, dim), and NaN where the user gave none."""
     centres = guess[0] if len(guess) else np.full(len(priors), np.nan)
-    return IndependentPriors(
-        {
-            name: _read_prior(name, source, None if np.isnan(centre) else float(centre))
-            for (name, source), centre in zip(priors.items(), centres, strict=True)
-        }
-    )
+    read = {
+        name: _read_prior(name, source, None if np.isnan(centre) else float(centre))
+        for (name, source), centre in zip(priors.items(), centres, strict=True)
+    }
+    joint = IndependentPriors(read)
+    unbounded = [
+        name for name, source in priors.items() if isinstance(source, Flat) and source == Flat()
+    ]
+    if density is None or not unbounded:
+        return joint
+    start = np.where(np.isnan(centres), joint.to_points(np.zeros((1, len(read))))[0], centres)
+    for name in unbounded:
+        read[name] = reference_within(density, start, list(read).index(name)) or read[name]
+    return IndependentPriors(read)
 
 
 def _read_prior(name: str, source: Any, guess: float | None) -> Prior:

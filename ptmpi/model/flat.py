@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtr, ndtri
 
 from ptmpi.arrays import Floats
 from ptmpi.model.priors import LOG_ROOT_TAU, Prior, Uniform, Values
 
 # A latent step of one widens the range by e to this power, so a poor guess costs little.
 GROWTH = 2.0
+PAD = 3.0  # the latent value at which the tails of a PaddedInterval begin
 
 
 @dataclass(frozen=True)
@@ -34,13 +36,17 @@ class Flat:
         return HalfLine(end, side * (self.scale or distance or 1.0))
 
 
-@dataclass(frozen=True)
 class Reference(Prior):
+    """A distribution that is no part of the prior: the model divides it out again."""
+
+
+@dataclass(frozen=True)
+class Spread(Reference):
     origin: Values
     scale: Values
 
 
-class WholeLine(Reference):
+class WholeLine(Spread):
     def to_points(self, latent: Floats) -> Values:
         return self.origin + self.scale * np.sinh(GROWTH * latent)
 
@@ -58,7 +64,7 @@ class WholeLine(Reference):
         return "flat"
 
 
-class HalfLine(Reference):
+class HalfLine(Spread):
     """Extends from `origin` in the direction of the sign of `scale`."""
 
     def to_points(self, latent: Floats) -> Values:
@@ -76,3 +82,40 @@ class HalfLine(Reference):
 
     def __str__(self) -> str:
         return f"flat {'above' if self.scale > 0 else 'below'} {self.origin:.12g}"
+
+
+@dataclass(frozen=True)
+class PaddedInterval(Reference):
+    """Nearly all uniform on an interval, with tails that reach the whole line."""
+
+    low: Values
+    high: Values
+
+    def _slopes(self) -> tuple[Values, Values]:
+        """Length for each unit of probability inside, and the scale of tails that join smoothly."""
+        inner = (self.high - self.low) / (1 - 2 * ndtr(-PAD))
+        return inner, inner * np.exp(-(PAD**2) / 2 - LOG_ROOT_TAU) / GROWTH
+
+    def to_points(self, latent: Floats) -> Values:
+        inner, outer = self._slopes()
+        inside = np.clip(latent, -PAD, PAD)
+        beyond = outer * np.sinh(GROWTH * (latent - inside))
+        return self.low + inner * (ndtr(inside) - ndtr(-PAD)) + beyond
+
+    def to_latent(self, points: Floats) -> Values:
+        inner, outer = self._slopes()
+        inside = np.clip(points, self.low, self.high)
+        beyond = np.arcsinh((points - inside) / outer) / GROWTH
+        return ndtri((inside - self.low) / inner + ndtr(-PAD)) + beyond
+
+    def log_density(self, points: Floats) -> Values:
+        inner, outer = self._slopes()
+        beyond = (points - np.clip(points, self.low, self.high)) / outer
+        latent = PAD + np.abs(np.arcsinh(beyond)) / GROWTH
+        return (PAD**2 - latent**2) / 2 - np.log(inner * np.hypot(1, beyond))
+
+    def support(self) -> tuple[float, float]:
+        return -np.inf, np.inf
+
+    def __str__(self) -> str:
+        return "log_prior"

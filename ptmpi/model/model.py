@@ -74,8 +74,8 @@ class Model:
     ) -> None:
         self.log_likelihood = log_likelihood
         self.vectorized = vectorized
-        self._set_priors(priors, guess)
-        self._set_functions(derived or {}, constraints, log_prior)
+        self._set_priors(priors, guess, log_prior)
+        self._set_functions(derived or {}, constraints)
         self._set_descriptions(labels or {}, units or {})
         names = (self.signature.order, self.names)
         self.groups = declaration.read_columns("groups", groups, *names)
@@ -83,11 +83,16 @@ class Model:
         self.interchange = Interchange.of(components, self.parameters) if components[1:] else None
         self.guess = self.relabel(self.guess)
         self.jumps = tuple(_read_jump(jump) for jump in jumps)
+        if self.jumps and not self.invertible:
+            raise InputError("jumps cannot be used with a discrete prior or a unit-cube transform")
         self._predict = predict
         self._note = evidence_note
 
     def _set_priors(
-        self, priors: Mapping[str, Any] | JointPrior, guess: declaration.Guess | None
+        self,
+        priors: Mapping[str, Any] | JointPrior,
+        guess: declaration.Guess | None,
+        log_prior: Function | None,
     ) -> None:
         if isinstance(priors, JointPrior):
             self.fixed, order = {}, tuple(parameter.name for parameter in priors.parameters)
@@ -97,24 +102,22 @@ class Model:
         self.names = self.signature.free
         self.dim = len(self.names)
         guesses = declaration.read_guess(guess, order, self.names)
+        self._density = (
+            None if log_prior is None else UserFunction(log_prior, "log_prior", self.signature)
+        )
         if not isinstance(priors, JointPrior):
-            priors = declaration.read_priors({name: priors[name] for name in self.names}, guesses)
+            free = {name: priors[name] for name in self.names}
+            priors = declaration.read_priors(free, guesses, self._density)
         self._prior = priors
         self.invertible = priors.invertible
         self.space = Space(np.array([parameter.periodic for parameter in priors.parameters]))
         self.guess = declaration.guess_to_latent(guesses, priors)  # (g, dim), latent
 
     def _set_functions(
-        self,
-        derived: Mapping[str, Derived],
-        constraints: Function | Iterable[Function],
-        log_prior: Function | None,
+        self, derived: Mapping[str, Derived], constraints: Function | Iterable[Function]
     ) -> None:
         signature = self.signature
         self._likelihood = UserFunction(self.log_likelihood, "the log-likelihood", signature)
-        self._density = (
-            None if log_prior is None else UserFunction(log_prior, "log_prior", signature)
-        )
         self._constraints = [
             UserFunction(function, f"constraint {number}", signature, kinds="b")
             for number, function in enumerate(

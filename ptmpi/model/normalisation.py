@@ -12,7 +12,7 @@ from ptmpi.space import Space
 REPLICATES = 8
 FIRST_BATCH = 2**10
 LARGEST_BATCH = 2**15
-MOST_POINTS = 2**19  # in each replicate
+MOST_POINTS = 2**17  # in each replicate
 TARGET_ERROR = 0.002
 USABLE_ERROR = 0.1
 

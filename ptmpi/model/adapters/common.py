@@ -1,0 +1,46 @@
+"""What several adapters need."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from ptmpi.arrays import Floats
+from ptmpi.model.flat import Flat
+from ptmpi.model.prediction import Prediction
+
+
+def distinct_names(labels: Iterable[str | None]) -> list[str]:
+    """Other packages allow blank and repeated names; number those by their column."""
+    given = [str(label or "").strip() for label in labels]
+    names: list[str] = []
+    for column, label in enumerate(given):
+        name = label if label and given.count(label) == 1 else f"{label or 'x'}_{column}"
+        while name in names or (name != label and name in given):
+            name += "_"
+        names.append(name)
+    return names
+
+
+def flat_between(low: float | None, high: float | None) -> Flat:
+    """Uniform if both ends are finite."""
+    return Flat(-np.inf if low is None else float(low), np.inf if high is None else float(high))
+
+
+def measured_panel(
+    theory: Callable[[Floats], Any], data: tuple[Any, Any, Any], title: str, reflectivity: bool
+) -> Prediction:
+    """For a theory that is known only at the measured points, whose resolution it includes."""
+    x, y, error = (np.asarray(column, dtype=float) for column in data)
+    order = np.argsort(x, kind="stable")
+    return Prediction(
+        lambda parameters, _: np.asarray(theory(parameters))[order],
+        x[order],
+        y[order],
+        np.broadcast_to(error, x.shape)[order],
+        grid=x[order],
+        title=str(title),
+        x_label="Q (1/Å)" if reflectivity else "x",
+        y_label="reflectivity" if reflectivity else "y",
+        log_y=reflectivity,
+    )

@@ -1,0 +1,136 @@
+"""Models from plain functions, in the forms that emcee, nested samplers and PTMCMCSampler take."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ptmpi.arrays import Floats
+from ptmpi.errors import InputError
+from ptmpi.model.adapters.common import flat_between
+from ptmpi.model.calls import Function
+from ptmpi.model.declaration import Guess, require_known
+from ptmpi.model.flat import Flat
+from ptmpi.model.model import Model
+from ptmpi.model.unit_cube import Transform, UnitCube, apply_transform
+from ptmpi.record import Parameter
+
+Bounds = Mapping[str, Any] | Sequence[Any]
+MERGED_NOTE = (
+    "The evidence is the mean of exp(log_prob) over the bounds. If log_prob includes a normalised "
+    "prior, add the log of the bounds' volume."
+)
+
+
+def from_log_probability(
+    log_prob: Callable[..., Any],
+    bounds: Bounds,
+    *,
+    names: Sequence[str] | None = None,
+    args: Sequence[Any] = (),
+    kwargs: Mapping[str, Any] | None = None,
+    vectorized: bool = False,
+    **options: Any,
+) -> Model:
+    """An emcee-style `log_prob(x, *args, **kwargs)`, whose blobs are dropped.
+
+    `bounds` holds (low, high) or `Periodic` for each parameter, by name or in order; None is an
+    open end. `options` are the keywords of `Model`.
+    """
+
+    def log_likelihood(x: Floats) -> Any:
+        returned = log_prob(x, *args, **(kwargs or {}))
+        if not vectorized:
+            return returned[0] if isinstance(returned, tuple) else returned
+        if isinstance(returned, tuple) and np.shape(returned[0]) == (len(x),):
+            return returned[0]
+        if isinstance(returned, list | tuple):
+            return [row[0] if isinstance(row, tuple | list) else row for row in returned]
+        return returned
+
+    priors = _read_bounds(bounds, names)
+    return Model(log_likelihood, priors, vectorized, **({"evidence_note": MERGED_NOTE} | options))
+
+
+def from_unit_cube(
+    log_likelihood: Function,
+    transform: Transform,
+    names: Sequence[str] | int,
+    *,
+    periodic: Iterable[str | int] = (),
+    vectorized: bool = False,
+    **options: Any,
+) -> Model:
+    """A likelihood and a map from the unit cube to its parameters, as dynesty takes them.
+
+    `names` may be just their number. `periodic` holds names or indices of the coordinates
+    whose two ends meet. `options` are the keywords of `Model`.
+    """
+    names = _read_names(names)
+    turning = _named("periodic", periodic, names)
+    parameters = []
+    for column, name in enumerate(names):
+        low, high = -np.inf, np.inf
+        if name in turning:
+            ends = np.full((2, len(names)), 0.5)
+            ends[:, column] = 0, 1
+            low, high = sorted(apply_transform(transform, ends, vectorized)[:, column].tolist())
+            if not 0 < high - low < np.inf:
+                raise InputError(
+                    f"{name!r} is periodic, but its transform runs from {low} to {high}"
+                )
+        parameters.append(Parameter(name, name, "", "transform", low, high, name in turning))
+    prior = UnitCube(tuple(parameters), transform, vectorized)
+    return Model(log_likelihood, prior, vectorized, **options)
+
+
+def from_log_prior(
+    log_likelihood: Function,
+    log_prior: Function,
+    guess: Guess | None = None,
+    *,
+    names: Sequence[str] | None = None,
+    bounds: Bounds | None = None,
+    groups: Iterable[Iterable[str | int]] = (),
+    **options: Any,
+) -> Model:
+    """Separate log-likelihood and log-prior functions, as PTMCMCSampler takes them.
+
+    Give a `guess` inside the prior, or `bounds` around it, or both. Only finite bounds give an
+    evidence. `groups` hold names or indices. `options` are the keywords of `Model`, such as `jumps`.
+    """
+    if bounds is not None:
+        priors = _read_bounds(bounds, names)
+    elif guess is not None:
+        own = list(guess) if isinstance(guess, Mapping) else np.atleast_1d(guess).shape[-1]
+        priors = dict.fromkeys(_read_names(own if names is None else names), Flat())
+    else:
+        raise InputError("a log_prior cannot be drawn from: give a guess inside it, or bounds")
+    named = [_named("groups", group, list(priors)) for group in groups]
+    return Model(log_likelihood, priors, log_prior=log_prior, guess=guess, groups=named, **options)
+
+
+def _read_names(names: Sequence[str] | int) -> list[str]:
+    listed = [f"x{i}" for i in range(names)] if isinstance(names, int | np.integer) else list(names)
+    if isinstance(names, str) or not listed or len(set(listed)) < len(listed):
+        raise InputError(f"names must be a list of distinct names, not {names!r}")
+    return listed
+
+
+def _read_bounds(bounds: Bounds, names: Sequence[str] | None) -> dict[str, Any]:
+    if not isinstance(bounds, Mapping):
+        listed = _read_names(len(bounds) if names is None else names)
+        if len(listed) != len(bounds) or any(isinstance(each, int | float) for each in bounds):
+            raise InputError("bounds must hold one (low, high) for each parameter")
+        bounds = dict(zip(listed, bounds, strict=True))
+    return {
+        name: flat_between(*ends) if np.shape(ends) == (2,) else ends
+        for name, ends in bounds.items()
+    }
+
+
+def _named(keyword: str, members: Iterable[str | int], names: list[str]) -> list[str]:
+    by_index: dict[str | int, str] = dict(enumerate(names))
+    named = [by_index.get(member, str(member)) for member in members]
+    require_known(keyword, named, names)
+    return named
