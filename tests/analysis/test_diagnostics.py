@@ -33,13 +33,14 @@ def test_agreement_with_arviz(case):
     arviz, x = require("arviz"), CASES[case]
     result = result_of(x[..., None])
     ours, data = result.diagnostics(), result.to_arviz()
-    for figures, function, method in (
-        (ours.r_hat, arviz.rhat, "rank"),
-        (ours.gelman_rubin, arviz.rhat, "identity"),
-        (ours.ess_bulk, arviz.ess, "bulk"),
-        (ours.ess_tail, arviz.ess, "tail"),
+    for figures, theirs in (
+        (ours.r_hat, arviz.rhat(data, method="rank")),
+        (ours.gelman_rubin, arviz.rhat(data, method="identity")),
+        (ours.ess_bulk, arviz.ess(data, method="bulk")),
+        # ArviZ 0.23 takes these tails by default; ArviZ 1 takes others.
+        (ours.ess_tail, arviz.ess(data, method="tail", prob=(0.05, 0.95))),
     ):
-        assert figures["x0"] == pytest.approx(float(function(data, method=method)["x0"]), rel=1e-9)
+        assert figures["x0"] == pytest.approx(float(theirs["x0"]), rel=1e-9)
 
 
 def test_sizes_of_chains_with_a_known_autocorrelation():
