@@ -4,7 +4,6 @@ instrument. The default priors are those of Nelson et al. 2020, AJ 159, 73.
     ptmpi run ptmpi.examples.radial_velocity TABLE [planets=2] [period=2:500] --output runs/star
 """
 
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -13,7 +12,14 @@ import numpy as np
 
 from ptmpi.arrays import Floats
 from ptmpi.errors import InputError
-from ptmpi.examples.options import read_choice, read_count, read_range
+from ptmpi.examples.options import (
+    Ranges,
+    adjust_priors,
+    by_family,
+    read_choice,
+    read_count,
+    read_ranges,
+)
 from ptmpi.examples.planetary_system import ACTIVITY, ORBIT, System
 from ptmpi.examples.velocity_table import read_velocities
 from ptmpi.model import Model, Periodic
@@ -54,11 +60,11 @@ def model(
     activity = read_choice("noise", noise, {"white": False, "gp": True})
     columns = {"time": time, "velocity": velocity, "error": error, "instrument": instrument}
     system = System(read_velocities(table, columns, unit), count, activity)
-    return build_model(system, {key: read_range(key, text) for key, text in ranges.items()})
+    return build_model(system, read_ranges(ranges))
 
 
-def build_model(system: System, ranges: Mapping[str, float | tuple[float, float]]) -> Model:
-    priors = _adjusted(default_priors(system), ranges)
+def build_model(system: System, ranges: Ranges) -> Model:
+    priors = adjust_priors(default_priors(system), _with_circular_orbits(ranges))
     if system.activity and all(isinstance(priors[name], float) for name in ACTIVITY):
         system = replace(system, fixed_activity=tuple(priors[name] for name in ACTIVITY))
     orbits = [[f"{name}_{planet + 1}" for name in ORBIT] for planet in range(system.planets)]
@@ -69,13 +75,12 @@ def build_model(system: System, ranges: Mapping[str, float | tuple[float, float]
             derived[f"eccentricity_{planet + 1}"] = partial(_shape, np.hypot, system, planet)
             omega = partial(_shape, np.arctan2, system, planet)
             derived[f"omega_{planet + 1}"] = (omega, Periodic(0, 2 * np.pi))
-    names = [*priors, *derived]
     return Model(
         system.log_likelihood,
         priors,
         vectorized=True,
         derived=derived,
-        units={name: unit for key, unit in UNITS.items() for name in _matching(key, names)},
+        units=by_family(UNITS, [*priors, *derived]),
         groups=orbits,
         interchangeable=orbits if alike else (),
         predict=system.panels,
@@ -107,35 +112,14 @@ def default_priors(system: System) -> dict[str, Any]:
     return priors
 
 
-def _adjusted(
-    priors: dict[str, Any], ranges: Mapping[str, float | tuple[float, float]]
-) -> dict[str, Any]:
-    adjusted = dict(priors)
-    # Shorter keys first, so that period_2 overrides period.
-    for key in sorted(ranges, key=len):
-        value, keys = ranges[key], [key]
-        if key.startswith("eccentricity"):
-            if value != 0:
-                raise InputError(f"{key} can only be fixed at 0, for a circular orbit")
-            keys = [key.replace("eccentricity", part) for part in ORBIT[-2:]]
-        names = [name for each in keys for name in _matching(each, list(priors))]
-        if not names:
-            raise InputError(f"{key} is no option, nor one of the parameters {', '.join(priors)}")
-        adjusted |= {name: _within(name, priors[name], value) for name in names}
-    return adjusted
-
-
-def _within(name: str, prior: Any, value: float | tuple[float, float]) -> Any:
-    lowest = min(value) if isinstance(value, tuple) else value
-    if isinstance(prior, LogUniform) and (lowest < 0 or lowest + prior.knee == 0):
-        raise InputError(f"{name} must be positive, not {lowest:g}")
-    if not isinstance(value, tuple):
-        return float(value)
-    return LogUniform(*value, prior.knee) if isinstance(prior, LogUniform) else Uniform(*value)
-
-
-def _matching(key: str, names: list[str]) -> list[str]:
-    return [name for name in names if name == key or name.startswith(f"{key}_")]
+def _with_circular_orbits(ranges: Ranges) -> Ranges:
+    """Spell eccentricity=0 in the parameters that are sampled."""
+    spelled = {}
+    for key, value in ranges.items():
+        if key.startswith("eccentricity") and value != 0:
+            raise InputError(f"{key} can only be fixed at 0, for a circular orbit")
+        spelled |= {key.replace("eccentricity", part): value for part in ORBIT[-2:]}
+    return spelled
 
 
 def _shape(function: np.ufunc, system: System, planet: int, rows: Floats) -> Floats:

@@ -21,7 +21,7 @@ def reference_within(density: UserFunction, start: Floats, column: int) -> Padde
     level = density(start[None])[0] - DROP
     if not np.isfinite(level):
         raise InputError(
-            f"log_prior is not finite at {density.signature.describe(start)}: give a guess inside it"
+            f"log_prior is not finite at {density.signature.describe(start)}: give another guess"
         )
     below, above = (_distance(density, start, column, side, level) for side in (-1.0, 1.0))
     if below == above == np.inf:

@@ -97,7 +97,7 @@ def from_log_prior(
     """Separate log-likelihood and log-prior functions, as PTMCMCSampler takes them.
 
     Give a `guess` inside the prior, or `bounds` around it, or both. Only finite bounds give an
-    evidence. `groups` hold names or indices. `options` are the keywords of `Model`, such as `jumps`.
+    evidence. `groups` hold names or indices. `options` are the keywords of `Model`.
     """
     if bounds is not None:
         priors = _read_bounds(bounds, names)
