@@ -22,3 +22,19 @@ def pytest_runtest_makereport(item):
         report.outcome = "failed"
         report.longrepr = f"an MPI test was skipped: {report.longrepr}"
     return report
+
+
+@pytest.fixture(scope="session")
+def unbroken():
+    """The fingerprint of jobs.JOB on the two-peak model, run in one go."""
+    import two_peaks
+    from jobs import JOB, fingerprint
+
+    import ptmpi
+
+    return fingerprint(ptmpi.sample(two_peaks.model(), **JOB))
+
+
+@pytest.fixture
+def output(tmp_path):
+    return tmp_path / "a run"

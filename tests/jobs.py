@@ -13,6 +13,8 @@ import ptmpi as package
 from ptmpi.record import Effort
 
 MODEL = Path(__file__).parent / "scenarios" / "two_peaks.py"
+JOB = {"seed": 3, "ess": None, "max_evaluations": 60_000}
+JOB_FLAGS = [f"--{name.replace('_', '-')}={value}" for name, value in JOB.items()]
 
 
 def command(*words, ranks=1):
@@ -53,7 +55,7 @@ def wait_for(condition, process):
 def fingerprint(run):
     """A digest of every figure of a result, or of a folder's, apart from its timings."""
     result = run if isinstance(run, package.Result) else package.load(run)
-    digest = hashlib.sha256(repr(replace(result.outcome, effort=Effort())).encode())
+    digest = hashlib.sha256(repr(replace(result.record.outcome, effort=Effort())).encode())
     assert len(result.samples)
     for array in (result.samples, result.log_likelihood, *result.weighted()):
         digest.update(array.tobytes())

@@ -54,10 +54,8 @@ cancelled = submit("mpirun", MODEL, "cancelled", "slow_starts=9", options=["--ti
 deadline = time.monotonic() + 900
 while output_of("squeue", "--noheader"):
     assert time.monotonic() < deadline, output_of("squeue")
-    if (
-        Path("cancelled/state-000001.h5").exists()
-        and cancelled in output_of("squeue", "-ho%i").split()
-    ):
+    is_queued = cancelled in output_of("squeue", "-ho%i").split()
+    if is_queued and Path("cancelled/state-000001.h5").exists():
         output_of("scancel", cancelled)
     time.sleep(3)
 

@@ -4,6 +4,7 @@ import multiprocessing
 import resource
 import time
 from dataclasses import replace
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -194,4 +195,13 @@ def test_without_file_locks_two_jobs_still_never_write_in_turn(tmp_path, monkeyp
     save(Folder(tmp_path), snapshot)
     with pytest.raises(StorageError, match="taken over"):
         save(first, snapshot)
+    assert rounds_in(tmp_path) == [1, 2]
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_full_disk_is_named(tmp_path):
+    folder, snapshot = fill(tmp_path, 2)
+    Path(f"{state_path(tmp_path, 3)}{sealed.TEMPORARY}").symlink_to("/dev/full")
+    with pytest.raises(StorageError, match="No space left on device"):
+        save(folder, snapshot)
     assert rounds_in(tmp_path) == [1, 2]

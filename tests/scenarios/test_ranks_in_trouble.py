@@ -1,0 +1,107 @@
+"""Real jobs under mpirun, with faults on single ranks."""
+
+import re
+import signal
+from contextlib import ExitStack
+
+import pytest
+import two_peaks
+from jobs import JOB, JOB_FLAGS, MODEL, command, fingerprint, finish, ptmpi, started, wait_for
+
+import ptmpi as package
+
+
+def resumed(output):
+    return fingerprint(package.sample(two_peaks.model(), output=output, **JOB))
+
+
+@pytest.mark.parametrize(("rank", "layout"), [(0, "walkers"), (1, "rungs")])
+def test_the_likelihood_raises_on_one_rank(output, unbroken, rank, layout):
+    words = ["run", MODEL, "fault=raise", f"rank={rank}", "--layout", layout, *JOB_FLAGS]
+    text = ptmpi(*words, "--output", output, ranks=3, status=1)
+    assert text.count("Traceback") == 1
+    assert re.search(r"on fire.*x ?= ?-?\d.*y ?= ?-?\d", text)
+    assert package.load(output).status == "failed"
+    assert resumed(output) == unbroken
+
+
+def test_a_script_prints_one_traceback_too(tmp_path):
+    script = "import ptmpi, two_peaks; ptmpi.sample(two_peaks.model('exit', rank=1), seed=1)"
+    with started([*command(ranks=3)[:-2], "-c", script], cwd=MODEL.parent) as process:
+        text = finish(process, 1)
+    assert text.count("ptmpi.errors.ModelError") == 1
+
+
+def test_a_call_that_never_returns_is_named_and_a_signal_still_saves(tmp_path, unbroken):
+    # All at once, since each has to wait before it may call a rank late.
+    cases = [("hang", 0), ("hang", 1), ("hang-in-c", 1)]
+    with ExitStack() as stack:
+        jobs = []
+        for fault, rank in cases:
+            output, log = tmp_path / f"{fault}{rank}", tmp_path / f"{fault}{rank}.log"
+            words = ["run", MODEL, f"fault={fault}", f"rank={rank}", "-o", output, *JOB_FLAGS]
+            stream = stack.enter_context(log.open("w"))
+            job = stack.enter_context(started(command(*words, ranks=2), stderr=stream))
+            jobs.append((job, rank, log, output))
+        for job, rank, log, _ in jobs:
+            named = re.compile(rf"waiting for rank {rank}:|rank {rank} on .* inside the model")
+            wait_for(lambda named=named, log=log: named.search(log.read_text()), job)
+            job.send_signal(signal.SIGUSR1)
+        for job, _, _, output in jobs:
+            finish(job, 75)
+            assert resumed(output) == unbroken
+
+
+def test_a_signal_to_the_launcher_saves(output, unbroken):
+    words = ["run", MODEL, "delay=0.001", "-o", output, "--checkpoint-every", "0", *JOB_FLAGS]
+    with started(command(*words, ranks=2)) as process:
+        wait_for(lambda: len(list(output.glob("state-*.h5"))) > 3, process)
+        process.send_signal(signal.SIGUSR1)
+        text = finish(process, 75)
+    assert "ptmpi resume" in text
+    assert resumed(output) == unbroken
+
+
+def test_a_signal_to_one_rank_stops_all(output):
+    ptmpi("run", MODEL, "fault=SIGTERM", "rank=1", "-o", output, *JOB_FLAGS, ranks=2, status=75)
+    assert package.load(output).status == "stopped"
+
+
+def test_more_ranks_than_work(output):
+    words = ["--walkers", "4", "--rungs", "1", "--max-evaluations", "4000", "--seed", "1"]
+    text = ptmpi("run", MODEL, "-o", output, *words, ranks=5, status=3)
+    assert re.search("only 4 of the 5 ranks have work.*raise walkers", text)
+
+
+def test_bad_input_is_named_once(output):
+    for words in (["missing.py"], [MODEL, "--walkers", "many"]):
+        text = ptmpi("run", *words, "-o", output, ranks=3, status=2)
+        assert text.count("ptmpi: ") == 1
+    assert not output.exists()
+
+
+def test_a_launcher_that_does_not_match_the_library_is_refused(output):
+    text = ptmpi("run", MODEL, "-o", output, env={"SLURM_STEP_NUM_TASKS": "4"}, status=2)
+    assert "started 4 processes" in text
+    assert not output.exists()
+
+
+THREADS = """
+import sys, numpy, ptmpi, threadpoolctl, two_peaks
+seen = set()
+def likelihood(point):
+    if len(seen) < 9:
+        seen.add((len(seen), max(each["num_threads"] for each in threadpoolctl.threadpool_info())))
+    return two_peaks.log_likelihood(point)
+threadpoolctl.threadpool_limits(2)  # as on a machine with several cores
+ptmpi.sample(ptmpi.Model(likelihood, two_peaks.PRIORS), max_evaluations=3000)
+sys.exit({threads for _, threads in seen} != {int(sys.argv[1])})
+"""
+
+
+@pytest.mark.parametrize(("asked", "expected"), [("", 1), ("2", 2)])
+def test_blas_gets_one_thread_a_rank_unless_asked(asked, expected):
+    words = [*command(ranks=2)[:-2], "-c", THREADS, str(expected)]
+    env = {"OMP_NUM_THREADS": asked, "OPENBLAS_NUM_THREADS": ""}
+    with started(words, env, cwd=MODEL.parent) as process:
+        finish(process, 0)
