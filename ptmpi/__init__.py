@@ -6,25 +6,26 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 
 # Names load on first use, so that `ptmpi --help` imports neither NumPy nor MPI.
-_HOMES = {
-    "InputError": "ptmpi.errors",
-    "Model": "ptmpi.model",
-    "ModelError": "ptmpi.errors",
-    "Periodic": "ptmpi.model",
-    "Result": "ptmpi.analysis.result",
-    "load": "ptmpi.api",
-    "sample": "ptmpi.api",
+_NAMES = {
+    "ptmpi.api": "load sample",
+    "ptmpi.errors": "InputError ModelError StorageError",
+    "ptmpi.model": "Flat GaussianProcess Model Periodic Prediction as_model from_bilby from_bumps "
+    "from_log_prior from_log_probability from_refnx from_unit_cube gaussian_log_likelihood",
+    "ptmpi.report.comparison": "compare",
+    "ptmpi.result": "Result",
 }
+_HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
 __all__ = sorted(_HOMES)
 
 if TYPE_CHECKING:
-    from ptmpi.analysis.result import Result as Result
     from ptmpi.api import load as load
     from ptmpi.api import sample as sample
     from ptmpi.errors import InputError as InputError
     from ptmpi.errors import ModelError as ModelError
-    from ptmpi.model import Model as Model
-    from ptmpi.model import Periodic as Periodic
+    from ptmpi.errors import StorageError as StorageError
+    from ptmpi.model import *  # noqa: F403
+    from ptmpi.report.comparison import compare as compare
+    from ptmpi.result import Result as Result
 else:
 
     def __getattr__(name: str) -> object:

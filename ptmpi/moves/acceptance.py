@@ -1,7 +1,8 @@
 """The one Metropolis-Hastings rule that every move goes through."""
 
-from ptmpi.arrays import Floats
 import numpy as np
+
+from ptmpi.arrays import Floats
 
 
 def log_acceptance(

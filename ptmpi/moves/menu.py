@@ -17,7 +17,9 @@ from ptmpi.moves.independent import Independent
 from ptmpi.moves.prior_draws import RedrawAll, RedrawOne
 
 MoveChoice = str | Move
-MoveChoices = MoveChoice | Mapping[MoveChoice, float] | Sequence[MoveChoice | tuple[MoveChoice, float]]
+MoveChoices = (
+    MoveChoice | Mapping[MoveChoice, float] | Sequence[MoveChoice | tuple[MoveChoice, float]]
+)
 
 NAMED: dict[str, tuple[Move, ...]] = {
     "mixture": (Independent(), CrankNicolson()),

@@ -1,0 +1,150 @@
+"""The start of a run: draw from the prior, then cool the population to T=1, a round a step."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ptmpi.arrays import Floats
+from ptmpi.engine.calls import Evaluate, Meter, better_fit
+from ptmpi.engine.grid import Grid, fieldwise, joined
+from ptmpi.engine.plan import Plan, Rung
+from ptmpi.engine.pool import Pool, spread_out
+from ptmpi.engine.run import Descent, Hunting, Run
+from ptmpi.engine.sampler import MOST_AUTOMATIC_RUNGS, SHORTEST_ROUND, Sampler
+from ptmpi.engine.trace import Trace, Visits
+from ptmpi.engine.tuning import MOST_HOT_COMPONENTS, learn_moves, learn_shape, prior_rung
+from ptmpi.errors import ModelError
+from ptmpi.noise import Purpose, stream
+from ptmpi.record import Outcome
+from ptmpi.tempering.annealing import next_beta, resample
+
+MOST_BLIND_DRAWS = 200_000  # from the prior, in search of a non-zero likelihood
+RENEWAL = 1.1  # independent draws' worth of steps at each temperature
+MOST_STEPS = 24
+WARM_VALUES = 120_000
+
+
+def _prior_states(sampler: Sampler, count: int, meter: Meter) -> tuple[Grid, Floats]:
+    """`count` prior draws with a non-zero likelihood, and the tally that found them."""
+    rng, space = stream(sampler.settings.seed, Purpose.START, 0), sampler.space
+    parts, drawn, found = list[Grid](), 0, 0
+    while found < count and drawn < max(MOST_BLIND_DRAWS, 4 * count):
+        wanted = (count - found) * (drawn + 1) // (found + 1)
+        states = meter(space.draw(rng, min(max(wanted, count // 4), max(count, drawn))))
+        parts.append(states[np.isfinite(states.log_likelihood)])
+        drawn, found = drawn + len(states.latent), found + len(parts[-1].latent)
+    if not found:
+        parts = [(states := meter(sampler.model.guess))[np.isfinite(states.log_likelihood)]]
+    states = joined(parts)
+    if not len(states.latent):
+        raise ModelError(
+            f"the likelihood is zero (-inf) at every one of {drawn:,} draws from the prior; "
+            "check the model, narrow the priors, or give a guess at which it is not"
+        )
+    return states[np.arange(count) % len(states.latent)], np.array([max(found, 0.5), drawn])
+
+
+def begin(sampler: Sampler, evaluate: Evaluate) -> Run:
+    meter, rows = Meter(evaluate), 2 * sampler.first_copies
+    flat, support = _prior_states(sampler, rows * sampler.walkers, meter)
+    states = fieldwise(lambda array: array.reshape(rows, -1, *array.shape[1:]), flat)
+    rung = prior_rung(sampler, flat.latent[np.arange(sampler.archive_size) % len(flat.latent)])
+    best = better_fit(None, sampler.model, flat.points, flat.log_likelihood)
+    run = Run(
+        grid=states,
+        plan=Plan(rung, sampler.first_copies),
+        round_steps=0,
+        pool=Pool.of(states.latent, states.log_likelihood),
+        hunting=Hunting(flat.latent, flat.log_likelihood),
+        support=support,
+        outcome=Outcome("running", "anneal", meter.calls, best_fit=best),
+        evaluations=meter.calls,
+        nan_count=meter.nans,
+        descent=Descent((rung,), states[:1]),
+    )
+    rng = stream(sampler.settings.seed, Purpose.START, 1)
+    run = _cool(sampler, run, states, rng)
+    least = sampler.menu.least_shares
+    shares = least + (1 - least.sum()) * np.eye(len(least))[0]
+    return replace(
+        run, plan=replace(run.plan, cold=replace(run.plan.cold, shares=shares)), round_steps=3
+    )
+
+
+def _resampled(sampler: Sampler, states: Grid, step: float, rng: np.random.Generator) -> Grid:
+    """The next population, from states (rows, walkers), each population from its own."""
+    copies = sampler.first_copies
+    grid = states[np.zeros(copies, dtype=np.int64)]
+    for population in np.unique(sampler.population):
+        walkers = np.flatnonzero(sampler.population == population)
+        values = states.log_likelihood[:, walkers].ravel()
+        chosen = resample(np.exp(step * (values - values.max())), copies * len(walkers), rng)
+        row, walker = np.divmod(np.sort(chosen).reshape(-1, copies).T, len(walkers))
+        grid[:, walkers] = states[row, walkers[walker]]
+    return grid
+
+
+def _cool(sampler: Sampler, run: Run, states: Grid, rng: np.random.Generator) -> Run:
+    rung = run.plan.cold
+    beta = next_beta(rung.beta, states.log_likelihood.ravel())
+    pool = run.pool.cooled(beta - rung.beta)
+    rung, _ = learn_shape(sampler, replace(rung, beta=beta), pool, MOST_HOT_COMPONENTS, rng)
+    grid = _resampled(sampler, states, beta - run.plan.cold.beta, rng)
+    return replace(run, grid=grid, pool=pool, plan=Plan(rung, sampler.first_copies))
+
+
+def _remember_warm(hunting: Hunting, trace: Trace, rng: np.random.Generator) -> Hunting:
+    fresh, dim = trace.offers.accepted, hunting.warm.shape[1]
+    visits = fieldwise(lambda array: array[fresh][-1000:], trace.cold)
+    latent = np.vstack([hunting.warm, visits.latent])
+    values = np.append(hunting.warm_log_likelihood, visits.log_likelihood)
+    kept = rng.permutation(len(values))[: max(2000, WARM_VALUES // dim)]
+    return replace(hunting, warm=latent[kept], warm_log_likelihood=values[kept])
+
+
+def _passed(descent: Descent, rung: Rung, row: Grid) -> Descent:
+    rungs, grid = (rung, *descent.rungs), joined([row, descent.grid])
+    kept = spread_out(len(rungs), MOST_AUTOMATIC_RUNGS - 1)
+    if len(kept) < len(rungs):  # drop a different one each time, to leave no wide gap
+        kept = np.delete(np.arange(len(rungs)), 1 + np.argmax(_ratios(rungs)))
+    return Descent(tuple(rungs[index] for index in kept), grid[kept])
+
+
+def _ratios(rungs: tuple[Rung, ...]) -> Floats:
+    """For each inner rung, the ratio of its neighbours' betas."""
+    betas = np.array([rung.beta for rung in rungs])
+    return betas[2:] / betas[:-2]
+
+
+def _as_states(visits: Visits) -> Grid:
+    latent, points, values = (a.reshape(-1, *a.shape[2:]) for a in vars(visits).values())
+    return Grid(latent, points, values, np.zeros_like(values))
+
+
+def cool(
+    sampler: Sampler, run: Run, trace: Trace, descent: Descent, rng: np.random.Generator
+) -> Run:
+    """Review a round of the anneal, and plan one at the next temperature."""
+    tally = trace.tally
+    rung = learn_moves(sampler, run.plan.cold, tally.scores.sum(axis=0), tally.travel.sum(axis=0))
+    states = _as_states(trace.cold)
+    new = Pool.of(states.latent, states.log_likelihood).thinned(6 * sampler.first_copies)
+    run = replace(
+        run,
+        plan=replace(run.plan, cold=rung),
+        pool=joined([run.pool.rows(slice(-2 * len(new), None)), new]),
+        hunting=_remember_warm(run.hunting, trace, rng),
+        descent=_passed(descent, rung, run.grid[:1]),
+    )
+    # The later steps have moved furthest from the copies that resampling made.
+    run = _cool(sampler, run, states[len(states.latent) // 3 :], rng)
+    return replace(run, round_steps=int(np.clip(np.ceil(RENEWAL / rung.pace), 2, MOST_STEPS)))
+
+
+def land(sampler: Sampler, run: Run, descent: Descent) -> Run:
+    """End the anneal, once it has reached T=1: the temperatures that it passed become rungs."""
+    plan, grid = run.plan, run.grid
+    if sampler.settings.rungs != 1:
+        plan, grid = replace(plan, hot=descent.rungs), joined([grid, descent.grid])
+    steps = max(run.round_steps, SHORTEST_ROUND)
+    return replace(run, plan=plan, grid=grid, descent=None, round_steps=steps)

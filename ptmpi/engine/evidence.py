@@ -1,0 +1,36 @@
+"""The two estimates of the evidence: from the T=1 mixture, and from the ladder."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ptmpi.arrays import Floats
+from ptmpi.engine.estimates import epochs_holding, standard_error
+from ptmpi.engine.ledger import Ledger, total
+from ptmpi.tempering.bridge import bridge_estimate
+
+
+@dataclass(frozen=True)
+class Evidence:
+    value: float
+    error: float
+
+
+def bridge_evidence(ledger: Ledger) -> Evidence | None:
+    sums = total(ledger.epochs).bridge
+    if not sums.any(axis=1).all():
+        return None
+    value, influence = bridge_estimate(sums, ledger.log_guess)
+    return Evidence(value, float(standard_error(influence)))
+
+
+def ladder_evidence(ledger: Ledger, support: Floats) -> Evidence | None:
+    """From the later half of the draws, since the hot rungs settle last."""
+    later = total(ledger.epochs[epochs_holding(ledger, 0.5) if len(ledger.epochs) > 1 else 0 :])
+    snapshots, summed = later.ladder
+    if not snapshots:
+        return None
+    # The rung at beta = 0 covers only the part of the prior where the likelihood is not zero.
+    found, drawn = support
+    variance = standard_error(later.ladder_influence / snapshots) ** 2 + 1 / found - 1 / drawn
+    return Evidence(float(summed / snapshots + np.log(found / drawn)), float(np.sqrt(variance)))

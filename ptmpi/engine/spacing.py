@@ -1,0 +1,78 @@
+"""Adapt the ladder, and share the effort between T=1 and the hot rungs."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ptmpi.arrays import Floats
+from ptmpi.engine.pool import Pool
+from ptmpi.engine.run import Run
+from ptmpi.engine.sampler import MOST_AUTOMATIC_RUNGS, SHORTEST_ROUND, Sampler
+from ptmpi.engine.trace import Trace
+from ptmpi.engine.tuning import MOST_HOT_COMPONENTS, learn_moves, learn_shape
+from ptmpi.engine.verdict import EVIDENCES
+from ptmpi.tempering.ladder import WIDEST_GAP, respace, rungs_needed
+
+LEAN, FULL = 0.08, 1.0  # hot evaluations for each cold one
+SLUGGISH = 0.05  # a T=1 pace at which the ladder has to carry states between modes
+MOST_COLD_CELLS = 2048
+GROWTH = 0.2  # of the draws so far, in each round
+
+
+def tune_hot_rungs(
+    sampler: Sampler, run: Run, trace: Trace, refit: bool, rng: np.random.Generator
+) -> Run:
+    plan, hot, steps = run.plan, list(run.plan.hot), len(trace.hot.latent)
+    enough = steps * sampler.walkers >= max(400, 20 * sampler.model.dim)
+    for index, rung in enumerate(hot[:-1] if steps else []):
+        if refit and enough:
+            pool = Pool.of(trace.hot.latent[:, index], trace.hot.log_likelihood[:, index])
+            pool = pool.thinned(max(2, sampler.pool_rows // 10))
+            rung, _ = learn_shape(sampler, rung, pool, MOST_HOT_COMPONENTS, rng)
+        row = plan.copies + index
+        hot[index] = learn_moves(sampler, rung, trace.tally.scores[row], trace.tally.travel[row])
+    tries, accepted, _ = trace.tally.scores[-1, -1].sum(axis=-1)
+    return replace(
+        run, plan=replace(plan, hot=tuple(hot)), support=run.support + np.array([accepted, tries])
+    )
+
+
+def respaced(sampler: Sampler, run: Run, swap_rates: Floats) -> Run | None:
+    """With a new ladder, if the old one is uneven enough to be worth unsettling."""
+    plan, fixed = run.plan, sampler.settings.rungs
+    count = len(plan.betas)
+    wanted = fixed or int(np.clip(rungs_needed(swap_rates), 2, MOST_AUTOMATIC_RUNGS))
+    cut = 1 - swap_rates.min() > WIDEST_GAP and swap_rates.min() < swap_rates.mean() / 3
+    if not (cut or (count != fixed if fixed else abs(count - wanted) > 2 + 0.4 * wanted)):
+        return None
+    betas, positions = respace(plan.betas, swap_rates, wanted)
+    # Each takes after its colder neighbour: states spread out faster than they find a peak.
+    sources = np.append(np.minimum(positions[1:-1] + 0.25, count - 2), count - 1).astype(np.int64)
+    old = (plan.cold, *plan.hot)
+    hot = tuple(
+        replace(old[source], beta=float(beta))
+        for source, beta in zip(sources, betas[1:], strict=True)
+    )
+    rows = np.append(np.arange(plan.copies), sources + plan.copies - 1)
+    return replace(run, plan=replace(plan, hot=hot), grid=run.grid[rows])
+
+
+def _hot_effort(sampler: Sampler, run: Run, unsettled: bool) -> float:
+    failed = [check.name for check in run.outcome.checks if check.passed is False]
+    if unsettled or EVIDENCES in failed or not sampler.menu.draws_independently:
+        return FULL
+    return float(np.clip(FULL * (SLUGGISH / run.plan.cold.pace) ** 2, LEAN, FULL))
+
+
+def schedule(sampler: Sampler, run: Run, unsettled: bool) -> Run:
+    """Set the next round's length, its copies of T=1, and how often the hot rungs step."""
+    plan, grid, cells = run.plan, run.grid, run.plan.copies * sampler.walkers
+    # Wider steps cost less Python for each call, once there is no doubt that the chains mix.
+    if run.outcome.ess > 24 * cells and 2 * cells <= MOST_COLD_CELLS:
+        grid = grid[np.append(np.arange(plan.copies), np.arange(plan.rungs))]
+        plan = replace(plan, copies=2 * plan.copies)
+    hot_every = max(1, round(len(plan.hot) / plan.copies / _hot_effort(sampler, run, unsettled)))
+    plan = replace(plan, hot_every=hot_every, swap_every=sampler.settings.swap_every or hot_every)
+    steps = max(GROWTH * run.draws / plan.copies, min(2 / plan.cold.pace, 64), SHORTEST_ROUND)
+    longest = sampler.longest_round(plan.copies + len(plan.hot) // hot_every)
+    return replace(run, plan=plan, grid=grid, round_steps=min(int(steps), longest))

@@ -1,0 +1,79 @@
+"""Learn one rung's mixture, jump sizes and mix of moves between rounds."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ptmpi.arrays import Floats
+from ptmpi.engine.plan import Rung
+from ptmpi.engine.pool import Pool
+from ptmpi.engine.sampler import Sampler
+from ptmpi.engine.stepping import TRAVEL_UNIT
+from ptmpi.mixture.density import single
+from ptmpi.mixture.fitting import Sample
+from ptmpi.mixture.sizing import refit
+from ptmpi.moves.base import Score
+from ptmpi.tempering.annealing import resample
+
+MOST_COLD_COMPONENTS = 48
+MOST_HOT_COMPONENTS = 12
+BRISK = 0.25  # the pace from which the best move needs little help from the others
+
+
+def prior_rung(sampler: Sampler, archive: Floats) -> Rung:
+    """The rung at beta = 0, with the tuning that every other rung starts from."""
+    dim, moves = sampler.model.dim, sampler.menu.moves
+    return Rung(
+        beta=0.0,
+        mixture=single(np.zeros(dim), np.eye(dim), dof=2 * dim + 10),
+        archive=archive,
+        scales=np.ones(dim + 1),
+        shares=np.eye(len(moves))[-1],
+        gains=np.zeros((len(moves), dim + 1)),
+        knobs=tuple(move.first_knobs(dim) for move in moves),
+    )
+
+
+def learn_shape(
+    sampler: Sampler, rung: Rung, pool: Pool, most: int, rng: np.random.Generator
+) -> tuple[Rung, Sample]:
+    """Refit the mixture, with at most `most` components, and renew the archive."""
+    space = sampler.space
+    sample = pool.sample(sampler.half, rung.mixture, space)
+    mixture = refit(rung.mixture, sample, space, most, rng)
+    chosen = resample(pool.weights.ravel(), sampler.archive_size, rng)
+    archive = pool.latent.reshape(-1, space.dim)[chosen]
+    # Capped near the components' widths, or a hop between modes would dwarf all local progress.
+    widths = np.minimum(archive.std(axis=0), 3 * np.exp(mixture.weights @ np.log(mixture.widths)))
+    scales = np.append(widths, pool.log_likelihood.ravel()[chosen].std())
+    return replace(rung, mixture=mixture, archive=archive, scales=scales + 1e-15), sample
+
+
+def best_shares(gains: Floats, least: Floats) -> Floats:
+    """Favour the moves that go furthest along whichever parameters are slowest."""
+    usable = least > 0
+    shares = usable / usable.sum()
+    gains = gains + 1e-6
+    for _ in range(8):
+        shares = shares * (gains @ (shares @ gains) ** -2)
+        shares /= shares.sum()
+    # Where nothing works well, the scores say little, so every move gets a fairer trial.
+    doubt = 1 - min(1.0, float((shares @ gains).min()) / BRISK)
+    floors = np.maximum(least, 4 * doubt * np.minimum(least, 0.03))
+    floors = least if floors.sum() > 1 else floors
+    return np.asarray(floors + max(0.0, 1 - floors.sum()) * shares)
+
+
+def learn_moves(sampler: Sampler, rung: Rung, scores: Floats, travel: Floats) -> Rung:
+    """Adapt to one rung's part of a `Tally`."""
+    space, moves = sampler.space, sampler.menu.moves
+    knobs = []
+    for move, old, score in zip(moves, rung.knobs, scores, strict=True):
+        tries, accepted, far = score[:, : move.options(space.dim)]
+        measured = Score(tries, accepted, far / TRAVEL_UNIT / (space.dim + 1))
+        knobs.append(move.adapt(old, measured, rung.archive, space))
+    tries = scores[:, 0].sum(axis=1, keepdims=True)
+    trust = tries / (tries + 64 * rung.gains.any(axis=1, keepdims=True) + 1e-9)
+    gains = (1 - trust) * rung.gains + trust * travel / TRAVEL_UNIT / np.maximum(tries, 1)
+    shares = best_shares(gains, sampler.menu.least_shares)
+    return replace(rung, knobs=tuple(knobs), gains=gains, shares=shares)

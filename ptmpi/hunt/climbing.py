@@ -1,0 +1,78 @@
+"""Quench scouts at T=1: quasi-Newton ascent, all scouts in each batch of likelihood calls."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ptmpi.arrays import Bools, Floats, Ints
+from ptmpi.hunt.terrain import Terrain
+
+NUDGE = 1e-3  # of a width, for finite differences
+LENGTHS = np.array([0.2, 1, 3])
+LONGEST_STRIDE = 0.25  # in widths of the prior for each parameter, so scouts keep to their basins
+SMALL_GAIN = 0.03
+PATIENCE = 3
+
+
+@dataclass(frozen=True)
+class Scouts:
+    latent: Floats  # (n, dim)
+    height: Floats  # (n,)
+    roots: Floats  # (n, dim, dim): rows are axes that whiten the peak, as far as it is known
+    home: Bools  # (n,): came back to a known mode
+
+
+def _slopes(terrain: Terrain, latent: Floats, height: Floats, roots: Floats) -> Floats:
+    rises = terrain.height(latent[:, None] + NUDGE * roots) - height[:, None]
+    return np.where(np.isfinite(rises), rises / NUDGE, 0)
+
+
+def _learn_curvature(step: Floats, change: Floats) -> Floats:
+    """The BFGS update in product form, as a change of axes, (n, dim, dim).
+
+    `step` and `change`, the fall in slope over it, are in the old axes.
+    """
+    bend, length = (step * change).sum(axis=1), np.square(step).sum(axis=1)
+    usable = bend > 1e-8 * np.sqrt(length * np.square(change).sum(axis=1))
+    bend, length = (np.where(usable, value, 1)[:, None] for value in (bend, length))
+    pull = usable[:, None] * (step / np.sqrt(bend * length) - change / bend)
+    return np.asarray(np.eye(step.shape[1]) + pull[:, :, None] * step[:, None, :])
+
+
+def _stride(
+    terrain: Terrain, scouts: Scouts, active: Ints, slopes: Floats, reach: Floats
+) -> tuple[Floats, Floats]:
+    """Move the active scouts uphill in place. Returns the lengths taken or tried, and the gains."""
+    direction = np.einsum("ni,nij->nj", slopes, scouts.roots[active])
+    longest = LONGEST_STRIDE / (np.sqrt(np.square(direction).mean(axis=1)) + 1e-300)
+    lengths = np.minimum(reach, longest / LENGTHS[-1])[:, None] * LENGTHS
+    trials = scouts.latent[active, None] + lengths[..., None] * direction[:, None]
+    heights = terrain.height(trials)
+    best = np.arange(len(active)), heights.argmax(axis=1)
+    gains = np.maximum(heights[best] - scouts.height[active], 0)
+    scouts.latent[active[gains > 0]] = trials[best][gains > 0]
+    scouts.height[active] += gains
+    return np.where(gains > 0, lengths[best], lengths[:, 0]), gains
+
+
+def climb(terrain: Terrain, starts: Floats, to_summit: Bools) -> Scouts:
+    """Climb until a summit or, unless `to_summit` says otherwise, a known mode is reached."""
+    known, count = terrain.known, len(starts)
+    roots = known.roots[known.nearest(starts, terrain.space)]
+    scouts = Scouts(starts.copy(), terrain.height(starts), roots, np.zeros(count, dtype=bool))
+    steps, slopes = np.zeros_like(starts), np.zeros_like(starts)
+    reach, stalls = np.ones(count), np.where(np.isfinite(scouts.height), 0, PATIENCE)
+    for _ in range(min(40 + 4 * terrain.space.dim, 200)):
+        scouts.home[:] = terrain.is_home(scouts.latent, scouts.height)
+        active = np.flatnonzero((stalls < PATIENCE) & (to_summit | ~scouts.home))
+        if not len(active):
+            break
+        fresh = _slopes(terrain, scouts.latent[active], scouts.height[active], roots[active])
+        turn = _learn_curvature(steps[active], slopes[active] - fresh)
+        roots[active], slopes[active] = turn @ roots[active], (turn @ fresh[..., None])[..., 0]
+        lengths, gains = _stride(terrain, scouts, active, slopes[active], reach[active])
+        steps[active] = (lengths * (gains > 0))[:, None] * slopes[active]
+        reach[active] = np.where(gains > 0, np.maximum(lengths, np.sqrt(lengths)), lengths / 25)
+        stalls[active] = np.where(gains < SMALL_GAIN, stalls[active] + 1, 0)
+    home = terrain.is_home(scouts.latent, scouts.height)
+    return Scouts(terrain.tidy(scouts.latent), scouts.height, roots, home)

@@ -1,0 +1,38 @@
+"""The posterior as the hunt sees it, beside what the walkers already know of it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ptmpi.arrays import Bools, Floats
+from ptmpi.mixture.density import Mixture
+from ptmpi.space import Space
+
+SURPRISING = 3.0  # nats by which the posterior exceeds what the known mixture predicts
+
+
+@dataclass(frozen=True)
+class Terrain:
+    space: Space
+    log_likelihood: Callable[[Floats], Floats]  # of (n, dim) latent points
+    tidy: Callable[[Floats], Floats]  # wraps angles and sorts interchangeable components
+    known: Mixture
+    level: float  # the usual log ratio of the unnormalised posterior to `known`
+    log_evidence: float  # of the known modes
+
+    def height(self, latent: Floats) -> Floats:
+        """The unnormalised log posterior of points with any leading shape."""
+        rows = self.tidy(latent.reshape(-1, self.space.dim))
+        heights = self.log_likelihood(rows) + self.space.log_prior(rows)
+        return heights.reshape(latent.shape[:-1])
+
+    def is_surprising(self, latent: Floats, height: Floats) -> Bools:
+        predicted = self.known.log_density(self.tidy(latent), self.space) + self.level
+        return height > predicted + SURPRISING
+
+    def is_home(self, latent: Floats, height: Floats) -> Bools:
+        """Whether points lie in the bulk of a known component, at the height that it predicts."""
+        dim = self.space.dim
+        radii = self.known.squared_radii(self.tidy(latent), self.space).min(axis=0)
+        return (radii < dim + 2 * np.sqrt(2 * dim)) & ~self.is_surprising(latent, height)
