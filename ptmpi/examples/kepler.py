@@ -25,7 +25,8 @@ def orbital_velocity(
     tangent = half_anomaly_tangent(2 * np.pi * turns, e) * np.sqrt((1 + e) / (1 - e))  # tan(f / 2)
     cosine, sine = amplitude * np.cos(omega), amplitude * np.sin(omega)
     velocity: Floats = (2 * cosine - 2 * sine * tangent) / (1 + tangent * tangent)
-    return velocity + cosine * (e - 1)
+    velocity += cosine * (e - 1)
+    return velocity
 
 
 def half_anomaly_tangent(mean_anomaly: Floats, e: Floats) -> Floats:

@@ -114,7 +114,7 @@ def default_priors(system: System) -> dict[str, Any]:
 
 def _with_circular_orbits(ranges: Ranges) -> Ranges:
     """Spell eccentricity=0 in the parameters that are sampled."""
-    spelled = {}
+    spelled: dict[str, Any] = {}
     for key, value in ranges.items():
         if key.startswith("eccentricity") and value != 0:
             raise InputError(f"{key} can only be fixed at 0, for a circular orbit")

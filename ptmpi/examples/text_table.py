@@ -12,6 +12,7 @@ from ptmpi.examples.velocity_columns import is_number, names_columns
 
 FORMATS = {"%ECSV": "ecsv", "Byte-by-byte Description": "cds"}
 UNIT = re.compile(r"[(\[]?([kc]?m[ /]?s(\^?-1)?|days)[)\]]?")
+SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])[,;\t]")
 # Blank lines, a spreadsheet's empty rows, and the rule under a header.
 FILLER = re.compile(r"[\s,;|\"=-]*")
 
@@ -100,4 +101,4 @@ def _header(above: list[str], delimiter: str, width: int) -> list[str]:
 
 
 def _is_comment(line: str) -> bool:
-    return line.lstrip().startswith("#")
+    return line.lstrip().startswith("#") and not SPREADSHEET_ERROR.match(line)

@@ -1,6 +1,8 @@
 """Read a table of radial velocities, and refuse one whose meaning would be a guess."""
 
 import re
+import unicodedata
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -57,11 +59,18 @@ def _interpret(table: Any, wanted: Mapping[str, str], unit: str) -> Velocities:
     speed = given or _speed(table, chosen["velocity"]) or 1.0
     error *= given or _speed(table, chosen["error"]) or speed
     labels = _cells(table, chosen["instrument"]) if "instrument" in chosen else [""] * len(time)
-    names, source = np.unique(labels, return_inverse=True)
+    names, source = np.unique(_one_spelling(labels), return_inverse=True)
     # One order, so that the same velocities give the same bits however they were listed.
     order = np.lexsort((source, error, velocity, time))
     columns = (time[order], velocity[order] * speed, error[order])
     return Velocities(*columns, source[order], tuple(names.tolist()))
+
+
+def _one_spelling(labels: list[str]) -> list[str]:
+    """HARPS, harps and "Harps." are one instrument, under its commonest spelling."""
+    keys = {label: unicodedata.normalize("NFKC", label).casefold().rstrip(".") for label in labels}
+    spellings = {keys[label]: label for label, _ in Counter(sorted(labels)).most_common()[::-1]}
+    return [spellings[keys[label]] for label in labels]
 
 
 def _cells(table: Any, name: str) -> list[str]:

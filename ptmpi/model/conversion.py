@@ -1,12 +1,17 @@
 """Recognise the objects that can stand for a Model."""
 
+from collections.abc import Callable
+
 from ptmpi.errors import InputError
 from ptmpi.model.adapters.bumps import from_bumps
 from ptmpi.model.adapters.refnx import from_refnx
 from ptmpi.model.model import Model
 
 # Each package's problem is known by a method, which avoids importing the package.
-ADAPTERS = {"model_nllf": from_bumps, "varying_parameters": from_refnx}
+ADAPTERS: dict[str, Callable[[object], Model]] = {
+    "model_nllf": from_bumps,
+    "varying_parameters": from_refnx,
+}
 
 
 def as_model(source: object) -> Model:

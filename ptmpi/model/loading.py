@@ -16,7 +16,6 @@ from ptmpi.model.conversion import as_model, is_model
 from ptmpi.model.model import Model
 
 OPTION = re.compile(r"(?:--)?([A-Za-z_][\w-]*)=(.*)", re.DOTALL)
-IMPORTS_BUMPS = re.compile(rb"^\s*(from|import)\s+(bumps|refl1d)\b", re.MULTILINE)
 DEFINES_PROBLEM = re.compile(rb"^\s*problem\s*=", re.MULTILINE)
 
 
@@ -63,7 +62,8 @@ def _run_file(path: Path) -> ModuleType:
     module.__file__ = str(path)
     sys.modules[module.__name__] = module  # dataclasses look their module up
     sys.path.insert(0, str(path.parent))
-    for_bumps = IMPORTS_BUMPS.search(source) and DEFINES_PROBLEM.search(source)
+    # bumps runs a script in its own folder, so that it finds its data.
+    for_bumps = DEFINES_PROBLEM.search(source) and not re.search(rb"(from|import) +ptmpi", source)
     with chdir(path.parent if for_bumps else Path.cwd()):
         exec(compile(source, path, "exec"), vars(module))
     return module

@@ -81,7 +81,7 @@ class Model:
         self.groups = declaration.read_columns("groups", groups, *names)
         components = declaration.read_columns("interchangeable", interchangeable, *names)
         self.interchange = Interchange.of(components, self.parameters) if components[1:] else None
-        self.guess = self.relabel(self.guess)
+        self.guess: Floats = self.relabel(self.guess)  # (g, dim), latent
         self.jumps = tuple(_read_jump(jump) for jump in jumps)
         if self.jumps and not self.invertible:
             raise InputError("jumps cannot be used with a discrete prior or a unit-cube transform")
@@ -111,7 +111,7 @@ class Model:
         self._prior = priors
         self.invertible = priors.invertible
         self.space = Space(np.array([parameter.periodic for parameter in priors.parameters]))
-        self.guess = declaration.guess_to_latent(guesses, priors)  # (g, dim), latent
+        self.guess = declaration.guess_to_latent(guesses, priors)
 
     def _set_functions(
         self, derived: Mapping[str, Derived], constraints: Function | Iterable[Function]
@@ -168,7 +168,9 @@ class Model:
     def _log_weight(self, points: Floats, nan_is_zero: bool = True) -> tuple[Floats, int]:
         """What the ordering, constraints and log_prior do to the priors; and a count of NaNs."""
         finite = np.isfinite(points)
-        allowed = np.ones(len(points), bool) if finite.all() else finite.all(axis=1)
+        allowed = np.ones(len(points), bool)
+        if not finite.all():
+            allowed &= finite.all(axis=1)
         if self.interchange:
             allowed &= self.interchange.in_order(points)
         for constraint in self._constraints:

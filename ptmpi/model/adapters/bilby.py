@@ -35,7 +35,7 @@ def from_bilby(likelihood: Any, priors: Any, *, use_ratio: bool = False, **optio
         sample |= {key: np.full(len(rows), value) for key, value in fixed.items()}
         return np.asarray(priors.evaluate_constraints(sample)) > 0
 
-    def log_density(rows: Floats) -> Floats:
+    def log_density(rows: Floats) -> Any:
         return np.sum([own[key].ln_prob(x) for key, x in zip(names, rows.T, strict=True)], axis=0)
 
     parameters = tuple(_describe(key, own[key]) for key in names)
@@ -45,7 +45,7 @@ def from_bilby(likelihood: Any, priors: Any, *, use_ratio: bool = False, **optio
         cube = UnitCube(
             parameters, lambda u: np.column_stack(priors.rescale(names, u.T)), True, log_density
         )
-    defaults = {
+    defaults: dict[str, Any] = {
         "constraints": [allowed] if len(own) < len(priors) else [],
         "units": {key: own[key].unit or "" for key in names},
     }

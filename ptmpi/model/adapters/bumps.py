@@ -38,7 +38,7 @@ def from_bumps(problem: Any, **options: Any) -> Model:
         return -np.inf if failing else -sum(float(parameter.nllf()) for parameter in remainder)
 
     names = distinct_names(problem.labels())
-    defaults = {
+    defaults: dict[str, Any] = {
         "guess": [each.value if np.isfinite(each.nllf()) else np.nan for each in free],
         "log_prior": log_prior if remainder or problem.constraints else None,
         "predict": partial(_panels, problem),
@@ -80,12 +80,8 @@ def _panels(problem: Any, best: Floats) -> list[Prediction]:
     for index, fitness in enumerate(list(problem.models)):
         reflects = hasattr(fitness, "probe")
         source, fields = (fitness.probe, "Q R dR") if reflects else (fitness, "x y dy")
-        x, y, error = (getattr(source, field, None) for field in fields.split())
-        if (
-            np.ndim(x) == np.ndim(y) == 1
-            and error is not None
-            and (reflects or hasattr(fitness, "theory"))
-        ):
+        x, y, error = (np.asarray(getattr(source, field, None)) for field in fields.split())
+        if x.ndim == y.ndim == error.ndim == 1 and (reflects or hasattr(fitness, "theory")):
             title = getattr(fitness, "name", None) or ""
             panels.append(measured_panel(partial(theory, index), (x, y, error), title, reflects))
     return panels

@@ -49,7 +49,8 @@ def from_log_probability(
         return returned
 
     priors = _read_bounds(bounds, names)
-    return Model(log_likelihood, priors, vectorized, **({"evidence_note": MERGED_NOTE} | options))
+    options.setdefault("evidence_note", MERGED_NOTE)
+    return Model(log_likelihood, priors, vectorized, **options)
 
 
 def from_unit_cube(

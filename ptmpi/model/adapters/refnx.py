@@ -45,7 +45,7 @@ def from_refnx(objective: Any, **options: Any) -> Model:
     names = distinct_names(parameter.name for parameter in varying)
     drawable = [_drawable(parameter.bounds) for parameter in varying]
     custom = [(i, varying[i].bounds) for i, prior in enumerate(drawable) if not prior]
-    defaults = {
+    defaults: dict[str, Any] = {
         "guess": [_guess(parameter) for parameter in varying],
         "log_prior": (lambda x: sum(bounds.logp(x[i]) for i, bounds in custom)) if custom else None,
         "units": {name: each.units or "" for name, each in zip(names, varying, strict=True)},

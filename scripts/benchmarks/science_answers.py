@@ -1,0 +1,108 @@
+"""Compare a result with its problem's known answer: (whether it meets it, what was found)."""
+
+import json
+from functools import partial
+
+import numpy as np
+from science_posteriordb import MODELS
+from science_problems import DMPC_CURVES
+
+
+def column(result, name):
+    return result.samples[:, result.names.index(name)]
+
+
+def dmpc(result, data):
+    published = json.loads((data / "refl_dmpc/published.json").read_text())
+    shifts = {
+        name: abs(np.median(column(result, name)) - entry["median"]) / entry["half_width_68"]
+        for name, entry in published.items()
+    }
+    worst = max(shifts, key=shifts.get)
+    met = shifts[worst] < 0.5 and result.evaluations < 1_800_000 / 5
+    return met, f"worst median {shifts[worst]:.2f} sigma off ({worst})"
+
+
+def film(result, data):
+    low, high = np.quantile(column(result, "thickness_2"), [0.025, 0.975])
+    return 258 < low < high < 260, f"95% of the thickness in {low:.2f} to {high:.2f} Å"
+
+
+def slab_chi_squared(point, data):
+    """With refnx's own 17-node smearing, under which the best known value is 149.0."""
+    from refnx.reflect import reflectivity
+
+    q, measured, error, width = np.loadtxt(data / DMPC_CURVES[0]).T.copy()
+    layers = [[thickness, sld, 0, 3] for thickness, sld in np.reshape(point, (3, 2))]
+    slabs = np.array([[0, 2.07, 0, 0], *layers, [0, 6.19, 0, 3]])
+    theory = reflectivity(q, slabs, scale=1.02, dq=width, threads=1)
+    return np.sum(((theory - measured) / (1.5 * error)) ** 2)
+
+
+def slab_findings(samples, best, data):
+    shares = np.bincount(samples[:, 1::2].argmin(axis=1), minlength=3) / len(samples)
+    chi_squared = slab_chi_squared(best, data)
+    families = " / ".join(f"{share:.3f}" for share in shares)
+    return (
+        chi_squared < 149.5,
+        f"chi-squared {chi_squared:.1f}; tails in slab 1 / 2 / 3: {families}",
+    )
+
+
+def three_slabs(result, data):
+    return slab_findings(result.samples, result.best_fit.point, data)
+
+
+def toi141(result, data):
+    period = column(result, "period_2")
+    shares = [np.mean(np.abs(period - alias) < 0.005) for alias in (4.7851, 4.7599)]
+    found = f"4.785 d: {shares[0]:.3f}; 4.760 d: {shares[1]:.3f}"
+    return all(0.4 <= share <= 0.6 for share in shares), found
+
+
+def peg51(result, data):
+    period, amplitude = (np.median(column(result, name)) for name in ("period_1", "amplitude_1"))
+    met = abs(period - 4.23079) < 1e-5 and abs(amplitude - 55) < 1
+    return met, f"{period:.6f} d, {amplitude:.2f} m/s"
+
+
+def hd164922(result, data):
+    published = json.loads((data / "rv_hd164922/published.json").read_text())
+    names = {
+        "period_c": "period_1",
+        "K_c": "amplitude_1",
+        "period_b": "period_2",
+        "K_b": "amplitude_2",
+    }
+    medians = {key: np.median(column(result, name)) for key, name in names.items()}
+    met = all(published[key][0] <= median <= published[key][2] for key, median in medians.items())
+    return met, "{:.3f} d, {:.2f} m/s; {:.1f} d, {:.2f} m/s".format(*medians.values())
+
+
+def evidence_within(low, high, result, data):
+    if result.log_evidence is None:
+        return False, "no evidence"
+    found, error = result.log_evidence / np.log(10), result.log_evidence_error / np.log(10)
+    return low <= found <= high, f"log10 Z = {found:.3f} ± {error:.3f}"
+
+
+def posteriordb(name, result, data):
+    reference = json.loads((data / "posteriordb" / name / "reference.json").read_text())
+    mean, width = np.array(
+        [[reference["parameters"][n][key] for n in result.names] for key in ("mean", "sd")]
+    )
+    shift = np.max(np.abs(result.samples.mean(axis=0) - mean) / width)
+    stretch = np.max(np.abs(result.samples.std(axis=0) / width - 1))
+    return (
+        shift < 0.1 and stretch < 0.1,
+        f"means within {shift:.3f} sd, widths within {stretch:.1%}",
+    )
+
+
+ANSWERS = {judge.__name__: judge for judge in (dmpc, film, three_slabs, toi141, peg51, hd164922)}
+ANSWERS |= {
+    "eprv3_0": partial(evidence_within, -211.977 - 0.02, -211.977 + 0.02),
+    "eprv3_1": partial(evidence_within, -193.68 - 0.15, -193.68 + 0.15),
+    "eprv3_2": partial(evidence_within, -175.753, -172.522),
+}
+ANSWERS |= {build.__name__: partial(posteriordb, build.__name__) for build in MODELS}
