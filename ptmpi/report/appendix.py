@@ -1,6 +1,5 @@
 """The report's closing tables: chain diagnostics, and what is needed to repeat the run."""
 
-import json
 import math
 import shlex
 
@@ -31,8 +30,8 @@ def diagnostic_section(result: Posterior) -> Section:
         chains += f", thinned here to one in {scan.sample.stride}, which lowers the sizes below"
     paragraphs = [
         f"{chains}. Split R-hat may reach 1 + {scan.walkers}/ESS even when all is well. "
-        "By the median-likelihood rule, the slowest walker's burn-in ends "
-        f"{counted(int(found.burn_in.max()) * scan.sample.stride, 'draw')} after the warm-up."
+        "By the median-likelihood rule, the slowest walker's burn-in ends at draw "
+        f"{found.burn_in.max() * scan.sample.stride:,}."
     ]
     if found.acceptance:
         rates = ", ".join(f"{move} {rate:.0%}" for move, rate in found.acceptance.items())
@@ -45,11 +44,13 @@ def job_sections(result: Posterior) -> list[Section]:
     job = result.record.job
     priors = [(each.name, each.prior) for each in job.parameters]
     settings = {"model": shlex.join(job.command)} if job.command else {}
-    settings |= {key: json.dumps(value, ensure_ascii=False) for key, value in job.settings.items()}
-    settings["seed"] = str(job.seed)
+    given = job.settings | {"seed": job.seed}
+    settings |= {key: str(value) for key, value in given.items() if value is not None}
+    unset = ", ".join(key for key in given if key not in settings)
+    table = Table(("setting", "value"), list(settings.items()), "<<")
     versions = ", ".join(f"{package} {version}" for package, version in job.versions.items())
     return [
         Section("Priors", table=Table(("parameter", "prior"), priors, "<<")),
-        Section("Settings", table=Table(("setting", "value"), list(settings.items()), "<<")),
+        Section("Settings", [f"Set to None: {unset}."] if unset else [], table),
         Section("Versions", [versions]),
     ]

@@ -6,6 +6,8 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 from ptmpi.report.sections import Section, Table
 
+LONGEST_OPEN = 20  # longer tables start folded, but for the main one
+
 
 def add(parent: Element, tag: str, text: str = "", **attributes: str) -> Element:
     element = SubElement(parent, tag, attributes)
@@ -22,7 +24,11 @@ def add_section(parent: Element, section: Section, heading: str = "h2") -> Eleme
         for command, after in zip(rest[::2], rest[1::2], strict=True):
             add(line, "code", command).tail = after
     if section.table:
-        add_table(element, section.table)
+        holder = element
+        if len(section.table.rows) > LONGEST_OPEN and not section.title.startswith("Parameters"):
+            holder = add(element, "details")
+            add(holder, "summary", f"{len(section.table.rows)} rows")
+        add_table(holder, section.table)
     return element
 
 

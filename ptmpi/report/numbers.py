@@ -15,8 +15,7 @@ def rounded(value: float, error: float) -> str:
     if value:
         place = max(place, exponent(value) - 16)  # a float holds no more
     value = round(value, -place) + 0.0  # adding zero turns -0.0 into 0.0
-    top = max(exponent(value), place + 1) if value else place + 1
-    if top < -5 or place > 4:
+    if place > 4 or (place < -6 and abs(value) < 1e-3):
         return f"{value:.{exponent(value) - place}e}" if value else "0"
     return f"{value:.{max(-place, 0)}f}"
 

@@ -38,12 +38,8 @@ def summary_sections(result: Posterior) -> list[Section]:
 
 
 def verdict_section(result: Posterior) -> Section:
-    failures = [
-        f"Failed: {check.name}. {check.finding} {check.advice}".strip()
-        for check in result.checks
-        if check.passed is False
-    ]
-    paragraphs = [verdict.verdict(result), *failures, f"Next: {verdict.next_step(result)}"]
+    next_step = f"Next: {verdict.next_step(result)}"
+    paragraphs = [verdict.verdict(result), *verdict.failures(result), next_step]
     return Section(verdict.headline(result), paragraphs)
 
 

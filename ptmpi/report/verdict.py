@@ -1,6 +1,8 @@
 """The verdict in words, the next step, and notices that qualify the figures."""
 
+import re
 import shlex
+from itertools import chain
 
 import numpy as np
 
@@ -34,9 +36,16 @@ def verdict(result: Posterior) -> str:
         return f"{ending} The warm-up had not ended: the figures show only where the walkers were."
     if outcome.converged:
         return f"{ending} No check fails so far, at an effective sample size of {result.ess:,.0f}."
-    failed = sum(check.passed is False for check in result.checks)
-    grounds = f"It fails {counted(failed, 'check')}" if failed else "No check has been made yet"
+    grounds = "It does not pass every check" if result.checks else "No check has been made yet"
     return f"{ending} {grounds}, so do not quote these figures."
+
+
+def failures(result: Posterior) -> list[str]:
+    """A job that has yet to end needs no advice: more rounds are likely to mend its checks."""
+    failed = [check for check in result.checks if check.passed is False]
+    if result.status == "unconverged":
+        return [f"Failed: {check.name}. {check.finding}" for check in failed]
+    return [f"Not passed yet: {', '.join(check.name for check in failed)}."] if failed else []
 
 
 def next_step(result: Posterior) -> str:
@@ -54,8 +63,10 @@ def next_step(result: Posterior) -> str:
         if folder:
             return f"To continue, {resume}."
         return "Nothing was written: sample again, with `output` set so that the run can resume."
+    advice = (re.split(r"(?<=\.) ", each.advice) for each in result.checks if each.passed is False)
+    sentences = dict.fromkeys(filter(None, chain.from_iterable(advice)))  # checks share advice
     budget = "--max-evaluations" if by_command else "max_evaluations"
-    return f"Heed the failed checks. For a longer run, {resume} with a higher {budget}."
+    return " ".join([*sentences, f"To go on, {resume} with a higher {budget}."])
 
 
 def further_reading(result: Posterior) -> str:

@@ -5,6 +5,7 @@ from synthetic_records import angle, parameter, result_of
 
 UNIT = parameter("x", 0, 1, "uniform(0, 1)")
 DECADES = parameter("x", 1e-9, 1e6, "loguniform(1e-09, 1e+06)")
+KNEE = parameter("x", 0, 99, "loguniform(0, 99) with a knee at 1")
 SCALE = parameter("x", 0, np.inf, "halfnorm(0, 1)")
 
 
@@ -36,6 +37,7 @@ def effects(x, column, log_likelihood=0, **changes):
         (stats.loguniform(1e-9, 1), DECADES, "lower"),
         (stats.lognorm(2), DECADES, None),
         (stats.halfnorm(), SCALE, None),
+        (stats.loguniform(1, 100, loc=-1), KNEE, None),
         (stats.uniform(0, 2 * np.pi), angle("x"), "unconstrained"),
         (stats.halfnorm(0, 0.1), angle("x"), None),
     ],

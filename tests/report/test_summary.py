@@ -60,6 +60,14 @@ def test_the_verdict_comes_first(changes, opening, phrase):
     assert phrase in text
 
 
+def test_advice_is_given_once_and_only_to_a_job_that_has_ended():
+    checks = (*FAILED, Check("size", False, "It is 12.", "Add walkers. Run for longer."))
+    ended = words(result_of(normal_points(), status="unconverged", checks=checks))
+    assert "Next: Run for longer. Add walkers. To go on" in ended
+    running = words(result_of(normal_points(), status="running", checks=checks))
+    assert "Not passed yet: drift, size. Next: Wait" in running
+
+
 def test_the_suggested_command_can_be_pasted():
     folder = Path("runs/" + "a long name; $HOME " * 6)
     text = result_of(normal_points(), status="stopped", command=("m.py",), folder=folder).summary()

@@ -38,6 +38,8 @@ def corner(
         else:
             draw_pair(axis, x, y, shown)
         label_edges(axis, x, y, bottom=row == count - 1, left=place == 0 and row > 0)
+        axis.tick_params(axis="x", labelrotation=45 if count > 2 else 0)
+    figure.align_labels()
     add_legend(figure, result, shown, "upper right" if count > 1 else "outside right upper")
     return figure
 
@@ -49,8 +51,6 @@ def label_edges(axis: Any, x: Column, y: Column, *, bottom: bool, left: bool) ->
             label_axis(side, column)
         else:
             side.set_ticks([])
-    if bottom:
-        axis.tick_params(axis="x", labelrotation=45)
 
 
 def label_axis(side: Any, column: Column, ticks: int = 4) -> None:
@@ -79,7 +79,7 @@ def draw_pair(axis: Any, x: Column, y: Column, shown: View) -> None:
     for number in shown.groups():
         inside = finite & (shown.modes == number)
         across, up, colour = x.values[inside], y.values[inside], mode_colour(number)
-        resolved = len(across) >= FEWEST_FOR_CONTOURS and spread(across, x) and spread(up, y)
+        resolved = can_contour(across, x) and can_contour(up, y)
         dots = np.random.default_rng(0).permutation(len(across))[:MOST_DOTS]
         size, alpha = (1.5, 0.25) if resolved else (3, 0.5)
         axis.plot(across[dots], up[dots], "o", ms=size, mew=0, color=colour, alpha=alpha, zorder=0)
@@ -88,9 +88,12 @@ def draw_pair(axis: Any, x: Column, y: Column, shown: View) -> None:
     axis.set(xlim=x.limits, ylim=y.limits)
 
 
-def spread(values: Floats, column: Column) -> bool:
-    """Whether a mode is wide enough on this axis for its contours to show."""
-    low, high = np.quantile(values, [0.16, 0.84])
+def can_contour(values: Floats, column: Column) -> bool:
+    """Whether a mode has enough distinct draws, and is wide enough on this axis."""
+    distinct = np.unique(values[:: len(values) // 10_000 + 1])
+    if len(distinct) < FEWEST_FOR_CONTOURS:
+        return False
+    low, high = np.quantile(distinct, [0.16, 0.84])
     return bool(high - low > (column.limits[1] - column.limits[0]) / 50)
 
 
@@ -155,15 +158,18 @@ def trace(result: Posterior, names: Sequence[str] | None = None) -> "Figure":
     columns = [*shown.columns, likelihood]
     every = len(shown.modes) // TRACE_DOTS + 1
     modes = scan.as_chains(shown.modes)[:, ::every]
-    steps = np.broadcast_to(np.arange(modes.shape[1]) * every * scan.sample.stride, modes.shape)
+    # Each walker is shifted by part of a step, so that its dots do not hide another's.
+    walker, step = np.indices(modes.shape)
+    steps = (step + walker / scan.walkers) * every * scan.sample.stride
     figure, axes = grid(len(columns), 1, (WIDTH, 0.9 + 1.15 * len(columns)), sharex=True)
     for axis, column in zip(axes.flat, columns, strict=True):
         values = scan.as_chains(column.values)[:, ::every]
         for number in shown.groups():
             inside, colour = modes == number, mode_colour(number)
             axis.plot(steps[inside], values[inside], "o", ms=2, mew=0, color=colour, alpha=0.45)
-        axis.plot(steps[0], values[0], color=INK, linewidth=0.5, alpha=0.7)
+        axis.plot(steps[0], values[0], color=INK, linewidth=0.7, alpha=0.8)
         axis.ticklabel_format(useOffset=False)
+        axis.yaxis.get_offset_text().set_fontsize(8)
         axis.set_ylabel(column.label, fontsize=9, usetex=False)
     axes[-1, 0].set_xlabel("draw of each walker", fontsize=9)
     figure.align_ylabels()

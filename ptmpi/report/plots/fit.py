@@ -70,4 +70,6 @@ def draw_data(main: Any, below: Any, curve: Curve) -> None:
             main.set_ylim(positive.min() / 3, positive.max() * 3)
     if len(names) > 1:
         # The space keeps Matplotlib from hiding a name that starts with an underscore.
-        main.legend(handles, [f" {literal(name)}" for name in names], frameon=False, fontsize=8)
+        labels = [f" {literal(name)}" for name in names]
+        beside = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
+        main.legend(handles, labels, frameon=False, fontsize=8, **beside)

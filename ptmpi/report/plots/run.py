@@ -63,6 +63,7 @@ def history(result: Posterior) -> "Figure":
         phases = shade_phases(axis, rounds)
         set_title(axis, title)
     axes[0, 2].set_ylim(0, 1)
+    axes[1, 0].set_ylim(0, 1.05 * max(1, *(each.ess for each in rounds)))
     draw_recursion(axes[1, 2], outcome.recursion)
     figure.legend(phases.values(), phases, loc="outside upper center", ncols=2, frameon=False)
     return figure

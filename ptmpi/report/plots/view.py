@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ptmpi.analysis.bounds import is_log_uniform
 from ptmpi.analysis.intervals import unwrap
 from ptmpi.analysis.modes import telling_parameters
 from ptmpi.analysis.posterior import Posterior
@@ -30,7 +31,7 @@ class View:
     modes: Ints  # each draw's mode number
 
     def groups(self) -> list[int]:
-        return np.unique(self.modes).tolist()  # type: ignore[no-any-return]
+        return [int(number) for number in np.unique(self.modes)]
 
 
 def view(
@@ -42,7 +43,8 @@ def view(
     names = [names] if isinstance(names, str) else list(names or notable_names(result, most))
     if unknown := [name for name in names if name not in known]:
         raise InputError(f"This run has no parameter {unknown[0]!r}. It has: {', '.join(known)}")
-    modes = result.number_modes(sample.mode)
+    # Until the warm-up ends no modes are listed, and all draws are shown as one.
+    modes = result.number_modes(sample.mode) if result.modes else np.ones_like(sample.mode)
     indices = map(known.index, names)
     return View([column(sample.values[:, i], result.columns[i], modes) for i in indices], modes)
 
@@ -80,8 +82,9 @@ def notable_names(result: Posterior, most: int) -> list[str]:
 def column(values: Floats, parameter: Parameter, modes: Ints) -> Column:
     label = axis_label(parameter)
     values = np.where(np.isfinite(values), unwrap(values, parameter), np.nan)
-    if parameter.prior.startswith("loguniform(") and values.max() > 100 * values.min():
-        label, values = f"log10 {label}", np.log10(values)
+    bounds = np.array([-np.inf, np.inf] if parameter.periodic else [parameter.low, parameter.high])
+    if is_log_uniform(parameter) and values.max() > 100 * values.min():
+        label, values, bounds = f"log10 {label}", np.log10(values), np.log10(bounds)
     # Far tails are left out, but each mode is shown however light it is.
     finite = ~np.isnan(values)
     ends = [
@@ -90,4 +93,6 @@ def column(values: Floats, parameter: Parameter, modes: Ints) -> Column:
     ]
     low, high = (float(np.min(ends)), float(np.max(ends))) if ends else (0.0, 0.0)
     margin = max(0.08 * (high - low), 1e-13 * abs(high)) if high > low else 0.05 * abs(high) or 1.0
-    return Column(label, values, (low - margin, high + margin))
+    # Stopping at a bound keeps the bin beside it from looking half empty.
+    low, high = np.clip([low - margin, high + margin], *bounds).tolist()
+    return Column(label, values, (low, high))
