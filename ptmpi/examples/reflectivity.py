@@ -56,7 +56,7 @@ class Measurement:
         fine = np.geomspace(max(ends[0], self.q[0] / 100), ends[1], 20_000)
         # The narrowest resolution nearby sets the spacing, where angles of incidence overlap.
         relative = minimum_filter1d(self.resolution / self.q, 9)
-        density = (2 + 6 * np.exp(-((fine / EDGE) ** 4))) / (
+        density = (2 + 10 * np.exp(-((fine / EDGE) ** 4))) / (
             fine * np.interp(fine, self.q, relative)
         )
         count = np.cumsum(density * np.gradient(fine))

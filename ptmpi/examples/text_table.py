@@ -8,13 +8,13 @@ import re
 from typing import Any
 
 from ptmpi.errors import InputError
-from ptmpi.examples.velocity_columns import is_number, names_columns
+from ptmpi.examples.velocity_columns import is_number, names_another_order, names_columns
 
-FORMATS = {"%ECSV": "ecsv", "Byte-by-byte Description": "cds"}
+FORMATS = {"%ECSV": "ecsv", "Byte-by-byte Description": "cds", r"\| *double *\|": "ipac"}
 UNIT = re.compile(r"[(\[]?([kc]?m[ /]?s(\^?-1)?|days)[)\]]?")
 SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])[,;\t]")
-# Blank lines, a spreadsheet's empty rows, and the rule under a header.
-FILLER = re.compile(r"[\s,;|\"=-]*")
+# Blank lines, a spreadsheet's empty rows, and the rule or the RDB types under a header.
+FILLER = re.compile(r"[\s,;|\"=-]*|(\d*[NS]\t)+\d*[NS]")
 
 
 def read_table(text: str) -> Any:
@@ -22,8 +22,9 @@ def read_table(text: str) -> Any:
     from astropy.io import ascii
 
     lines = text.replace("\N{MINUS SIGN}", "-").replace("\N{NO-BREAK SPACE}", " ").splitlines()
-    layout: dict[str, Any] = {"format": next((f for m, f in FORMATS.items() if m in text), None)}
-    if not layout["format"]:
+    stated = next((name for mark, name in FORMATS.items() if re.search(mark, text)), None)
+    layout: dict[str, Any] = {"format": stated}
+    if not stated:
         lines, layout = _plain_layout([line for line in lines if not FILLER.fullmatch(line)])
     try:
         return ascii.read(lines, guess=False, fast_reader=False, **layout)
@@ -48,7 +49,7 @@ def _plain_layout(lines: list[str]) -> tuple[list[str], dict[str, Any]]:
             )
     names = _header(lines[:first], delimiter, width)
     layout = {"format": "no_header", "delimiter": delimiter, "converters": {"*": str}}
-    return rows, layout | {"names": names}
+    return rows, layout | {"names": names, "comment": "^$"}
 
 
 def _is_data(line: str) -> bool:
@@ -85,7 +86,9 @@ def _header(above: list[str], delimiter: str, width: int) -> list[str]:
         cells = cells if len(cells) == width else _split(text, " ")
         if len(cells) == width and any(map(UNIT.fullmatch, cells)):
             units = [f"({cell.strip('()[]')})" if cell else "" for cell in cells]
-        elif len(cells) == width and (names_columns(cells) or not _is_comment(line)):
+        elif len(cells) == width and (
+            names_columns(cells) or names_another_order(cells) or not _is_comment(line)
+        ):
             names = [
                 (cell or n) + unit for cell, n, unit in zip(cells, numbers, units, strict=True)
             ]

@@ -48,6 +48,10 @@ def names_columns(cells: Iterable[str]) -> bool:
     return len({_role(cell) for cell in cells} - {None}) >= 2
 
 
+def names_another_order(cells: list[str]) -> bool:
+    return any(_role(cell) not in (None, role) for cell, role in zip(cells, MEASURED, strict=False))
+
+
 def cells_of(column: Any) -> list[str]:
     return ["" if cell is None else str(cell).strip() for cell in column.tolist()]
 

@@ -26,9 +26,9 @@ class ModelReport:
 
 def check_model(model: Model, *, nan_is_zero: bool, draws: int = 12) -> ModelReport:
     """Raises ModelError if the model fails, or gives two values for one point."""
-    latent = model.relabel(model.space.draw(np.random.default_rng(0), max(draws, 2)))
-    if len(latent) == len(model.signature.order):
-        latent = latent[1:]  # a square batch would hide a sum over the wrong axis
+    # A square batch would hide a sum over the wrong axis.
+    count = draws + 1 if draws == len(model.signature.order) else draws
+    latent = model.relabel(model.space.draw(np.random.default_rng(0), count))
     start = perf_counter()
     first = model.evaluate(latent, nan_is_zero=nan_is_zero)
     elapsed = perf_counter() - start

@@ -2,6 +2,7 @@
 
 import importlib
 import inspect
+import os
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -91,14 +92,14 @@ def _call(function: Callable[..., object], target: str, args: Sequence[str]) -> 
     """Words such as key=value become keywords. Every value stays a string."""
     signature = inspect.signature(function)
     kinds = {parameter.kind for parameter in signature.parameters.values()}
+    takes_any_word = (
+        inspect.Parameter.VAR_POSITIONAL in kinds and inspect.Parameter.VAR_KEYWORD not in kinds
+    )
     positional, keywords = [], {}
     for word in args:
         option = OPTION.fullmatch(word)
         key = option[1].replace("-", "_") if option else ""
-        is_text = inspect.Parameter.VAR_KEYWORD not in kinds and (
-            inspect.Parameter.VAR_POSITIONAL in kinds or Path(word).exists()
-        )
-        if option and (key in signature.parameters or not is_text):
+        if option and (key in signature.parameters or not (takes_any_word or os.path.exists(word))):
             keywords[key] = option[2]
         else:
             positional.append(word)

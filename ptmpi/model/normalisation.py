@@ -51,5 +51,5 @@ def renormalise(log_weight: Callable[[Floats], Floats], space: Space) -> Normali
         offset,
         error,
         f"The prior is renormalised after its constraints and log_prior, which adds {offset:.3f} "
-        f"± {error:.3f} to the log evidence.",
+        f"+/- {error:.3f} to the log evidence.",
     )

@@ -1,0 +1,80 @@
+import sys
+from pathlib import Path
+
+import pytest
+
+from ptmpi.errors import InputError, ModelError
+from ptmpi.model.loading import load_model
+
+PLAIN = "import ptmpi\nmodel = ptmpi.Model(sum, {'a': (0, 1)})\n"
+FUNCTION = """
+import ptmpi
+from neighbour_of_model import NAME
+
+def model(high, *, low_end="0"):
+    return ptmpi.Model(sum, {NAME: (float(low_end), float(high))})
+"""
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    Path("sub").mkdir()
+    Path("sub/neighbour_of_model.py").write_text("NAME = 'b'")
+
+
+def load(source, *args):
+    Path("sub/my model.py").write_text(source, encoding="utf-8")
+    return load_model("sub/my model.py", args)
+
+
+def test_a_file_as_windows_saves_it():
+    assert load("\ufeff" + PLAIN.replace("\n", "\r\n")).names == ("a",)
+
+
+def test_a_module_in_the_working_folder():
+    Path("local_model_module.py").write_text(PLAIN)
+    assert load_model("local_model_module", []).names == ("a",)
+
+
+@pytest.mark.parametrize("option", ["low_end=2", "--low-end=2"])
+def test_a_function_gets_arguments_and_imports_its_neighbours(option):
+    (parameter,) = load(FUNCTION, option, "5").parameters
+    assert (parameter.name, parameter.low, parameter.high) == ("b", 2, 5)
+
+
+def test_a_data_file_may_have_an_equals_sign_in_its_name():
+    Path("T=300.dat").touch()
+    source = "import ptmpi\ndef model(path, **rest):\n return ptmpi.Model(sum, {path: (0, 1)})"
+    assert load(source, "T=300.dat", "other=1").names == ("T=300.dat",)
+
+
+@pytest.mark.parametrize(
+    ("source", "args", "words"),
+    [
+        ("x = 1", [], "defines no `model`"),
+        ("model = 3", [], "not int"),
+        (PLAIN, ["extra"], "takes no arguments"),
+        (FUNCTION, [], r"takes HIGH \[low_end=0\]"),
+        (FUNCTION, ["1", "lo=2"], "'lo'"),
+        ("open('absent.csv')", [], "absent.csv"),
+    ],
+)
+def test_bad_input_is_one_line(source, args, words):
+    with pytest.raises(InputError, match=words) as caught:
+        load(source, *args)
+    assert "\n" not in str(caught.value)
+
+
+@pytest.mark.parametrize("target", ["absent.py", "sub/absent", "absent", "ptmpi.absent", "..", ""])
+def test_a_missing_model(target):
+    with pytest.raises(InputError, match="no model file"):
+        load_model(target, [])
+
+
+@pytest.mark.parametrize("source", ["1 / 0", "import absent_package", "def (", "exit(0)"])
+def test_a_failing_file_keeps_its_traceback(source):
+    with pytest.raises(ModelError, match="loading") as caught:
+        load(source)
+    assert caught.value.__cause__ is not None

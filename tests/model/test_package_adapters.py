@@ -1,0 +1,201 @@
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import ptmpi
+from ptmpi.errors import ModelError
+from ptmpi.model import as_model, from_bilby
+from ptmpi.model.loading import load_model
+
+X = np.linspace(-1, 1, 21)
+Y = 2 * X + 1 + np.random.default_rng(0).normal(0, 0.3, 21)
+ERROR = np.full(21, 0.3)
+SLOPE, SLOPE_ERROR = X @ Y / (X @ X), 0.3 / np.sqrt(X @ X)
+REFL1D_SCRIPT = """
+import sys
+from refl1d.names import *
+
+Q, R, dR = numpy.loadtxt("curve.txt").T
+probe = QProbe(Q, 0.02 * Q, R=R, dR=dR)
+sample = SLD("Si", 2.07)(0, 3) | SLD("film", 4)(100, 3) | air
+sample[1].thickness.range(50, float(sys.argv[1]))
+model = Experiment(sample=sample, probe=probe)
+problem = FitProblem(model)
+sample[1].material.rho.range(1, 6)
+"""
+
+
+def line(x, slope, level):
+    return slope * x + level
+
+
+def posterior_at_draws(model):
+    latent = model.space.draw(np.random.default_rng(0), 40)
+    found = model.evaluate(latent, nan_is_zero=False)
+    own = found.log_likelihood.copy()
+    allowed = found.points[own > -np.inf]
+    own[own > -np.inf] += model.log_prior(allowed) - model.log_correction(allowed)
+    return found.points, own
+
+
+def assert_slope(draws):
+    assert draws.mean() == pytest.approx(SLOPE, abs=0.1 * SLOPE_ERROR)
+    assert draws.std() == pytest.approx(SLOPE_ERROR, rel=0.07)
+
+
+@pytest.mark.parametrize("kind", ["normal", "cut normal", "open", "constraint", "tied"])
+def test_the_bumps_posterior_counts_each_prior_once(kind):
+    bumps = pytest.importorskip("bumps.names")
+    curve, constraints = bumps.Curve(line, X, Y, ERROR, slope=2, level=1), []
+    curve.slope.range(0, 4)
+    match kind:
+        case "normal":
+            curve.level.dev(0.5)
+        case "cut normal":
+            curve.level.dev(0.5, limits=(0.8, 3))
+        case "open":
+            curve.level.range(0, np.inf)
+        case "constraint":
+            curve.level.range(0, 4)
+            constraints = [curve.level < curve.slope]
+        case "tied":
+            curve.level.equals(curve.slope - 1)
+            curve.level.limits = (0, np.inf)
+    problem = bumps.FitProblem(curve, constraints=constraints)
+    points, own = posterior_at_draws(as_model(problem))
+    theirs = np.array([-problem.nllf(point) for point in points])
+    allowed = theirs > -1e11
+    np.testing.assert_array_equal(own > -np.inf, allowed)
+    assert np.ptp(own[allowed] - theirs[allowed]) < 1e-6
+    assert allowed.all() == (kind not in ("constraint", "tied"))
+
+
+def test_sampling_a_bumps_problem_with_repeated_names():
+    bumps = pytest.importorskip("bumps.names")
+    curves = [bumps.Curve(line, X, sign * Y, ERROR, slope=0, level=sign) for sign in (1, -1)]
+    for curve in curves:
+        curve.slope.range(-5, 5)
+    result = ptmpi.sample(bumps.FitProblem(curves), seed=1, progress=False)
+    assert result.names == ["slope_0", "slope_1"]
+    assert_slope(-result.samples[:, 1])
+    assert len(result.record.curves) == 2
+
+
+def test_a_refl1d_script_loads_unchanged(tmp_path, monkeypatch):
+    pytest.importorskip("refl1d.names")
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    q = np.linspace(0.02, 0.2, 30)
+    np.savetxt(tmp_path / "curve.txt", np.c_[q, 1e-9 / q**4, 1e-10 / q**4])
+    (tmp_path / "film.py").write_text(REFL1D_SCRIPT)
+    before = Path.cwd()
+    model = load_model(str(tmp_path / "film.py"), ["150"])
+    assert Path.cwd() == before
+    assert {p.name: p.high for p in model.parameters} == {"film thickness": 150, "film rho": 6}
+    found = model.evaluate(model.guess, nan_is_zero=False)
+    (curve,) = model.curves(found.points, found.points[0])
+    chi_squared = np.sum(((curve.y - curve.fitted) / curve.error) ** 2)
+    assert found.log_likelihood[0] == pytest.approx(-chi_squared / 2)
+
+
+def refnx_line(function=lambda x, p: line(x, *np.array(p))):
+    analysis = pytest.importorskip("refnx.analysis")
+    slope = analysis.Parameter(1, "slope", bounds=(0, 4), vary=True, units="m")
+    level = analysis.Parameter(1, "level", bounds=stats.norm(1, 2), vary=True)
+    return analysis.Objective(analysis.Model(slope | level, function), (X, Y, ERROR))
+
+
+def test_the_refnx_posterior_includes_its_extra_term():
+    objective = refnx_line()
+    objective.logp_extra = lambda model, data: -np.inf if model.parameters[0].value > 3 else -1.5
+    points, own = posterior_at_draws(as_model(objective))
+    np.testing.assert_allclose(own, [objective.logpost(point) for point in points])
+    assert 0 < np.isinf(own).sum() < len(own)
+
+
+def test_sampling_a_refnx_objective():
+    result = ptmpi.sample(refnx_line(), seed=1, progress=False)
+    assert_slope(result.samples[:, 0])
+    assert result.columns[0].unit == "m"
+
+
+def test_a_nan_in_refnx_is_a_nan():
+    model = as_model(refnx_line(lambda x, p: x * np.nan))
+    assert model.evaluate(model.guess, nan_is_zero=True).nans == 1
+    with pytest.raises(ModelError, match="NaN at slope"):
+        model.evaluate(model.guess, nan_is_zero=False)
+
+
+def test_a_joint_refnx_fit_shares_parameters():
+    analysis, reflect = (pytest.importorskip(f"refnx.{name}") for name in ("analysis", "reflect"))
+    film, q = reflect.SLD(3.47, "film")(100, 3), np.linspace(0.02, 0.2, 30)
+    film.thick.setp(bounds=(50, 150), vary=True)
+    stacks = [reflect.SLD(2.07) | film | reflect.SLD(water)(0, 3) for water in (6.36, -0.56)]
+    data = (q, 1e-9 / q**4, 1e-10 / q**4)
+    joint = analysis.GlobalObjective(
+        [analysis.Objective(reflect.ReflectModel(s), data) for s in stacks]
+    )
+    model = as_model(joint)
+    found = model.evaluate(np.array([[0.3]]), nan_is_zero=False)
+    assert found.log_likelihood[0] == pytest.approx(joint.logl(found.points[0]))
+    assert [curve.log_y for curve in model.curves(found.points, found.points[0])] == [True, True]
+
+
+@pytest.fixture
+def bilby():
+    return pytest.importorskip("bilby")
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
+@pytest.mark.parametrize("with_state", [False, True])
+def test_bilby_constraints_fixed_values_and_calling_styles(bilby, with_state):
+    class WithArgument(bilby.Likelihood):
+        def log_likelihood(self, parameters):
+            return parameters["a"] * parameters["c"]
+
+    class WithState(bilby.Likelihood):
+        def log_likelihood(self):
+            return self.parameters["a"] * self.parameters["c"]
+
+    prior = bilby.core.prior
+    priors = prior.PriorDict(
+        {"a": prior.Uniform(0, 1), "c": 3.0, "b": prior.Uniform(0, 1, boundary="periodic")},
+        conversion_function=lambda sample: sample | {"gap": sample["a"] - sample["b"]},
+    )
+    priors["gap"] = prior.Constraint(0, 1)
+    model = from_bilby((WithState if with_state else WithArgument)(), priors)
+    points, own = posterior_at_draws(model)
+    a, b = points.T
+    np.testing.assert_allclose(own, np.where(a > b, 3 * a, -np.inf))
+    assert model.space.periodic.tolist() == [False, True]
+    assert model.log_evidence_offset == pytest.approx(np.log(2), abs=0.006)
+
+
+@pytest.mark.parametrize("kind", ["joint", "conditional"])
+def test_bilby_priors_that_depend_on_each_other(bilby, kind):
+    prior = bilby.core.prior
+    if kind == "joint":
+        both = prior.MultivariateGaussianDist(["slope", "level"], covs=[[1, 0.8], [0.8, 1]])
+        priors = {name: prior.MultivariateGaussian(both, name) for name in both.names}
+        correlation = 0.8
+    else:
+        follower = prior.ConditionalGaussian(lambda _, slope: {"mu": slope}, mu=0, sigma=1)
+        priors = prior.ConditionalPriorDict({"level": follower, "slope": prior.Gaussian(0, 1)})
+        correlation = 0.5**0.5
+    model = from_bilby(bilby.likelihood.GaussianLikelihood(X, Y, line, 0.3), priors)
+    points = model.to_points(model.space.draw(np.random.default_rng(0), 1000))
+    assert np.corrcoef(points.T)[0, 1] == pytest.approx(correlation, abs=0.06)  # four errors
+
+
+def test_bilby_runs_ptmpi_by_name(bilby, tmp_path):
+    likelihood = bilby.likelihood.GaussianLikelihood(X, Y, line, 0.3)
+    priors = {"slope": bilby.core.prior.Uniform(0, 4), "level": 1.0}
+    result = bilby.run_sampler(likelihood, priors, sampler="ptmpi", outdir=str(tmp_path), seed=1)
+    assert_slope(result.posterior["slope"])
+    peak = likelihood.log_likelihood({"slope": SLOPE, "level": 1.0})
+    exact = peak + np.log(np.sqrt(2 * np.pi) * SLOPE_ERROR / 4)
+    assert abs(result.log_evidence - exact) < 4 * result.log_evidence_err < 0.3
+    assert bilby.read_in_result(tmp_path / "label_result.json").meta_data["ptmpi"]["converged"]
+    assert ptmpi.load(tmp_path / "ptmpi_label").seed == 1
