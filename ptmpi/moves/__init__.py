@@ -1,0 +1,1 @@
+"""Proposals, one kind a file, and the one rule that accepts them."""

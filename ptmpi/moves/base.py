@@ -67,7 +67,7 @@ class Score:
 class Move:
     """A proposal. It holds no state: what it learns lives in its knobs, one row for each rung."""
 
-    name: ClassVar[str]
+    name: str
     least_share: ClassVar[float] = 0.03  # of the steps, when shares are learned
 
     def options(self, dim: int) -> int:

@@ -1,8 +1,11 @@
 """Turn a user's choice of moves into the list that the engine draws from."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
 from numbers import Real
+from typing import Any
 
 import numpy as np
 
@@ -11,12 +14,16 @@ from ptmpi.errors import InputError
 from ptmpi.model import Model
 from ptmpi.moves.base import Move
 from ptmpi.moves.crank_nicolson import CrankNicolson
+from ptmpi.moves.differential import Differential
 from ptmpi.moves.dilation import Dilation
 from ptmpi.moves.dream import Dream
 from ptmpi.moves.independent import Independent
+from ptmpi.moves.jump import Jump, UserMove
+from ptmpi.moves.metropolis import Metropolis
 from ptmpi.moves.prior_draws import RedrawAll, RedrawOne
+from ptmpi.moves.radial import Snooker, Stretch
 
-MoveChoice = str | Move
+MoveChoice = str | Move | Jump
 MoveChoices = (
     MoveChoice | Mapping[MoveChoice, float] | Sequence[MoveChoice | tuple[MoveChoice, float]]
 )
@@ -24,10 +31,16 @@ MoveChoices = (
 NAMED: dict[str, tuple[Move, ...]] = {
     "mixture": (Independent(), CrankNicolson()),
     "dream": (Dream(),),
+    "de": (Differential(),),
+    "snooker": (Snooker(),),
+    "stretch": (Stretch(),),
+    "metropolis": (Metropolis(),),
     "dilation": (Dilation(),),
     "redraw": (RedrawOne(),),
 }
 DEFAULT = ("mixture", "dream", "dilation", "redraw")
+OF_MODEL = ("groups", "jumps")  # they join the default when the model has them
+JUMPS_SHARE = 0.1  # at the least, for a user's jumps: their worth may lie in rare leaps
 
 
 @dataclass(frozen=True)
@@ -40,34 +53,80 @@ class Menu:
         return any(isinstance(move, Independent) for move in self.moves)
 
 
+def _checked(move: object) -> MoveChoice:
+    if isinstance(move, Move | Jump) or (isinstance(move, str) and move in (*NAMED, *OF_MODEL)):
+        return move
+    if callable(move) and not isinstance(move, type):
+        return Jump(move)
+    raise InputError(f"unknown move {move!r}; choose from {', '.join((*NAMED, *OF_MODEL))}")
+
+
+def _weight(move: MoveChoice, rest: Sequence[object]) -> float | None:
+    match rest:
+        case [] | [None]:
+            return None
+        case [Real() as weight] if 0 < float(weight) < np.inf:
+            return float(weight)
+    raise InputError(f"the weight of move {move!r} must be one positive number")
+
+
 def parse(choices: MoveChoices) -> list[tuple[MoveChoice, float | None]]:
     """Each choice with its weight, or None where the user gave none."""
-    items = (
-        [choices]
-        if isinstance(choices, str | Move)
-        else list(choices.items() if isinstance(choices, Mapping) else choices)
-    )
-    pairs = [tuple(item) if isinstance(item, tuple | list) else (item, None) for item in items]
-    if not pairs:
+    items: list[object] = [choices]
+    if isinstance(choices, Mapping):
+        items = list(choices.items())
+    elif isinstance(choices, Sequence) and not isinstance(choices, str):
+        items = list(choices)
+    if not items:
         raise InputError("moves is empty; name at least one")
-    for move, *weight in pairs:
-        if not isinstance(move, Move) and not (isinstance(move, str) and move in NAMED):
-            raise InputError(f"unknown move {move!r}; choose from {', '.join(NAMED)}")
-        if weight != [None] and not (
-            len(weight) == 1 and isinstance(weight[0], Real) and 0 < float(weight[0]) < np.inf
-        ):
-            raise InputError(f"the weight of move {move!r} must be one positive number")
-    return pairs  # type: ignore[return-value]
+    rows = [item if isinstance(item, tuple | list) and item else [item] for item in items]
+    return [(move := _checked(row[0]), _weight(move, row[1:])) for row in rows]
+
+
+def _parts(choice: MoveChoice, model: Model) -> list[tuple[Move, float]]:
+    """The moves behind one choice, and how they divide its weight."""
+    if isinstance(choice, Move):
+        return [(choice, 1)]
+    if isinstance(choice, Jump):
+        return [(UserMove(choice, model), 1)]
+    if choice in NAMED:
+        return [(move, 1 / len(NAMED[choice])) for move in NAMED[choice]]
+    if not getattr(model, choice):
+        raise InputError(f"the move {choice!r} needs a Model with {choice}=[...]")
+    if choice == "groups":
+        return [(Differential(model.groups), 1)]
+    total = sum(weight for _, weight in model.jumps)
+    return [(UserMove(Jump(jump), model), weight / total) for jump, weight in model.jumps]
+
+
+def _named_apart(moves: list[Move]) -> list[Move]:
+    """Results list acceptance by name, so a name that recurs gets a number."""
+    seen = Counter[str]()
+    renamed = [copy(move) for move in moves]
+    for move in renamed:
+        seen[move.name] += 1
+        if seen[move.name] > 1:
+            move.name = f"{move.name} {seen[move.name]}"
+    return renamed
+
+
+def _require_every_parameter_to_move(pairs: list[tuple[MoveChoice, Any]], model: Model) -> None:
+    if all(choice == "groups" for choice, _ in pairs):
+        for column in np.setdiff1d(np.arange(model.dim), np.concatenate(model.groups)):
+            raise InputError(f"{model.names[column]} is in no group: name a second move for it")
 
 
 def build_menu(choices: MoveChoices | None, model: Model) -> Menu:
     """Shares are learned unless a weight is given; moves without one then weigh 1."""
-    pairs = parse(DEFAULT if choices is None else choices)
+    offered = [name for name in OF_MODEL if getattr(model, name)]
+    pairs = parse([*DEFAULT, *offered] if choices is None else choices)
     fixed = any(weight is not None for _, weight in pairs)
     moves, shares = [], []
     for choice, weight in pairs:
-        parts = NAMED[choice] if isinstance(choice, str) else (choice,)
-        moves += parts
-        shares += [(weight or 1) / len(parts) if fixed else part.least_share for part in parts]
+        for move, part in _parts(choice, model):
+            least = JUMPS_SHARE * part if isinstance(move, UserMove) else move.least_share
+            moves.append(move)
+            shares.append((weight or 1) * part if fixed else least)
+    _require_every_parameter_to_move(pairs, model)
     total = sum(shares) if fixed else max(sum(shares), 1)
-    return Menu((*moves, RedrawAll()), np.array([*shares, 0]) / total)
+    return Menu((*_named_apart(moves), RedrawAll()), np.array([*shares, 0]) / total)
