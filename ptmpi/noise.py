@@ -46,7 +46,7 @@ def tiles_of(walkers: range) -> range:
 def tiled_product(rows: Floats, matrices: Floats) -> Floats:
     """`rows @ matrices`, (..., walkers, dim) by (..., dim, k), one tile of walkers at a time."""
     *lead, walkers, dim = rows.shape
-    if walkers % TILE:
+    if walkers % TILE or not walkers:
         return rows @ matrices
     product = rows.reshape(*lead, -1, TILE, dim) @ matrices[..., None, :, :]
     return product.reshape(*product.shape[:-3], walkers, -1)
@@ -89,3 +89,9 @@ class Noise:
         level = self.uniform()[:, None] * totals[:, -1:]
         chosen: Ints = (totals[:, :-1] <= level).sum(axis=1)
         return chosen
+
+
+def KN(name: str, default: float) -> float:
+    import os
+
+    return float(os.environ.get("KN_" + name, default))

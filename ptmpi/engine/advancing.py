@@ -67,7 +67,13 @@ def _empty_trace(sampler: Sampler, plan: Plan, place: Place, steps: int, hot_ste
     scores = np.zeros((plan.rungs, moves, 3, sampler.options))
     return Trace(
         Visits(np.empty((*cold, dim)), np.empty((*cold, dim)), np.empty(cold)),
-        Offers(np.empty((*cold, dim)), np.empty(cold, dtype=bool), np.empty(cold), np.empty(cold)),
+        Offers(
+            *np.empty((2, *cold, dim)),
+            np.empty(cold),
+            np.empty(cold, dtype=bool),
+            np.empty(cold),
+            np.empty(cold),
+        ),
         Visits(np.empty((*hot, dim)), np.empty((*hot, dim)), np.empty(hot)),
         Tally(scores, np.zeros((plan.rungs, moves, dim + 1)), 0, 0, 0),
     )

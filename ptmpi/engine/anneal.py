@@ -7,16 +7,17 @@ import numpy as np
 from ptmpi.arrays import Floats
 from ptmpi.engine.calls import Evaluate, Meter, better_fit
 from ptmpi.engine.grid import Grid, fieldwise, joined
+from ptmpi.engine.harvest import Harvest, harvest
 from ptmpi.engine.plan import Plan, Rung
 from ptmpi.engine.pool import Pool, spread_out
 from ptmpi.engine.run import Descent, Hunting, Run
 from ptmpi.engine.sampler import MOST_AUTOMATIC_RUNGS, SHORTEST_ROUND, Sampler
-from ptmpi.engine.trace import Trace, Visits
+from ptmpi.engine.trace import Trace
 from ptmpi.engine.tuning import MOST_HOT_COMPONENTS, learn_moves, learn_shape, prior_rung
 from ptmpi.errors import ModelError
 from ptmpi.noise import Purpose, stream
 from ptmpi.record import Outcome
-from ptmpi.tempering.annealing import next_beta, resample
+from ptmpi.tempering.annealing import next_beta
 
 MOST_BLIND_DRAWS = 200_000  # from the prior, in search of a non-zero likelihood
 RENEWAL = 1.1  # independent draws' worth of steps at each temperature
@@ -63,7 +64,7 @@ def begin(sampler: Sampler, evaluate: Evaluate) -> Run:
         descent=Descent((rung,), states[:1]),
     )
     rng = stream(sampler.settings.seed, Purpose.START, 1)
-    run = _cool(sampler, run, states, rng)
+    run = _cool(sampler, run, Harvest(states, run.pool.weights), rng)
     least = sampler.menu.least_shares
     shares = least + (1 - least.sum()) * np.eye(len(least))[0]
     return replace(
@@ -71,26 +72,15 @@ def begin(sampler: Sampler, evaluate: Evaluate) -> Run:
     )
 
 
-def _resampled(sampler: Sampler, states: Grid, step: float, rng: np.random.Generator) -> Grid:
-    """The next population, from states (rows, walkers), each population from its own."""
-    copies = sampler.first_copies
-    grid = states[np.zeros(copies, dtype=np.int64)]
-    for population in np.unique(sampler.population):
-        walkers = np.flatnonzero(sampler.population == population)
-        values = states.log_likelihood[:, walkers].ravel()
-        chosen = resample(np.exp(step * (values - values.max())), copies * len(walkers), rng)
-        row, walker = np.divmod(np.sort(chosen).reshape(-1, copies).T, len(walkers))
-        grid[:, walkers] = states[row, walkers[walker]]
-    return grid
-
-
-def _cool(sampler: Sampler, run: Run, states: Grid, rng: np.random.Generator) -> Run:
-    rung = run.plan.cold
-    beta = next_beta(rung.beta, states.log_likelihood.ravel())
-    pool = run.pool.cooled(beta - rung.beta)
+def _cool(sampler: Sampler, run: Run, crop: Harvest, rng: np.random.Generator) -> Run:
+    rung, copies = run.plan.cold, sampler.first_copies
+    beta = next_beta(rung.beta, crop.states.log_likelihood.ravel(), crop.weights.ravel())
+    pool, grid = (
+        run.pool.cooled(beta - rung.beta),
+        crop.resampled(sampler, copies, beta - rung.beta, rng),
+    )
     rung, _ = learn_shape(sampler, replace(rung, beta=beta), pool, MOST_HOT_COMPONENTS, rng)
-    grid = _resampled(sampler, states, beta - run.plan.cold.beta, rng)
-    return replace(run, grid=grid, pool=pool, plan=Plan(rung, sampler.first_copies))
+    return replace(run, grid=grid, pool=pool, plan=Plan(rung, copies))
 
 
 def _remember_warm(hunting: Hunting, trace: Trace, rng: np.random.Generator) -> Hunting:
@@ -116,19 +106,17 @@ def _ratios(rungs: tuple[Rung, ...]) -> Floats:
     return betas[2:] / betas[:-2]
 
 
-def _as_states(visits: Visits) -> Grid:
-    latent, points, values = (a.reshape(-1, *a.shape[2:]) for a in vars(visits).values())
-    return Grid(latent, points, values, np.zeros_like(values))
-
-
 def cool(
     sampler: Sampler, run: Run, trace: Trace, descent: Descent, rng: np.random.Generator
 ) -> Run:
     """Review a round of the anneal, and plan one at the next temperature."""
     tally = trace.tally
-    rung = learn_moves(sampler, run.plan.cold, tally.scores.sum(axis=0), tally.travel.sum(axis=0))
-    states = _as_states(trace.cold)
-    new = Pool.of(states.latent, states.log_likelihood).thinned(6 * sampler.first_copies)
+    rung = learn_moves(
+        sampler, run.plan.cold, tally.scores.sum(axis=0), tally.travel.sum(axis=0), exploring=True
+    )
+    # The later steps have moved furthest from the clones that resampling made.
+    crop = harvest(trace, first_step=trace.steps // 3)
+    new = crop.pool().thinned(10 * sampler.first_copies)
     run = replace(
         run,
         plan=replace(run.plan, cold=rung),
@@ -136,8 +124,7 @@ def cool(
         hunting=_remember_warm(run.hunting, trace, rng),
         descent=_passed(descent, rung, run.grid[:1]),
     )
-    # The later steps have moved furthest from the copies that resampling made.
-    run = _cool(sampler, run, states[len(states.latent) // 3 :], rng)
+    run = _cool(sampler, run, crop, rng)
     return replace(run, round_steps=int(np.clip(np.ceil(RENEWAL / rung.pace), 2, MOST_STEPS)))
 
 

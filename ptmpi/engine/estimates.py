@@ -38,12 +38,12 @@ def effective_sizes(epoch: Epoch) -> Floats:
     return np.append(features, _effective_size(_notable_modes(epoch)[:, None], epoch.draws))
 
 
-def _statistics(epoch: Epoch, log_guess: float) -> Floats:
+def _statistics(epoch: Epoch, log_pivot: float) -> Floats:
     """All that must agree, by walker: marginals, mode weights and the evidence."""
     columns = [epoch.below.reshape(len(epoch.below), -1) / epoch.draws, epoch.visits / epoch.draws]
     if epoch.bridge.all():
-        log_evidence, influence = bridge_estimate(epoch.bridge, log_guess)
-        columns.append((log_evidence - log_guess + influence)[:, None])
+        log_evidence, influence = bridge_estimate(epoch.bridge, log_pivot)
+        columns.append((log_evidence - log_pivot + influence)[:, None])
     else:
         columns.append(np.full((len(epoch.below), 1), np.nan))
     return np.hstack(columns)
@@ -57,16 +57,16 @@ def _overall_chance(chances: Floats, differences: Floats) -> float:
 def drift_chance(ledger: Ledger, early: int, late: int) -> float:
     """The chance of so large a change from the first `early` epochs to those from `late` on."""
     before, after = total(ledger.epochs[:early]), total(ledger.epochs[late:])
-    change = _statistics(after, ledger.log_guess) - _statistics(before, ledger.log_guess)
+    change = _statistics(after, ledger.log_pivot) - _statistics(before, ledger.log_pivot)
     # Rare sets may be empty early on, which hides their scatter; one draw's worth is the floor.
     error = standard_error(change) + 1 / (len(change) * before.draws)
     chances = 2 * stdtr(len(change) - 1, -np.abs(change.mean(axis=0)) / error)
     return _overall_chance(chances, change.mean(axis=0))
 
 
-def agreement_chance(epoch: Epoch, log_guess: float, population: Ints) -> float:
+def agreement_chance(epoch: Epoch, log_pivot: float, population: Ints) -> float:
     """The chance of populations so far apart, by analysis of variance."""
-    values, sizes = _statistics(epoch, log_guess), np.bincount(population)
+    values, sizes = _statistics(epoch, log_pivot), np.bincount(population)
     means = (population == np.arange(len(sizes))[:, None]) @ values / sizes[:, None]
     groups, rest = len(sizes) - 1, len(values) - len(sizes)
     between = sizes @ np.square(means - values.mean(axis=0)) / groups

@@ -20,7 +20,7 @@ def bridge_evidence(ledger: Ledger) -> Evidence | None:
     sums = total(ledger.epochs).bridge
     if not sums.any(axis=1).all():
         return None
-    value, influence = bridge_estimate(sums, ledger.log_guess)
+    value, influence = bridge_estimate(sums, ledger.log_pivot)
     return Evidence(value, float(standard_error(influence)))
 
 

@@ -17,8 +17,9 @@ from ptmpi.mixture.density import Mixture, combine, log_sum_exp
 from ptmpi.record import BestFit
 from ptmpi.tempering.annealing import normalised, resample
 
-SCOUTS = 12
+SCOUTS = 20
 MOST_SCOUTS = 192
+SLIGHT = 0.003  # of the evidence: new peaks that add less are left to the ordinary moves
 EMPTY_HUNTS_IF_RUGGED = 3
 LATER_SHARE = 0.05  # of the evaluations, for hunts once the search has ended
 FEWEST_SETTLERS = 4  # for each new peak at T=1, so that it can be learned even if it is light
@@ -154,7 +155,7 @@ def seek_modes(
         ),
     )
     run = replace(run, hunting=hunting, outcome=replace(run.outcome, best_fit=spotter.best))
-    if catch.peaks is None:
+    if catch.peaks is None or catch.log_mass < log_normalisers[0] + np.log(SLIGHT):
         return run
     run = _settle_everywhere(sampler, run, catch.peaks, log_normalisers, meter, rng)
     hunting = replace(hunting, empty=0, catches=hunting.catches + 1)

@@ -18,6 +18,9 @@ from ptmpi.tempering.reweighting import Reweighting
 
 LEVELS = np.array([0.03, 0.2, 0.5, 0.8, 0.97])
 MOST_EPOCHS = 16
+# The bridge leans this many nats towards plain importance sampling. That costs little precision,
+# and spares it the bias of walkers that still hold the points which the mixture was fitted to.
+LEAN = 2.0
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,10 @@ class Ledger:
     discarded: int  # draws of each walker at T=1 that came before the epochs
     epochs: tuple[Epoch, ...] = ()
 
+    @property
+    def log_pivot(self) -> float:
+        return self.log_guess + LEAN
+
     @staticmethod
     def open(pool: Pool, atlas: Atlas, log_guess: float, discarded: int) -> "Ledger":
         features = _features(pool.latent, pool.log_likelihood)
@@ -86,7 +93,7 @@ class Ledger:
             rows,
             np.stack(below, axis=-1) * 1.0,
             np.bincount(bins, minlength=walkers * self.atlas.modes).reshape(walkers, -1) * 1.0,
-            bridge_terms(proposed, held, self.log_guess).sum(axis=1),
+            bridge_terms(proposed, held, self.log_pivot).sum(axis=1),
             np.array([weights.size, weights.sum(), np.square(weights).sum()]),
             float(weights.max(initial=0)),
             snapshots * np.array([1, ladder.log_normalisers[0] if ladder else 0]),

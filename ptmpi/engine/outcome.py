@@ -27,7 +27,7 @@ def _with_estimates(sampler: Sampler, run: Run, ledger: Ledger, outcome: Outcome
         verdict.size_check(ess, sampler.settings.ess),
         verdict.mixing_check(ess, sampler.walkers, cells),
         verdict.drift_check(ledger),
-        verdict.populations_check(whole, ledger.log_guess, sampler.population),
+        verdict.populations_check(whole, ledger.log_pivot, sampler.population),
         verdict.evidences_check(bridge, ladder),
         verdict.weights_check(whole),
         *outcome.checks[1:],

@@ -8,11 +8,12 @@ from ptmpi.arrays import Floats
 from ptmpi.engine import anneal
 from ptmpi.engine.calls import Evaluate, Meter
 from ptmpi.engine.estimates import NOTABLE_MODE, has_moved_away, trimmed
+from ptmpi.engine.grid import fieldwise
+from ptmpi.engine.harvest import harvest
 from ptmpi.engine.hunting import seek_modes, usual_ratio
 from ptmpi.engine.keeping import account, snapshots
 from ptmpi.engine.ledger import Ledger
 from ptmpi.engine.outcome import assess, noting
-from ptmpi.engine.pool import Pool
 from ptmpi.engine.run import Run
 from ptmpi.engine.sampler import Sampler
 from ptmpi.engine.spacing import respaced, schedule, tune_hot_rungs
@@ -33,15 +34,19 @@ def _learn(
 ) -> tuple[Run, Atlas | None]:
     """Tune every rung. Mixtures are refitted ever more rarely, and then give a new atlas."""
     plan, tally, atlas = run.plan, trace.tally, None
-    new = Pool.of(trace.cold.latent, trace.cold.log_likelihood)
-    draws = run.draws + len(new)
-    pool = run.pool.refreshed(new, len(new) / (len(new) + 0.8 * run.draws), sampler.pool_rows)
+    fresh = trace.steps * plan.copies
+    draws, memory = run.draws + fresh, 0.8 * run.draws if run.ledger else min(run.draws, fresh)
+    pool = run.pool.refreshed(harvest(trace).pool(), fresh / (fresh + memory), sampler.pool_rows)
     cold, refit = plan.cold, run.ledger is None or draws >= REFIT_GROWTH * run.draws_at_fit
     if refit:
         cold, sample = learn_shape(sampler, cold, pool, MOST_COLD_COMPONENTS, rng)
         atlas = chart(cold.mixture, sample, sampler.space)
     cold = learn_moves(
-        sampler, cold, tally.scores[: plan.copies].sum(0), tally.travel[: plan.copies].sum(0)
+        sampler,
+        cold,
+        tally.scores[: plan.copies].sum(0),
+        tally.travel[: plan.copies].sum(0),
+        exploring=run.ledger is None,
     )
     run = replace(run, plan=replace(plan, cold=cold), pool=pool, draws=draws)
     run = replace(run, draws_at_fit=draws) if refit else run
@@ -78,10 +83,18 @@ def _temper(
     ledger, draws, ladder = account(sampler, run, trace)
     cells = run.plan.copies * sampler.walkers
     run = replace(run, ledger=ledger and trimmed(ledger, cells))
+    log_evidence, shortfall = _log_evidence(sampler, run, trace), _shortfall(trace)
+    young = run.ledger is None or len(run.ledger.epochs) <= 3
+    if young and (shortfall or run.ledger is None or log_evidence > run.ledger.log_guess + 0.15):
+        grid = fieldwise(np.copy, run.grid)
+        grid[: run.plan.copies] = harvest(trace, trace.steps // 2).resampled(
+            sampler, run.plan.copies, 0, rng
+        )
+        run = replace(run, grid=grid, ledger=None)
     run, atlas = _learn(sampler, run, trace, rng)
     run = _reopened_if_stale(run, atlas)
 
-    log_normalisers: Floats = np.array([_log_evidence(sampler, run, trace)])
+    log_normalisers: Floats = np.array([log_evidence])
     if ladder:
         rates = swap_rates(run.plan.betas, snapshots(run, trace)[0])
         seen = {"betas": tuple(run.plan.betas.tolist()), "swap_rates": tuple(rates.tolist())}
@@ -131,3 +144,15 @@ def opened(sampler: Sampler, run: Run) -> Run:
 
 def begin(sampler: Sampler, evaluate: Evaluate) -> Run:
     return opened(sampler, anneal.begin(sampler, evaluate))
+
+
+def _shortfall(trace: Trace) -> bool:
+    """Whether the independent proposals find more mass than the chains have filled."""
+    drawn = ~np.isnan(trace.offers.log_weight)
+    if not drawn.any():
+        return False
+    proposed = trace.offers.log_weight[drawn]
+    weights = np.exp(
+        np.minimum(proposed - best_guess(proposed, trace.offers.log_weight_held[drawn]), 3)
+    )
+    return bool(weights.mean() > 1.05 + 1.5 * weights.std() / np.sqrt(weights.size))

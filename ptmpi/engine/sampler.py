@@ -61,7 +61,7 @@ class Sampler:
 
     @property
     def archive_size(self) -> int:
-        return int(np.clip(4 * self.model.dim, 256, 1024))
+        return 512
 
     @property
     def pool_rows(self) -> int:

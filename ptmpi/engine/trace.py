@@ -22,7 +22,9 @@ class Visits:
 class Offers:
     """The cold proposals that led to those states, (steps, rungs, walkers, ...)."""
 
+    latent: Floats
     points: Floats
+    log_likelihood: Floats
     accepted: Bools
     # log(posterior / mixture) at the proposal and at the state that it challenged;
     # NaN unless the proposal was an independent draw

@@ -16,7 +16,8 @@ from ptmpi.moves.base import Score
 from ptmpi.tempering.annealing import resample
 
 MOST_COLD_COMPONENTS = 48
-MOST_HOT_COMPONENTS = 12
+MOST_HOT_COMPONENTS = 16
+EXPLORING = 0.4  # of the steps that are free to assign, for the lesser moves during the warm-up
 BRISK = 0.25  # the pace from which the best move needs little help from the others
 
 
@@ -49,7 +50,7 @@ def learn_shape(
     return replace(rung, mixture=mixture, archive=archive, scales=scales + 1e-15), sample
 
 
-def best_shares(gains: Floats, least: Floats) -> Floats:
+def best_shares(gains: Floats, least: Floats, exploring: bool) -> Floats:
     """Favour the moves that go furthest along whichever parameters are slowest."""
     usable = least > 0
     shares = usable / usable.sum()
@@ -57,14 +58,19 @@ def best_shares(gains: Floats, least: Floats) -> Floats:
     for _ in range(8):
         shares = shares * (gains @ (shares @ gains) ** -2)
         shares /= shares.sum()
-    # Where nothing works well, the scores say little, so every move gets a fairer trial.
-    doubt = 1 - min(1.0, float((shares @ gains).min()) / BRISK)
-    floors = np.maximum(least, 4 * doubt * np.minimum(least, 0.03))
-    floors = least if floors.sum() > 1 else floors
-    return np.asarray(floors + max(0.0, 1 - floors.sum()) * shares)
+    # Independent draws score well within the known posterior, but only local moves extend it.
+    doubt = max(EXPLORING * exploring, 0.6 * (1 - float((shares @ gains).min()) / BRISK))
+    reach = usable * gains.max(axis=1)
+    reach[np.argmax(shares)] *= 1e-3
+    shares = (1 - doubt) * shares + doubt * (
+        0.8 * reach / reach.sum() + 0.2 * usable / usable.sum()
+    )
+    return np.asarray(least + max(0.0, 1 - least.sum()) * shares)
 
 
-def learn_moves(sampler: Sampler, rung: Rung, scores: Floats, travel: Floats) -> Rung:
+def learn_moves(
+    sampler: Sampler, rung: Rung, scores: Floats, travel: Floats, exploring: bool = False
+) -> Rung:
     """Adapt to one rung's part of a `Tally`."""
     space, moves = sampler.space, sampler.menu.moves
     knobs = []
@@ -75,5 +81,5 @@ def learn_moves(sampler: Sampler, rung: Rung, scores: Floats, travel: Floats) ->
     tries = scores[:, 0].sum(axis=1, keepdims=True)
     trust = tries / (tries + 64 * rung.gains.any(axis=1, keepdims=True) + 1e-9)
     gains = (1 - trust) * rung.gains + trust * travel / TRAVEL_UNIT / np.maximum(tries, 1)
-    shares = best_shares(gains, sampler.menu.least_shares)
+    shares = best_shares(gains, sampler.menu.least_shares, exploring)
     return replace(rung, knobs=tuple(knobs), gains=gains, shares=shares)

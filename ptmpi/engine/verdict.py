@@ -60,8 +60,8 @@ def drift_check(ledger: Ledger) -> Check:
     return Check("no drift", chance >= FALSE_ALARM, finding, LONGER)
 
 
-def populations_check(whole: Epoch, log_guess: float, population: Ints) -> Check:
-    chance = agreement_chance(whole, log_guess, population)
+def populations_check(whole: Epoch, log_pivot: float, population: Ints) -> Check:
+    chance = agreement_chance(whole, log_pivot, population)
     finding = (
         f"{population.max() + 1} populations differ in parameters, mode weights and evidence "
         f"as much as they would by chance with p = {chance:.2g}."
@@ -73,7 +73,7 @@ def evidences_check(bridge: Evidence | None, ladder: Evidence | None) -> Check:
     if bridge is None or ladder is None:
         return Check(EVIDENCES, None, "This needs both the mixture move and more than one rung.")
     gap, error = ladder.value - bridge.value, float(np.hypot(bridge.error, ladder.error))
-    finding = f"The ladder's log evidence differs from the mixture's by {gap:+.2f} ± {error:.2f}."
+    finding = f"The ladder's log evidence differs from the mixture's by {gap:+.2f} +/- {error:.2f}."
     advice = f"A mode may be missing, or the hot rungs unsettled. {LONGER}"
     return Check(EVIDENCES, abs(gap) < 3.5 * error + LADDER_SLACK and error < 3, finding, advice)
 

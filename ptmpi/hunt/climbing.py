@@ -1,17 +1,19 @@
 """Quench scouts at T=1: quasi-Newton ascent, all scouts in each batch of likelihood calls."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ptmpi.arrays import Bools, Floats, Ints
-from ptmpi.hunt.terrain import Terrain
+from ptmpi.hunt.terrain import SURPRISING, Terrain
+from ptmpi.hunt.valleys import valley_depth
 
 NUDGE = 1e-3  # of a width, for finite differences
 LENGTHS = np.array([0.2, 1, 3])
 LONGEST_STRIDE = 0.25  # in widths of the prior for each parameter, so scouts keep to their basins
 SMALL_GAIN = 0.03
 PATIENCE = 3
+FREE_STRIDES = 3  # before a scout is asked whether it is on the slope of a known mode
 
 
 @dataclass(frozen=True)
@@ -19,7 +21,7 @@ class Scouts:
     latent: Floats  # (n, dim)
     height: Floats  # (n,)
     roots: Floats  # (n, dim, dim): rows are axes that whiten the peak, as far as it is known
-    home: Bools  # (n,): came back to a known mode
+    recalled: Bools  # (n,): it was only on its way to a known mode
 
 
 def _slopes(terrain: Terrain, latent: Floats, height: Floats, roots: Floats) -> Floats:
@@ -55,6 +57,16 @@ def _stride(
     return np.where(gains > 0, lengths[best], lengths[:, 0]), gains
 
 
+def _is_homeward(terrain: Terrain, scouts: Scouts, asked: Ints, ask_the_way: bool) -> Bools:
+    latent, height = terrain.tidy(scouts.latent[asked]), scouts.height[asked]
+    homeward = terrain.is_home(latent) & ~terrain.is_surprising(latent, height - SURPRISING)
+    if ask_the_way:
+        # One that stands above every known mode is on its way to none of them.
+        unsure = ~homeward & (height < terrain.component_heights.max())
+        homeward[unsure] = valley_depth(terrain, latent[unsure], height[unsure]) <= 0
+    return homeward
+
+
 def climb(terrain: Terrain, starts: Floats, to_summit: Bools) -> Scouts:
     """Climb until a summit or, unless `to_summit` says otherwise, a known mode is reached."""
     known, count = terrain.known, len(starts)
@@ -62,9 +74,11 @@ def climb(terrain: Terrain, starts: Floats, to_summit: Bools) -> Scouts:
     scouts = Scouts(starts.copy(), terrain.height(starts), roots, np.zeros(count, dtype=bool))
     steps, slopes = np.zeros_like(starts), np.zeros_like(starts)
     reach, stalls = np.ones(count), np.where(np.isfinite(scouts.height), 0, PATIENCE)
-    for _ in range(min(40 + 4 * terrain.space.dim, 200)):
-        scouts.home[:] = terrain.is_home(scouts.latent, scouts.height)
-        active = np.flatnonzero((stalls < PATIENCE) & (to_summit | ~scouts.home))
+    for stride in range(min(40 + 4 * terrain.space.dim, 200)):
+        asked = np.flatnonzero((stalls < PATIENCE) & ~scouts.recalled & ~to_summit)
+        ask_the_way = stride >= FREE_STRIDES and stride % 2 == 1
+        scouts.recalled[asked] = _is_homeward(terrain, scouts, asked, ask_the_way)
+        active = np.flatnonzero((stalls < PATIENCE) & ~scouts.recalled)
         if not len(active):
             break
         fresh = _slopes(terrain, scouts.latent[active], scouts.height[active], roots[active])
@@ -74,5 +88,4 @@ def climb(terrain: Terrain, starts: Floats, to_summit: Bools) -> Scouts:
         steps[active] = (lengths * (gains > 0))[:, None] * slopes[active]
         reach[active] = np.where(gains > 0, np.maximum(lengths, np.sqrt(lengths)), lengths / 25)
         stalls[active] = np.where(gains < SMALL_GAIN, stalls[active] + 1, 0)
-    home = terrain.is_home(scouts.latent, scouts.height)
-    return Scouts(terrain.tidy(scouts.latent), scouts.height, roots, home)
+    return replace(scouts, latent=terrain.tidy(scouts.latent))

@@ -14,6 +14,7 @@ from ptmpi.mixture.density import Mixture, combine
 from ptmpi.tempering.annealing import normalised
 
 NEGLIGIBLE = np.log(5e-4)  # of the evidence
+SPIKE = np.log(60)
 FAR_BELOW = 15.0  # nats under the known mass, by a summit's rough width, that need no closer look
 
 
@@ -34,6 +35,8 @@ def _new_peaks(
     most = np.minimum(rough + FAR_BELOW + space.dim, -space.log_prior(scouts.latent))
     seen: list[Mixture] = []
     for index in np.argsort(-scouts.height):
+        if scouts.recalled[index]:
+            continue
         summit, height = scouts.latent[[index]], scouts.height[[index]]
         floor = np.logaddexp.reduce([terrain.log_evidence, *log_masses]) + NEGLIGIBLE
         if not (height + most[index] > floor and terrain.is_surprising(summit, height)):
@@ -42,7 +45,8 @@ def _new_peaks(
             continue
         seen.append(shape(terrain, summit[0], height[0], scouts.roots[index]))
         peak, log_mass = weigh(terrain, seen[-1], rng)
-        if log_mass > floor:
+        # Any fit leaves some excess inside a known mode; only a large one is a spike.
+        if log_mass > floor + SPIKE * terrain.is_home(summit)[0]:
             peaks.append(peak)
             log_masses.append(log_mass)
     return peaks, np.array(log_masses)
@@ -65,7 +69,7 @@ def hunt(
     # Cold scouts go all the way up, since a spike may stand on a known mode.
     scouts = climb(terrain, starts, to_summit=np.arange(len(starts)) < len(cold))
     peaks, log_masses = _new_peaks(terrain, scouts, rng)
-    rugged |= bool((~scouts.home[len(cold) :]).mean() > 0.5)
+    rugged |= bool((~scouts.recalled & ~terrain.is_home(scouts.latent)).sum() > 0.4 * count)
     if not peaks:
         return Catch(None, -np.inf, examined, rugged)
     found = replace(combine(peaks), weights=normalised(log_masses))

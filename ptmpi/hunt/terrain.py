@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -27,12 +28,18 @@ class Terrain:
         heights = self.log_likelihood(rows) + self.space.log_prior(rows)
         return heights.reshape(latent.shape[:-1])
 
+    @cached_property
+    def component_heights(self) -> Floats:
+        """At the known means. One that lies off a curved ridge counts as high as the ridge."""
+        at_means = self.known.log_density(self.known.means, self.space) + self.level
+        return np.maximum(self.height(self.known.means), at_means - self.space.dim / 2)
+
     def is_surprising(self, latent: Floats, height: Floats) -> Bools:
         predicted = self.known.log_density(self.tidy(latent), self.space) + self.level
         return height > predicted + SURPRISING
 
-    def is_home(self, latent: Floats, height: Floats) -> Bools:
-        """Whether points lie in the bulk of a known component, at the height that it predicts."""
+    def is_home(self, latent: Floats) -> Bools:
+        """Whether points lie in the bulk of a known component."""
         dim = self.space.dim
         radii = self.known.squared_radii(self.tidy(latent), self.space).min(axis=0)
-        return (radii < dim + 2 * np.sqrt(2 * dim)) & ~self.is_surprising(latent, height)
+        return np.asarray(radii < dim + 3 * np.sqrt(2 * dim))

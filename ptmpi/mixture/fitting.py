@@ -6,6 +6,7 @@ import numpy as np
 
 from ptmpi.arrays import Bools, Floats, Ints
 from ptmpi.mixture.density import Mixture, log_student, log_sum_exp
+from ptmpi.noise import KN
 from ptmpi.space import Space
 
 TAILS = np.array([3.0, 4, 6, 9, 14, 22, 35, 60, 100, 200, 400])
@@ -89,7 +90,9 @@ def fit_tails(mixture: Mixture, sample: Sample, space: Space) -> Mixture:
     shares = responsibilities(mixture, radii) * sample.weights
     present = shares > 1e-2 * sample.weights
     radii, shares = radii[present], shares[present] / shares[present].sum()
-    tails = TAILS[: np.searchsorted(TAILS, 2 * space.dim + 10, side="right"), None]
+    tails = TAILS[
+        : np.searchsorted(TAILS, KN("NU", 2) * space.dim + KN("NU0", 10), side="right"), None
+    ]
     scales = np.ones_like(tails)
     for _ in range(3):
         pulls = shares / (tails + radii / scales)
@@ -104,3 +107,14 @@ def log_fit(mixture: Mixture, sample: Sample, space: Space) -> float:
     """The log-likelihood of the sample, counted in effective points."""
     terms = mixture.log_terms(mixture.squared_radii(sample.latent, space))
     return float(sample.weights @ log_sum_exp(terms, axis=0))
+
+
+def widened(mixture: Mixture, sample: Sample) -> Mixture:
+    """Allow for the fit's own error: chains fill what a narrow proposal misses only slowly."""
+    dim = mixture.means.shape[1]
+    counts = mixture.weights * sample.weights.sum()
+    # A component that kept its shape for want of points has been widened already.
+    extra = np.minimum(KN("W", 2) * dim / counts, KN("WC", 1) * np.sqrt(2 / dim)) * (
+        counts >= fewest_points(dim)
+    )
+    return replace(mixture, roots=mixture.roots * np.sqrt(1 + extra)[:, None, None])

@@ -14,6 +14,7 @@ from ptmpi.mixture.fitting import (
     log_fit,
     maximise,
     responsibilities,
+    widened,
 )
 from ptmpi.space import Space
 
@@ -144,4 +145,4 @@ def refit(
         mixture = improve(mixture, sample, space, passes=2)
         if mixture.size < 1.3 * size:
             break
-    return fit_tails(mixture, sample, space)
+    return widened(fit_tails(mixture, sample, space), sample)

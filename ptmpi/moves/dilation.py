@@ -47,9 +47,12 @@ class Dilation(Move):
         spreads -= spreads.mean(axis=0)
         widths = archive.std(axis=0) + 1e-100
         slopes = ((archive - archive.mean(axis=0)) / widths).T @ spreads / len(archive)
-        slopes[np.abs(slopes) < 4 * spreads.std(axis=0) / np.sqrt(len(archive))] = 0
-        # A driver must not scale itself, and a circle cannot be scaled.
-        slopes[np.eye(space.dim, dtype=bool) | space.periodic] = 0
+        noise = spreads.var(axis=0) / len(archive)
+        # A true driver shows in many parameters at once, so its faint slopes are kept as well.
+        np.fill_diagonal(slopes, 0)
+        bar = np.where((slopes**2 / (noise + 1e-300)).mean(axis=1, keepdims=True) > 6, 1, 16)
+        slopes[slopes**2 < bar * noise] = 0
+        slopes[:, space.periodic] = 0  # a circle cannot be scaled
         strength = np.square(slopes).sum(axis=1)
         drivers = np.resize(np.argsort(-strength), DRIVERS)
         sizes = rescale(knobs[DRIVERS : 2 * DRIVERS], score.tries, score.accepted, 0.4, most=3)

@@ -17,11 +17,15 @@ def effective_count(weights: Floats) -> float:
     return float(weights.sum() ** 2 / np.square(weights).sum())
 
 
-def next_beta(beta: float, log_likelihood: Floats) -> float:
-    drop = log_likelihood - log_likelihood.max()
+def next_beta(beta: float, log_likelihood: Floats, weights: Floats) -> float:
+    """The furthest step that leaves enough of the weighted points effective."""
+    present = weights > 1e-3 * weights.mean()
+    drop = log_likelihood[present] - log_likelihood[present].max()
+    weights = weights[present] / weights[present].sum()
 
     def surviving(step: float) -> float:
-        return effective_count(np.exp(step * drop)) / len(drop)
+        factors = np.exp(step * drop)
+        return float((weights @ factors) ** 2 / (weights @ factors**2))
 
     # Near enough is taken too, to save a last, tiny step.
     if surviving(1 - beta) > 0.75 * SURVIVING_SHARE:
@@ -30,7 +34,7 @@ def next_beta(beta: float, log_likelihood: Floats) -> float:
     for _ in range(16):
         middle = (low + high) / 2
         low, high = (middle, high) if surviving(np.exp(middle)) > SURVIVING_SHARE else (low, middle)
-    return float(max(beta + np.exp(low), beta * 1.002))
+    return float(min(1, max(beta + np.exp(low), beta * 1.002)))
 
 
 def resample(weights: Floats, count: int, rng: np.random.Generator) -> Ints:

@@ -25,7 +25,7 @@ def bridge_estimate(sums: Floats, log_guess: float) -> tuple[float, Floats]:
 def best_guess(proposed: Floats, held: Floats) -> float:
     """The bridge is most precise where the guess equals the evidence; iterate towards that."""
     log_guess = float(np.median(held))
-    for _ in range(8):
+    for _ in range(12):
         estimate = bridge_estimate(bridge_terms(proposed, held, log_guess), log_guess)[0]
         log_guess += float(np.clip((estimate - log_guess) / 2, -5, 5))
     return log_guess
