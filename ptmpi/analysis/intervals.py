@@ -9,6 +9,7 @@ from ptmpi.arrays import Floats
 from ptmpi.record import Parameter
 
 LEVELS = (0.5, 0.158655, 0.841345, 0.025, 0.975)  # the median, one sigma, and 95%
+EVEN = 0.08  # angles fill the circle evenly if their variance is this close to a uniform one
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,10 @@ def branch_start(angles: Floats, parameter: Parameter) -> float:
     # Cutting before the k-th angle adds one turn to each of the k angles below it.
     lifted = np.arange(count) / count
     below = (np.cumsum(turns) - turns) / count
-    cut = int(np.argmin(2 * below + lifted - (turns.mean() + lifted) ** 2))
+    variance = np.mean(turns**2) + 2 * below + lifted - (turns.mean() + lifted) ** 2
+    cut = int(variance.argmin())
+    if max(abs(12 * variance[[0, cut]] - 1)) < EVEN:
+        return parameter.low  # noise alone would place any other cut
     start = (turns[cut] + (turns[cut - 1] if cut else turns[-1] - 1)) / 2
     start -= np.floor(np.median((turns - start) % 1 + start))
     return float(parameter.low + period * start)

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ptmpi.arrays import Floats, Ints
 from ptmpi.record import BestFit, Draws, Record
@@ -30,9 +32,9 @@ class Scan:
     by_mode: dict[int, Sample]  # each thinned on its own, so that a light mode keeps its draws
     best_by_mode: dict[int, BestFit]
 
-    def as_chains(self, column: Floats | Ints) -> Floats:
+    def as_chains(self, column: NDArray[Any]) -> NDArray[Any]:
         """A column of `sample`, shaped (walkers, n)."""
-        return np.asarray(column, float).reshape(-1, self.walkers).T
+        return column.reshape(-1, self.walkers).T
 
 
 class Thinner:

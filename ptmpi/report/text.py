@@ -20,8 +20,10 @@ def render_text(sections: Iterable[Section]) -> str:
 
 
 def wrap(paragraph: str, width: int) -> list[str]:
-    """Break into lines, but never inside a `command`, which people will paste."""
-    glued = re.sub("`[^`]*`", lambda match: match[0].replace(" ", "\0"), printable(paragraph))
+    """Break into lines, but never inside a `command`, which people will paste, or a +/-."""
+    glued = re.sub(
+        r"`[^`]*`| \+/- ", lambda match: match[0].replace(" ", "\0"), printable(paragraph)
+    )
     lines = textwrap.wrap(glued, width, break_long_words=False, break_on_hyphens=False)
     return [line.replace("\0", " ") for line in lines]
 

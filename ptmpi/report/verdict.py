@@ -84,7 +84,9 @@ def notices(result: Posterior) -> list[str]:
             f"The likelihood returned NaN in {outcome.nan_count:,} of {result.evaluations:,} "
             "evaluations. Those points count as impossible, which cuts them out of the posterior."
         )
-    found += [pressing(effect) for effect in result.prior_effects if effect.bound is not None]
+    if pressed := [pressing(effect) for effect in result.prior_effects if effect.bound is not None]:
+        advice = "Widen the prior, or quote a one-sided limit if the bound is physical."
+        found.append(" ".join([*pressed, advice]))
     free = [
         effect.name + (f" (in mode {effect.mode})" if effect.mode else "")
         for effect in result.prior_effects
@@ -104,8 +106,4 @@ def notices(result: Posterior) -> list[str]:
 
 def pressing(effect: PriorEffect) -> str:
     where = f" in mode {effect.mode}" if effect.mode else ""
-    limit = "an upper" if effect.kind == "lower" else "a lower"
-    return (
-        f"{effect.name} presses on its prior's {effect.kind} bound, {effect.bound:.10g}{where}. "
-        f"Widen the prior, or quote {limit} limit if the bound is physical."
-    )
+    return f"{effect.name} presses on its prior's {effect.kind} bound, {effect.bound:.10g}{where}."

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import stats
 from synthetic_records import angle, parameter
 
-from ptmpi.analysis.intervals import interval, unwrap
+from ptmpi.analysis.intervals import EVEN, interval, unwrap
 
 NORMAL = stats.norm.ppf((np.arange(20_000) + 0.5) / 20_000)
 
@@ -33,7 +33,14 @@ def test_unwrapping_adds_whole_turns_and_spreads_least(turns):
     turns = np.round(turns, 6) % 1
     unwrapped = unwrap(turns, angle("a", 0, 1))
     np.testing.assert_allclose(unwrapped - turns, np.round(unwrapped - turns), atol=1e-12)
-    assert unwrapped.var() <= min(((turns - cut) % 1).var() for cut in turns) + 1e-9
+    least = min(((turns - cut) % 1).var() for cut in turns)
+    assert unwrapped.var() <= least + 1e-9 or 12 * least > 1 - EVEN
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_an_unconstrained_angle_keeps_its_own_range(seed):
+    found = interval(np.random.default_rng(seed).uniform(0, 360, 3000), angle("a", 0, 360))
+    assert (found.low_95, found.high_95) == pytest.approx((9, 351), abs=5)
 
 
 def test_undefined_values_are_left_out():

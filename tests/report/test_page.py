@@ -98,6 +98,16 @@ def test_a_mode_is_drawn_on_its_own_axes_and_in_one_piece():
     assert np.ptp(pair.get_ylim()) < 1
 
 
+def test_modes_past_the_palette_share_one_colour():
+    points = normal_points(1)
+    mode = np.arange(4000).reshape(8, 500) % 10
+    result = result_of(points + 10 * mode[..., None], mode=mode)
+    legends = (result.plot_corner(mode=number).legends[0] for number in (None, 9))
+    together, alone = ([text.get_text() for text in legend.texts] for legend in legends)
+    assert together == [*(f"mode {number}: 10%" for number in range(1, 7)), "other draws"]
+    assert alone == ["mode 9: 10%"]
+
+
 def test_many_parameters_are_cut_down_to_the_telling_ones():
     points = normal_points(50)
     mode = (points[..., 0] > 0.5) * 1

@@ -8,7 +8,7 @@ import numpy as np
 from ptmpi.analysis.posterior import Posterior
 from ptmpi.arrays import Floats
 from ptmpi.report.optional import require
-from ptmpi.report.plots.canvas import GREY, INK, PALETTE, WIDTH, grid, mode_colour
+from ptmpi.report.plots.canvas import INK, WIDTH, grid, mode_colour
 from ptmpi.report.plots.view import Column, View, view
 
 if TYPE_CHECKING:
@@ -66,8 +66,8 @@ def label_axis(side: Any, column: Column, ticks: int = 4) -> None:
 def draw_histogram(axis: Any, column: Column, shown: View) -> None:
     edges = np.linspace(*column.limits, int(np.clip(np.sqrt(len(column.values)) / 2, 15, 60)) + 1)
     below = np.zeros(len(edges) - 1)
-    for number in shown.groups():
-        above = below + np.histogram(column.values[shown.modes == number], edges)[0]
+    for number, inside in shown.groups.items():
+        above = below + np.histogram(column.values[inside], edges)[0]
         axis.stairs(above, edges, baseline=below, fill=True, color=mode_colour(number), alpha=0.8)
         below = above
     axis.set(xlim=column.limits, ylim=(0, 1.05 * max(below.max(), 1)), yticks=[])
@@ -76,14 +76,14 @@ def draw_histogram(axis: Any, column: Column, shown: View) -> None:
 
 def draw_pair(axis: Any, x: Column, y: Column, shown: View) -> None:
     finite = ~np.isnan(x.values + y.values)
-    for number in shown.groups():
-        inside = finite & (shown.modes == number)
+    for number, group in shown.groups.items():
+        inside = finite & group
         across, up, colour = x.values[inside], y.values[inside], mode_colour(number)
         resolved = can_contour(across, x) and can_contour(up, y)
         dots = np.random.default_rng(0).permutation(len(across))[:MOST_DOTS]
         size, alpha = (1.5, 0.25) if resolved else (3, 0.5)
         axis.plot(across[dots], up[dots], "o", ms=size, mew=0, color=colour, alpha=alpha, zorder=0)
-        if resolved and colour != GREY:
+        if resolved and number:
             draw_contours(axis, across, up, (x, y), colour)
     axis.set(xlim=x.limits, ylim=y.limits)
 
@@ -123,13 +123,11 @@ def add_legend(figure: "Figure", result: Posterior, shown: View, place: str) -> 
     if len(result.modes) < 2:
         return
     patch = require("matplotlib.patches").Patch
-    entries = {
-        mode_colour(number): f"mode {number}: {100 * result.modes[number - 1].weight:.3g}%"
-        if 1 <= number <= len(PALETTE)
-        else "other draws"
-        for number in shown.groups()
+    labels = {0: "other draws"}
+    labels |= {
+        mode.number: f"mode {mode.number}: {100 * mode.weight:.3g}%" for mode in result.modes
     }
-    handles = [patch(color=colour, label=label) for colour, label in entries.items()]
+    handles = [patch(color=mode_colour(number), label=labels[number]) for number in shown.groups]
     columns = 4 if "center" in place else 1
     figure.legend(handles=handles, loc=place, frameon=False, fontsize=9, ncols=columns)
 
@@ -157,15 +155,15 @@ def trace(result: Posterior, names: Sequence[str] | None = None) -> "Figure":
     likelihood = Column("log-likelihood", scan.sample.log_likelihood, (0, 0))
     columns = [*shown.columns, likelihood]
     every = len(shown.modes) // TRACE_DOTS + 1
-    modes = scan.as_chains(shown.modes)[:, ::every]
+    groups = {n: scan.as_chains(inside)[:, ::every] for n, inside in shown.groups.items()}
     # Each walker is shifted by part of a step, so that its dots do not hide another's.
-    walker, step = np.indices(modes.shape)
+    walker, step = np.indices(scan.as_chains(shown.modes)[:, ::every].shape)
     steps = (step + walker / scan.walkers) * every * scan.sample.stride
     figure, axes = grid(len(columns), 1, (WIDTH, 0.9 + 1.15 * len(columns)), sharex=True)
     for axis, column in zip(axes.flat, columns, strict=True):
         values = scan.as_chains(column.values)[:, ::every]
-        for number in shown.groups():
-            inside, colour = modes == number, mode_colour(number)
+        for number, inside in groups.items():
+            colour = mode_colour(number)
             axis.plot(steps[inside], values[inside], "o", ms=2, mew=0, color=colour, alpha=0.45)
         axis.plot(steps[0], values[0], color=INK, linewidth=0.7, alpha=0.8)
         axis.ticklabel_format(useOffset=False)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -10,10 +11,10 @@ from ptmpi.analysis.intervals import unwrap
 from ptmpi.analysis.modes import telling_parameters
 from ptmpi.analysis.posterior import Posterior
 from ptmpi.analysis.scan import Sample
-from ptmpi.arrays import Floats, Ints
+from ptmpi.arrays import Bools, Floats, Ints
 from ptmpi.errors import InputError
 from ptmpi.record import Parameter
-from ptmpi.report.plots.canvas import axis_label
+from ptmpi.report.plots.canvas import PALETTE, axis_label
 
 
 @dataclass(frozen=True)
@@ -30,8 +31,13 @@ class View:
     columns: list[Column]
     modes: Ints  # each draw's mode number
 
-    def groups(self) -> list[int]:
-        return [int(number) for number in np.unique(self.modes)]
+    @cached_property
+    def groups(self) -> dict[int, Bools]:
+        """The draws of each colour. Modes past the palette join the unlisted draws, as 0."""
+        crowded = self.modes.max() > self.modes.min()
+        numbers = np.where(crowded & (self.modes > len(PALETTE)), 0, self.modes)
+        present = sorted(np.unique(numbers).tolist(), key=lambda number: number == 0)
+        return {number: numbers == number for number in present}
 
 
 def view(
