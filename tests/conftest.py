@@ -1,4 +1,5 @@
 import os
+import time
 
 # Set before NumPy loads, and passed on to the jobs that tests start.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -21,6 +22,14 @@ def pytest_runtest_makereport(item):
     if asked and report.skipped and item.get_closest_marker("mpi"):
         report.outcome = "failed"
         report.longrepr = f"an MPI test was skipped: {report.longrepr}"
+    if asked and report.failed:
+        from mpi4py import MPI
+
+        # The other ranks would wait for this one for ever.
+        item.config.pluginmanager.getplugin("capturemanager").suspend_global_capture()
+        os.write(2, f"\n{item.nodeid} on rank {MPI.COMM_WORLD.rank}:\n{report.longrepr}\n".encode())
+        time.sleep(0.5)
+        MPI.COMM_WORLD.Abort(1)
     return report
 
 

@@ -1,12 +1,13 @@
 """Start real ptmpi processes, and compare the runs that they leave."""
 
 import hashlib
+import json
 import os
 import subprocess
 import sys
 import time
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import ptmpi as package
@@ -55,7 +56,8 @@ def wait_for(condition, process):
 def fingerprint(run):
     """A digest of every figure of a result, or of a folder's, apart from its timings."""
     result = run if isinstance(run, package.Result) else package.load(run)
-    digest = hashlib.sha256(repr(replace(result.record.outcome, effort=Effort())).encode())
+    outcome = asdict(replace(result.record.outcome, effort=Effort()))
+    digest = hashlib.sha256(json.dumps(outcome, default=lambda array: array.tolist()).encode())
     assert len(result.samples)
     for array in (result.samples, result.log_likelihood, *result.weighted()):
         digest.update(array.tobytes())

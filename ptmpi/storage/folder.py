@@ -12,7 +12,7 @@ from ptmpi.storage import sealed
 from ptmpi.storage.lock import Lock
 from ptmpi.storage.snapshot import draws_path, state_numbers, state_path
 
-_RECENT_STATES = 3
+_RECENT_STATES = 2
 
 
 class Folder:

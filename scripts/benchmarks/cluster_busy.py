@@ -100,9 +100,7 @@ def main():
     # Without this, the peers' blocking calls would spin on the few cores that there are.
     env = os.environ | {"MPIR_CVAR_ENABLE_HEAVY_YIELD": "1", "OMP_NUM_THREADS": "1"}
     env["MPIEXEC_TIMEOUT"] = str(120 + arguments.evaluations // arguments.ranks // 4)
-    print(
-        "| Sampler | Calls | Seconds | Calls a second | Rank time in the likelihood | Not counting oversleep |"
-    )
+    print("| Sampler | Calls | Seconds | Calls a second | Time in likelihood | Less oversleep |")
     print("| --- " * 6 + "|")
     for name in arguments.samplers:
         with tempfile.TemporaryDirectory() as folder:

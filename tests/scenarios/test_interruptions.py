@@ -177,7 +177,8 @@ def test_a_long_run_keeps_memory_flat_and_files_small(output, monkeypatch):
     ]
     assert len(files) > 5
     assert max(files) < 1.1 * (keeper.UNSAVED_BYTES + max(sizes))
-    assert states[-1] < 2 * max(states[:-3]) + max(sizes)
+    assert max(states) < 4 * max(sizes)  # it holds at most one unfinished round
+    assert len(states) < 4 + np.log2(len(files))
     assert sum(files) < 1.1 * sum(sizes)
     result.summary()
     assert "samples" not in vars(result)

@@ -68,7 +68,7 @@ def test_a_signal_to_one_rank_stops_all(output):
 
 
 def test_more_ranks_than_work(output):
-    words = ["--walkers", "4", "--rungs", "1", "--max-evaluations", "4000", "--seed", "1"]
+    words = ["--walkers", "4", "--layout", "walkers", "--max-evaluations", "2000", "--seed", "1"]
     text = ptmpi("run", MODEL, "-o", output, *words, ranks=5, status=3)
     assert re.search("only 4 of the 5 ranks have work.*raise walkers", text)
 

@@ -60,7 +60,7 @@ def impatient(monkeypatch):
 def test_rounds_come_back_in_order_and_old_states_are_thinned(tmp_path):
     fill(tmp_path, 21)
     assert rounds_in(tmp_path) == list(range(1, 22))
-    assert state_numbers(tmp_path) == [21, 20, 19, 16, 8, 4, 2, 1, 0]
+    assert state_numbers(tmp_path) == [21, 20, 16, 8, 4, 2, 1, 0]
     with h5py.File(draws_path(tmp_path, 7)) as file:  # plain HDF5, with no help from ptmpi
         assert np.array_equal(file["7/points"], draws(7).points)
 
