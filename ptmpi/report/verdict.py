@@ -43,6 +43,8 @@ def verdict(result: Posterior) -> str:
 def failures(result: Posterior) -> list[str]:
     """A job that has yet to end needs no advice: more rounds are likely to mend its checks."""
     failed = [check for check in result.checks if check.passed is False]
+    if result.record.outcome.phase != "sampling":
+        return []  # the verdict has said why
     if result.status == "unconverged":
         return [f"Failed: {check.name}. {check.finding}" for check in failed]
     return [f"Not passed yet: {', '.join(check.name for check in failed)}."] if failed else []
@@ -64,7 +66,8 @@ def next_step(result: Posterior) -> str:
             return f"To continue, {resume}."
         return "Nothing was written: sample again, with `output` set so that the run can resume."
     advice = (re.split(r"(?<=\.) ", each.advice) for each in result.checks if each.passed is False)
-    sentences = dict.fromkeys(filter(None, chain.from_iterable(advice)))  # checks share advice
+    # Checks share advice, and the closing sentence covers the budget.
+    sentences = dict.fromkeys(s for s in chain.from_iterable(advice) if s and "budget" not in s)
     budget = "--max-evaluations" if by_command else "max_evaluations"
     return " ".join([*sentences, f"To go on, {resume} with a higher {budget}."])
 

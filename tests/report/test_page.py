@@ -123,6 +123,7 @@ def test_the_fit_shows_the_band_and_scaled_residuals():
     x, y = main.collections[0].get_paths()[0].vertices.T
     assert np.abs(y - x) == pytest.approx(1.96, abs=0.15)
     assert below.lines[0].get_ydata() == pytest.approx(2)
+    assert main.get_title("right") == "rms residual: 2.00 errors"
 
 
 @pytest.mark.parametrize(

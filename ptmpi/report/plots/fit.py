@@ -61,6 +61,9 @@ def draw_data(main: Any, below: Any, curve: Curve) -> None:
         x, error = curve.x[own], np.abs(curve.error[own])
         handles.append(main.errorbar(x, curve.y[own], error, elinewidth=0.5, alpha=0.7, **style))
         below.plot(x, residuals[own], alpha=0.7, **style)
+    if (finite := residuals[np.isfinite(residuals)]).size:
+        spread = f"rms residual: {np.sqrt(np.mean(finite**2)):.2f} errors"
+        main.set_title(spread, fontsize=9, loc="right")
     below.axhspan(-1, 1, color=GREY, alpha=0.2, linewidth=0)
     below.axhline(0, color=BAND, linewidth=1)
     if curve.log_y:
