@@ -64,7 +64,7 @@ def _empty_trace(sampler: Sampler, plan: Plan, place: Place, steps: int, hot_ste
     dim, walkers, moves = sampler.model.dim, len(place.walkers), len(sampler.menu.moves)
     copies = len(range(place.rungs.start, min(place.rungs.stop, plan.copies)))
     cold, hot = (steps, copies, walkers), (hot_steps, len(place.rungs) - copies, walkers)
-    scores = np.zeros((plan.rungs, moves, 3, sampler.options))
+    scores = np.zeros((plan.rungs, moves, 4, sampler.options))
     return Trace(
         Visits(np.empty((*cold, dim)), np.empty((*cold, dim)), np.empty(cold)),
         Offers(

@@ -7,11 +7,12 @@ import numpy as np
 from ptmpi.arrays import Floats
 from ptmpi.engine.calls import Evaluate, Meter, better_fit
 from ptmpi.engine.grid import Grid, fieldwise, joined
-from ptmpi.engine.harvest import Harvest, harvest
+from ptmpi.engine.harvest import Harvest, chains, harvest
 from ptmpi.engine.plan import Plan, Rung
 from ptmpi.engine.pool import Pool, spread_out
 from ptmpi.engine.run import Descent, Hunting, Run
 from ptmpi.engine.sampler import MOST_AUTOMATIC_RUNGS, SHORTEST_ROUND, Sampler
+from ptmpi.engine.shares import EXPLORING
 from ptmpi.engine.trace import Trace
 from ptmpi.engine.tuning import MOST_HOT_COMPONENTS, learn_moves, learn_shape, prior_rung
 from ptmpi.errors import ModelError
@@ -112,11 +113,11 @@ def cool(
     """Review a round of the anneal, and plan one at the next temperature."""
     tally = trace.tally
     rung = learn_moves(
-        sampler, run.plan.cold, tally.scores.sum(axis=0), tally.travel.sum(axis=0), exploring=True
+        sampler, run.plan.cold, tally.scores.sum(axis=0), tally.travel.sum(axis=0), doubt=EXPLORING
     )
     # The later steps have moved furthest from the clones that resampling made.
-    crop = harvest(trace, first_step=trace.steps // 3)
-    new = crop.pool().thinned(10 * sampler.first_copies)
+    crop = chains(trace, first_step=trace.steps // 3)
+    new = harvest(trace).pool().thinned(10 * sampler.first_copies)
     run = replace(
         run,
         plan=replace(run.plan, cold=rung),

@@ -25,8 +25,8 @@ def bridge_evidence(ledger: Ledger) -> Evidence | None:
 
 
 def ladder_evidence(ledger: Ledger, support: Floats) -> Evidence | None:
-    """From the later half of the draws, since the hot rungs settle last."""
-    later = total(ledger.epochs[epochs_holding(ledger, 0.5) if len(ledger.epochs) > 1 else 0 :])
+    """From the latest draws, since the hot rungs settle last."""
+    later = total(ledger.epochs[epochs_holding(ledger, 0.65) if len(ledger.epochs) > 1 else 0 :])
     snapshots, summed = later.ladder
     if not snapshots:
         return None

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ptmpi.arrays import Floats
-from ptmpi.engine.grid import Grid, joined
+from ptmpi.engine.grid import Grid, fieldwise, joined
 from ptmpi.engine.pool import Pool
 from ptmpi.engine.sampler import Sampler
 from ptmpi.engine.trace import Trace
@@ -43,20 +43,23 @@ class Harvest:
         return grid
 
 
-def harvest(trace: Trace, first_step: int = 0) -> Harvest:
-    """The chains from `first_step` on, and all the independent proposals."""
-    cold, offers = trace.cold, trace.offers
-    late = np.zeros(cold.latent.shape[:2], dtype=bool)
-    late[first_step:] = True
-    chains = Grid(cold.latent, cold.points, cold.log_likelihood, 0 * cold.log_likelihood)[late]
-    ones = np.ones_like(chains.log_likelihood)
+def chains(trace: Trace, first_step: int = 0) -> Harvest:
+    late = fieldwise(lambda array: array[first_step:].reshape(-1, *array.shape[2:]), trace.cold)
+    values = late.log_likelihood
+    return Harvest(
+        Grid(late.latent, late.points, values, np.zeros_like(values)), np.ones_like(values)
+    )
+
+
+def harvest(trace: Trace) -> Harvest:
+    held, offers = chains(trace), trace.offers
     drawn = ~np.isnan(offers.log_weight[..., 0])
     possible = np.isfinite(offers.log_weight[drawn])
     if not possible.any():
-        return Harvest(chains, ones)
+        return held
     weights = normalised(offers.log_weight[drawn])
     weights = np.minimum(weights, 1.5 / np.sqrt(weights.size))  # Ionides (2008)
-    weights *= min(DRAWS_PER_PROPOSAL * effective_count(weights), 2 * ones.size) / weights.sum()
-    values = np.where(possible, offers.log_likelihood[drawn], chains.log_likelihood.min())
+    weights *= min(DRAWS_PER_PROPOSAL * effective_count(weights), held.weights.size) / weights.sum()
+    values = np.where(possible, offers.log_likelihood[drawn], held.states.log_likelihood.min())
     offered = Grid(offers.latent[drawn], offers.points[drawn], values, np.zeros_like(values))
-    return Harvest(joined([offered, chains]), np.vstack([weights, ones]))
+    return Harvest(joined([offered, held.states]), np.vstack([weights, held.weights]))

@@ -13,6 +13,7 @@ from ptmpi.arrays import Floats, Ints
 from ptmpi.engine.pool import Pool
 from ptmpi.engine.trace import Trace
 from ptmpi.mixture.modes import Atlas
+from ptmpi.noise import KN
 from ptmpi.tempering.bridge import bridge_terms
 from ptmpi.tempering.reweighting import Reweighting
 
@@ -20,7 +21,7 @@ LEVELS = np.array([0.03, 0.2, 0.5, 0.8, 0.97])
 MOST_EPOCHS = 16
 # The bridge leans this many nats towards plain importance sampling. That costs little precision,
 # and spares it the bias of walkers that still hold the points which the mixture was fitted to.
-LEAN = 2.0
+LEAN = KN("LEAN", 2.5)
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,7 @@ def _with_estimates(sampler: Sampler, run: Run, ledger: Ledger, outcome: Outcome
         verdict.mixing_check(ess, sampler.walkers, cells),
         verdict.drift_check(ledger),
         verdict.populations_check(whole, ledger.log_pivot, sampler.population),
-        verdict.evidences_check(bridge, ladder),
+        verdict.evidences_check(bridge, ladder, len(run.plan.betas)),
         verdict.weights_check(whole),
         *outcome.checks[1:],
     )

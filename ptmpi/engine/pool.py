@@ -8,6 +8,7 @@ from ptmpi.arrays import Bools, Floats, Ints
 from ptmpi.engine.grid import fieldwise, joined
 from ptmpi.mixture.density import Mixture
 from ptmpi.mixture.fitting import Sample
+from ptmpi.noise import KN
 from ptmpi.space import Space
 from ptmpi.tempering.annealing import effective_count, normalised
 
@@ -61,6 +62,7 @@ class Pool:
         offsets -= weights.ravel() @ offsets
         by_walker = np.einsum("rw,rwd->wd", weights, offsets.reshape(rows, walkers, dim))
         count = (weights.ravel() @ offsets**2).sum() / (np.square(by_walker).sum() + 1e-300)
-        count = np.clip(count, min(walkers, effective_count(weights)), effective_count(weights))
+        # Short directions, which matter most to the fit, forget sooner than the means do.
+        count = min(count * KN("CT", 2), KN("CK", 0.5) * effective_count(weights))
         sample = Sample(latent, weights.ravel() * count, np.tile(half, rows))
         return sample.select(weights.ravel() > 1e-3 / weights.size)

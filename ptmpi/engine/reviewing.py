@@ -7,22 +7,22 @@ import numpy as np
 from ptmpi.arrays import Floats
 from ptmpi.engine import anneal
 from ptmpi.engine.calls import Evaluate, Meter
-from ptmpi.engine.estimates import NOTABLE_MODE, has_moved_away, trimmed
-from ptmpi.engine.grid import fieldwise
+from ptmpi.engine.estimates import trimmed
 from ptmpi.engine.harvest import harvest
-from ptmpi.engine.hunting import seek_modes, usual_ratio
+from ptmpi.engine.hunting import seek_modes
 from ptmpi.engine.keeping import account, snapshots
 from ptmpi.engine.ledger import Ledger
 from ptmpi.engine.outcome import assess, noting
 from ptmpi.engine.run import Run
 from ptmpi.engine.sampler import Sampler
+from ptmpi.engine.shares import EXPLORING
 from ptmpi.engine.spacing import respaced, schedule, tune_hot_rungs
+from ptmpi.engine.steadiness import Reading, has_gone_stale, modes_differ, read
 from ptmpi.engine.trace import Trace
 from ptmpi.engine.tuning import MOST_COLD_COMPONENTS, learn_moves, learn_shape
 from ptmpi.mixture.modes import Atlas, chart
-from ptmpi.noise import Purpose, stream
+from ptmpi.noise import KN, Purpose, stream
 from ptmpi.record import Draws
-from ptmpi.tempering.bridge import best_guess
 from ptmpi.tempering.swaps import swap_rates
 
 REFIT_GROWTH = 1.4
@@ -30,7 +30,7 @@ MOST_RECHARTS = 3  # a neck that is nearly a valley must not reopen the warm-up 
 
 
 def _learn(
-    sampler: Sampler, run: Run, trace: Trace, rng: np.random.Generator
+    sampler: Sampler, run: Run, trace: Trace, reading: Reading, rng: np.random.Generator
 ) -> tuple[Run, Atlas | None]:
     """Tune every rung. Mixtures are refitted ever more rarely, and then give a new atlas."""
     plan, tally, atlas = run.plan, trace.tally, None
@@ -46,34 +46,22 @@ def _learn(
         cold,
         tally.scores[: plan.copies].sum(0),
         tally.travel[: plan.copies].sum(0),
-        exploring=run.ledger is None,
+        doubt=min(EXPLORING, KN("ST", 2.5) * reading.sticky) if run.ledger else EXPLORING,
     )
     run = replace(run, plan=replace(plan, cold=cold), pool=pool, draws=draws)
     run = replace(run, draws_at_fit=draws) if refit else run
     return tune_hot_rungs(sampler, run, trace, refit, rng), atlas
 
 
-def _log_evidence(sampler: Sampler, run: Run, trace: Trace) -> float:
-    """A rough one, from a single round."""
-    drawn = ~np.isnan(trace.offers.log_weight)
-    if not drawn.any():
-        return usual_ratio(sampler, run)
-    return best_guess(trace.offers.log_weight[drawn], trace.offers.log_weight_held[drawn])
-
-
-def _reopened_if_stale(run: Run, atlas: Atlas | None) -> Run:
-    """Go back to the warm-up if the chains have left the posterior that the ledger describes."""
-    if run.ledger is None:
-        return run
-    if has_moved_away(run.ledger):
-        return replace(run, ledger=None)
-    if atlas and run.reopenings < MOST_RECHARTS:
-        old, new = run.ledger.atlas.weights, atlas.weights
-        if any(
-            (a > 2 * NOTABLE_MODE).sum() > (b > NOTABLE_MODE / 4).sum()
-            for a, b in ((old, new), (new, old))
-        ):
-            return replace(run, ledger=None, reopenings=run.reopenings + 1)
+def _recharted(run: Run, atlas: Atlas | None) -> Run:
+    """Reopen the warm-up if a new fit shows other modes than the kept draws are labelled by."""
+    if (
+        run.ledger
+        and atlas
+        and run.reopenings < MOST_RECHARTS
+        and modes_differ(run.ledger.atlas, atlas)
+    ):
+        return replace(run, ledger=None, reopenings=run.reopenings + 1)
     return run
 
 
@@ -81,20 +69,14 @@ def _temper(
     sampler: Sampler, run: Run, trace: Trace, meter: Meter, rng: np.random.Generator
 ) -> tuple[Run, Draws | None]:
     ledger, draws, ladder = account(sampler, run, trace)
-    cells = run.plan.copies * sampler.walkers
-    run = replace(run, ledger=ledger and trimmed(ledger, cells))
-    log_evidence, shortfall = _log_evidence(sampler, run, trace), _shortfall(trace)
-    young = run.ledger is None or len(run.ledger.epochs) <= 3
-    if young and (shortfall or run.ledger is None or log_evidence > run.ledger.log_guess + 0.15):
-        grid = fieldwise(np.copy, run.grid)
-        grid[: run.plan.copies] = harvest(trace, trace.steps // 2).resampled(
-            sampler, run.plan.copies, 0, rng
-        )
-        run = replace(run, grid=grid, ledger=None)
-    run, atlas = _learn(sampler, run, trace, rng)
-    run = _reopened_if_stale(run, atlas)
+    reading = read(sampler, run, trace)
+    if ledger:
+        ledger = trimmed(ledger, run.plan.copies * sampler.walkers)
+        run = replace(run, ledger=None if has_gone_stale(ledger, reading) else ledger)
+    run, atlas = _learn(sampler, run, trace, reading, rng)
+    run = _recharted(run, atlas)
 
-    log_normalisers: Floats = np.array([log_evidence])
+    log_normalisers: Floats = np.array([reading.log_evidence])
     if ladder:
         rates = swap_rates(run.plan.betas, snapshots(run, trace)[0])
         seen = {"betas": tuple(run.plan.betas.tolist()), "swap_rates": tuple(rates.tolist())}
@@ -144,15 +126,3 @@ def opened(sampler: Sampler, run: Run) -> Run:
 
 def begin(sampler: Sampler, evaluate: Evaluate) -> Run:
     return opened(sampler, anneal.begin(sampler, evaluate))
-
-
-def _shortfall(trace: Trace) -> bool:
-    """Whether the independent proposals find more mass than the chains have filled."""
-    drawn = ~np.isnan(trace.offers.log_weight)
-    if not drawn.any():
-        return False
-    proposed = trace.offers.log_weight[drawn]
-    weights = np.exp(
-        np.minimum(proposed - best_guess(proposed, trace.offers.log_weight_held[drawn]), 3)
-    )
-    return bool(weights.mean() > 1.05 + 1.5 * weights.std() / np.sqrt(weights.size))

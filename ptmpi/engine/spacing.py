@@ -13,7 +13,7 @@ from ptmpi.engine.tuning import MOST_HOT_COMPONENTS, learn_moves, learn_shape
 from ptmpi.engine.verdict import EVIDENCES
 from ptmpi.tempering.ladder import WIDEST_GAP, respace, rungs_needed
 
-LEAN, FULL = 0.08, 1.0  # hot evaluations for each cold one
+LEAN, FULL, URGENT = 0.08, 1.0, 4.0  # hot evaluations for each cold one
 SLUGGISH = 0.05  # a T=1 pace at which the ladder has to carry states between modes
 MOST_COLD_CELLS = 2048
 GROWTH = 0.2  # of the draws so far, in each round
@@ -23,15 +23,15 @@ def tune_hot_rungs(
     sampler: Sampler, run: Run, trace: Trace, refit: bool, rng: np.random.Generator
 ) -> Run:
     plan, hot, steps = run.plan, list(run.plan.hot), len(trace.hot.latent)
-    enough = steps * sampler.walkers >= max(400, 20 * sampler.model.dim)
+    enough = steps * sampler.walkers >= max(320, 16 * sampler.model.dim)
     for index, rung in enumerate(hot[:-1] if steps else []):
-        if refit and enough:
+        if enough and (refit or ladder_disagrees(run)):
             pool = Pool.of(trace.hot.latent[:, index], trace.hot.log_likelihood[:, index])
             pool = pool.thinned(max(2, sampler.pool_rows // 10))
             rung, _ = learn_shape(sampler, rung, pool, MOST_HOT_COMPONENTS, rng)
         row = plan.copies + index
         hot[index] = learn_moves(sampler, rung, trace.tally.scores[row], trace.tally.travel[row])
-    tries, accepted, _ = trace.tally.scores[-1, -1].sum(axis=-1)
+    tries, accepted = trace.tally.scores[-1, -1, :2].sum(axis=-1)
     return replace(
         run, plan=replace(plan, hot=tuple(hot)), support=run.support + np.array([accepted, tries])
     )
@@ -57,9 +57,14 @@ def respaced(sampler: Sampler, run: Run, swap_rates: Floats) -> Run | None:
     return replace(run, plan=replace(plan, hot=hot), grid=run.grid[rows])
 
 
+def ladder_disagrees(run: Run) -> bool:
+    return any(c.name == EVIDENCES and c.passed is False for c in run.outcome.checks)
+
+
 def _hot_effort(sampler: Sampler, run: Run, unsettled: bool) -> float:
-    failed = [check.name for check in run.outcome.checks if check.passed is False]
-    if unsettled or EVIDENCES in failed or not sampler.menu.draws_independently:
+    if ladder_disagrees(run):
+        return URGENT
+    if unsettled or not sampler.menu.draws_independently:
         return FULL
     return float(np.clip(FULL * (SLUGGISH / run.plan.cold.pace) ** 2, LEAN, FULL))
 
@@ -68,7 +73,7 @@ def schedule(sampler: Sampler, run: Run, unsettled: bool) -> Run:
     """Set the next round's length, its copies of T=1, and how often the hot rungs step."""
     plan, grid, cells = run.plan, run.grid, run.plan.copies * sampler.walkers
     # Wider steps cost less Python for each call, once there is no doubt that the chains mix.
-    if run.outcome.ess > 24 * cells and 2 * cells <= MOST_COLD_CELLS:
+    if run.outcome.ess > 24 * cells and not ladder_disagrees(run) and 2 * cells <= MOST_COLD_CELLS:
         grid = grid[np.append(np.arange(plan.copies), np.arange(plan.rungs))]
         plan = replace(plan, copies=2 * plan.copies)
     hot_every = max(1, round(len(plan.hot) / plan.copies / _hot_effort(sampler, run, unsettled)))

@@ -92,9 +92,9 @@ class Stepper:
         rows, options = np.arange(len(moves)), self.sampler.options
         self.travel[rows, moves] += np.einsum("rwj->rj", travel)
         bins = (rows[:, None] * options + option).ravel()
-        for kind, weights in enumerate(
-            (None, accepted.ravel(), np.einsum("rwj->rw", travel).ravel())
-        ):
+        rise = np.rint(np.sign(jumps[..., -1]) * np.sqrt(travel[..., -1] * TRAVEL_UNIT))
+        kinds = None, accepted.ravel(), np.einsum("rwj->rw", travel).ravel(), rise.ravel()
+        for kind, weights in enumerate(kinds):
             counts = np.bincount(bins, weights, minlength=len(rows) * options)
             self.scores[rows, moves, kind] += counts.reshape(-1, options)
 

@@ -36,7 +36,7 @@ class Offers:
 class Tally:
     """Whole numbers only, so that their sums do not depend on the order of adding."""
 
-    scores: Floats  # (rungs, moves, 3, options): tries, acceptances and travel
+    scores: Floats  # (rungs, moves, 4, options): tries, acceptances, travel and rise
     travel: Floats  # (rungs, moves, dim + 1)
     calls: int
     nans: int

@@ -8,6 +8,7 @@ from ptmpi.arrays import Floats
 from ptmpi.engine.plan import Rung
 from ptmpi.engine.pool import Pool
 from ptmpi.engine.sampler import Sampler
+from ptmpi.engine.shares import best_shares, drifts
 from ptmpi.engine.stepping import TRAVEL_UNIT
 from ptmpi.mixture.density import single
 from ptmpi.mixture.fitting import Sample
@@ -17,8 +18,6 @@ from ptmpi.tempering.annealing import resample
 
 MOST_COLD_COMPONENTS = 48
 MOST_HOT_COMPONENTS = 16
-EXPLORING = 0.4  # of the steps that are free to assign, for the lesser moves during the warm-up
-BRISK = 0.25  # the pace from which the best move needs little help from the others
 
 
 def prior_rung(sampler: Sampler, archive: Floats) -> Rung:
@@ -50,36 +49,18 @@ def learn_shape(
     return replace(rung, mixture=mixture, archive=archive, scales=scales + 1e-15), sample
 
 
-def best_shares(gains: Floats, least: Floats, exploring: bool) -> Floats:
-    """Favour the moves that go furthest along whichever parameters are slowest."""
-    usable = least > 0
-    shares = usable / usable.sum()
-    gains = gains + 1e-6
-    for _ in range(8):
-        shares = shares * (gains @ (shares @ gains) ** -2)
-        shares /= shares.sum()
-    # Independent draws score well within the known posterior, but only local moves extend it.
-    doubt = max(EXPLORING * exploring, 0.6 * (1 - float((shares @ gains).min()) / BRISK))
-    reach = usable * gains.max(axis=1)
-    reach[np.argmax(shares)] *= 1e-3
-    shares = (1 - doubt) * shares + doubt * (
-        0.8 * reach / reach.sum() + 0.2 * usable / usable.sum()
-    )
-    return np.asarray(least + max(0.0, 1 - least.sum()) * shares)
-
-
 def learn_moves(
-    sampler: Sampler, rung: Rung, scores: Floats, travel: Floats, exploring: bool = False
+    sampler: Sampler, rung: Rung, scores: Floats, travel: Floats, doubt: float = 0
 ) -> Rung:
     """Adapt to one rung's part of a `Tally`."""
     space, moves = sampler.space, sampler.menu.moves
     knobs = []
     for move, old, score in zip(moves, rung.knobs, scores, strict=True):
-        tries, accepted, far = score[:, : move.options(space.dim)]
+        tries, accepted, far = score[:3, : move.options(space.dim)]
         measured = Score(tries, accepted, far / TRAVEL_UNIT / (space.dim + 1))
         knobs.append(move.adapt(old, measured, rung.archive, space))
     tries = scores[:, 0].sum(axis=1, keepdims=True)
     trust = tries / (tries + 64 * rung.gains.any(axis=1, keepdims=True) + 1e-9)
     gains = (1 - trust) * rung.gains + trust * travel / TRAVEL_UNIT / np.maximum(tries, 1)
-    shares = best_shares(gains, sampler.menu.least_shares, exploring)
+    shares = best_shares(gains, drifts(scores, travel), sampler.menu.least_shares, doubt)
     return replace(rung, knobs=tuple(knobs), gains=gains, shares=shares)

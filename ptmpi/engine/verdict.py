@@ -13,7 +13,7 @@ LONGER = "Resume with a larger budget."
 LEAST_ESS_WITHOUT_TARGET = 1000
 MOST_R_HAT = 1.05
 DRAWS_PER_CHAIN = 4  # effective ones; chains that never moved would still give one each
-LADDER_SLACK = 0.5  # nats, for the bias of hot rungs that step seldom
+LADDER_SLACK = 0.08  # nats a rung, for the bias of hot rungs that step seldom
 EVIDENCE_PRECISION = 0.65  # the error aimed for, in units of 1 / sqrt(ess)
 
 
@@ -69,13 +69,15 @@ def populations_check(whole: Epoch, log_pivot: float, population: Ints) -> Check
     return Check("populations agree", chance >= FALSE_ALARM, finding, LONGER)
 
 
-def evidences_check(bridge: Evidence | None, ladder: Evidence | None) -> Check:
+def evidences_check(bridge: Evidence | None, ladder: Evidence | None, rungs: int) -> Check:
     if bridge is None or ladder is None:
         return Check(EVIDENCES, None, "This needs both the mixture move and more than one rung.")
     gap, error = ladder.value - bridge.value, float(np.hypot(bridge.error, ladder.error))
     finding = f"The ladder's log evidence differs from the mixture's by {gap:+.2f} +/- {error:.2f}."
     advice = f"A mode may be missing, or the hot rungs unsettled. {LONGER}"
-    return Check(EVIDENCES, abs(gap) < 3.5 * error + LADDER_SLACK and error < 3, finding, advice)
+    return Check(
+        EVIDENCES, abs(gap) < 3.5 * error + LADDER_SLACK * rungs and error < 3, finding, advice
+    )
 
 
 def weights_check(whole: Epoch) -> Check:

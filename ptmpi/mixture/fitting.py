@@ -114,7 +114,7 @@ def widened(mixture: Mixture, sample: Sample) -> Mixture:
     dim = mixture.means.shape[1]
     counts = mixture.weights * sample.weights.sum()
     # A component that kept its shape for want of points has been widened already.
-    extra = np.minimum(KN("W", 2) * dim / counts, KN("WC", 1) * np.sqrt(2 / dim)) * (
+    extra = np.minimum(KN("W", 4) * dim / counts, KN("WC", 1.3) * np.sqrt(2 / dim)) * (
         counts >= fewest_points(dim)
     )
     return replace(mixture, roots=mixture.roots * np.sqrt(1 + extra)[:, None, None])
