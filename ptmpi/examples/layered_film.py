@@ -23,13 +23,15 @@ UNITS = {
 }
 
 
-def model(curve: str, *, layers: str = "1", resolution: str = "fwhm", **ranges: str) -> Model:
+def model(
+    curve: str, *, layers: str = "1", resolution: str = "fwhm", nodes: str = "17", **ranges: str
+) -> Model:
     """Any other word sets a uniform prior, as thickness_2=20:1000, or fixes a parameter.
 
     `front` and `back` are the media's SLDs: silicon and D2O unless given. Each roughness belongs
     to the interface on the beam side of its layer.
     """
-    data = read_measurement(curve, resolution)
+    data = read_measurement(curve, resolution, nodes)
     priors: dict[str, Any] = {
         "scale": (0.6, 1.2),
         "background": (0, 1e-5),
@@ -38,7 +40,7 @@ def model(curve: str, *, layers: str = "1", resolution: str = "fwhm", **ranges: 
         "back": 6.36,
         "roughness_back": (1, 15),
     }
-    for layer in range(1, read_count("layers", layers, MOST_LAYERS) + 1):
+    for layer in range(1, read_count("layers", layers, range(MOST_LAYERS + 1)) + 1):
         priors[f"thickness_{layer}"] = (2, 1000)
         priors[f"sld_{layer}"] = (-0.6, 6.4)
         priors[f"roughness_{layer}"] = (1, 15)

@@ -67,9 +67,11 @@ PRIORS = dict(zip(Bilayer._fields, BOUNDS, strict=True)) | {
 UNITS = {name: "Å" for name in PRIORS if name.endswith(("thickness", "roughness"))}
 
 
-def model(d2o: str, mixture: str, h2o: str, *, resolution: str = "fwhm", **ranges: str) -> Model:
+def model(
+    d2o: str, mixture: str, h2o: str, *, resolution: str = "fwhm", nodes: str = "17", **ranges: str
+) -> Model:
     """Any other word sets a uniform prior, as oxide_thickness=5:20, or fixes a parameter."""
-    curves = [read_measurement(path, resolution) for path in (d2o, mixture, h2o)]
+    curves = [read_measurement(path, resolution, nodes) for path in (d2o, mixture, h2o)]
     theories = {partial(theory, data, contrast): data for contrast, data in enumerate(curves)}
     return Model(
         lambda x: sum(data.log_likelihood(curve(x)) for curve, data in theories.items()),

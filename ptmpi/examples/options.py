@@ -12,9 +12,11 @@ T = TypeVar("T")
 Ranges = Mapping[str, float | tuple[float, float]]
 
 
-def read_count(key: str, text: str, most: int) -> int:
-    if not (text.isdecimal() and int(text) <= most):
-        raise InputError(f"{key} must be a whole number from 0 to {most}, not {text!r}")
+def read_count(key: str, text: str, allowed: range) -> int:
+    if not (text.isdecimal() and int(text) in allowed):
+        raise InputError(
+            f"{key} must be a whole number from {allowed[0]} to {allowed[-1]}, not {text!r}"
+        )
     return int(text)
 
 

@@ -5,7 +5,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from ptmpi.arrays import Floats
+from ptmpi.arrays import Bools, Floats
 from ptmpi.examples.kepler import orbital_velocity
 from ptmpi.examples.velocity_table import Velocities
 from ptmpi.model import GaussianProcess, Prediction, gaussian_log_likelihood
@@ -40,12 +40,16 @@ class System:
         """The columns of ORBIT, each (n, 1)."""
         return [rows[:, [len(ORBIT) * planet + i]] for i in range(len(ORBIT))]
 
-    def log_likelihood(self, rows: Floats) -> Floats:
-        """(n, parameters) -> (n,)"""
+    def is_bound(self, rows: Floats) -> Bools:
+        """Whether every eccentricity is below one."""
         bound = np.ones(len(rows), bool)
         for planet in range(self.planets):
             bound &= np.hypot(*self.orbit(rows, planet)[-2:])[:, 0] < 1
-        values, chosen = np.full(len(rows), -np.inf), np.flatnonzero(bound)
+        return bound
+
+    def log_likelihood(self, rows: Floats) -> Floats:
+        """(n, parameters) -> (n,)"""
+        values, chosen = np.full(len(rows), -np.inf), np.flatnonzero(self.is_bound(rows))
         size = max(1, TILE // len(self.data.time))
         for start in range(0, len(chosen), size):
             tile = chosen[start : start + size]

@@ -17,7 +17,7 @@ from scipy.special import ndtr
 
 from ptmpi.arrays import Floats
 from ptmpi.examples.lipid_bilayer import H2O, Bilayer
-from ptmpi.examples.reflectivity import FWHM, Measurement
+from ptmpi.examples.reflectivity import Measurement
 from ptmpi.model import Model, Periodic
 
 # Positions in Å. The first six beads are a rod; the last four, off its side, are deuterated.
@@ -58,10 +58,10 @@ def theory(data: Measurement, parameters: Floats) -> Floats:
 def simulate(name: str, rng: np.random.Generator) -> Measurement:
     """Errors of 3%, and as much again as the background."""
     q = np.geomspace(0.02, 0.2, 50)
-    blank = Measurement(name, q, q, q, resolution=0.08 * q / FWHM)
+    blank = Measurement(name, q, q, q, resolution=0.08 * q, nodes=11)
     exact = theory(blank, np.array(list(TRUTH.values())))
     error = 0.03 * exact + BACKGROUND
-    return replace(blank, reflectivity=rng.normal(exact, error), error=error)
+    return replace(blank, measured=rng.normal(exact, error), error=error)
 
 
 CURVES = [simulate(name, np.random.default_rng(seed)) for seed, name in enumerate(WATERS)]

@@ -56,7 +56,7 @@ def model(
     Any other word sets a prior's range or fixes a parameter: period=2:500 for every planet,
     period_2=70:80 for one, eccentricity=0 for circular orbits.
     """
-    count = read_count("planets", planets, MOST_PLANETS)
+    count = read_count("planets", planets, range(MOST_PLANETS + 1))
     activity = read_choice("noise", noise, {"white": False, "gp": True})
     columns = {"time": time, "velocity": velocity, "error": error, "instrument": instrument}
     system = System(read_velocities(table, columns, unit), count, activity)
@@ -75,11 +75,14 @@ def build_model(system: System, ranges: Ranges) -> Model:
             derived[f"eccentricity_{planet + 1}"] = partial(_shape, np.hypot, system, planet)
             omega = partial(_shape, np.arctan2, system, planet)
             derived[f"omega_{planet + 1}"] = (omega, Periodic(0, 2 * np.pi))
+    # The default prior has only 4e-6 of its mass beyond e = 1, which needs no renormalising.
+    widened = any(isinstance(priors[name], Uniform) for orbit in orbits for name in orbit[-2:])
     return Model(
         system.log_likelihood,
         priors,
         vectorized=True,
         derived=derived,
+        constraints=[system.is_bound] if widened else [],
         units=by_family(UNITS, [*priors, *derived]),
         groups=orbits,
         interchangeable=orbits if alike else (),

@@ -89,14 +89,17 @@ def _reads_arguments(names: dict[str, Any]) -> bool:
 
 
 def _call(function: Callable[..., object], target: str, args: Sequence[str]) -> object:
-    """Words such as key=value become keywords. Every value stays a string."""
+    """The words key=value, or --key value, become keywords. Every value stays a string."""
     signature = inspect.signature(function)
     kinds = {parameter.kind for parameter in signature.parameters.values()}
     takes_any_word = (
         inspect.Parameter.VAR_POSITIONAL in kinds and inspect.Parameter.VAR_KEYWORD not in kinds
     )
     positional, keywords = [], {}
-    for word in args:
+    words = iter(args)
+    for word in words:
+        if word.startswith("--") and word[2:].replace("-", "_") in signature.parameters:
+            word += f"={next(words, '')}"
         option = OPTION.fullmatch(word)
         key = option[1].replace("-", "_") if option else ""
         if option and (key in signature.parameters or not (takes_any_word or os.path.exists(word))):

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 from science_posteriordb import MODELS
-from science_problems import DMPC_CURVES
+from science_problems import PROBLEMS
 
 
 def column(result, name):
@@ -29,14 +29,9 @@ def film(result, data):
 
 
 def slab_chi_squared(point, data):
-    """With refnx's own 17-node smearing, under which the best known value is 149.0."""
-    from refnx.reflect import reflectivity
-
-    q, measured, error, width = np.loadtxt(data / DMPC_CURVES[0]).T.copy()
-    layers = [[thickness, sld, 0, 3] for thickness, sld in np.reshape(point, (3, 2))]
-    slabs = np.array([[0, 2.07, 0, 0], *layers, [0, 6.19, 0, 3]])
-    theory = reflectivity(q, slabs, scale=1.02, dq=width, threads=1)
-    return np.sum(((theory - measured) / (1.5 * error)) ** 2)
+    """The best known value is 149.0."""
+    (curve,) = PROBLEMS["three_slabs"](data).curves(point[None], point)
+    return np.sum(((curve.fitted - curve.y) / (1.5 * curve.error)) ** 2)
 
 
 def slab_findings(samples, best, data):

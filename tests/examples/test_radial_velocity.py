@@ -154,3 +154,8 @@ def test_the_evidence_challenge_check_value():
         )
         row = np.array([[0, 2, 3**0.5, 50, 20, 0.5]])
         assert model.log_likelihood(row)[0] == pytest.approx(-478.13251, abs=1e-5)
+
+
+def test_a_wider_eccentricity_prior_is_renormalised(table):
+    model = radial_velocity.model(table, e_cos_omega="-1:1", e_sin_omega="-1:1")
+    assert model.log_evidence_offset == pytest.approx(np.log(4 / np.pi), abs=0.006)

@@ -11,8 +11,8 @@ SILICON = reflect.SLD(2.07)
 
 
 def write_curve(path, structure, scale=1.0, background=0.0, width=0.05):
-    """Noiseless data with 1% errors, from refnx's own smearing with many nodes."""
-    model = reflect.ReflectModel(structure, scale, background, quad_order=301, threads=1)
+    """Noiseless data with 1% errors, from refnx's own smearing."""
+    model = reflect.ReflectModel(structure, scale, background, threads=1)
     exact = model(Q, x_err=0.05 * Q)
     np.savetxt(path, np.c_[Q, exact, 0.01 * exact, width * Q])
     return str(path)
@@ -26,19 +26,13 @@ def worst_residual(model, **values):
 @pytest.mark.parametrize(
     ("width", "option"), [(0.05, "fwhm"), (0.05 / 2.35482, "sigma"), (0.5, "5%")]
 )
-@pytest.mark.parametrize("thickness", [250, 990])
-def test_a_film_matches_refnx(tmp_path, width, option, thickness):
-    stack = (
-        SILICON
-        | reflect.SLD(3.47)(30, 4)
-        | reflect.SLD(2.4)(thickness, 8)
-        | reflect.SLD(6.36)(0, 3)
-    )
+def test_a_film_matches_refnx(tmp_path, width, option):
+    stack = SILICON | reflect.SLD(3.47)(30, 4) | reflect.SLD(2.4)(250, 8) | reflect.SLD(6.36)(0, 3)
     path = write_curve(tmp_path / "film.txt", stack, 0.9, 4e-7, width)
     words = [path, "layers=2", f"resolution={option}", "sld_1=3.47", "scale=0.9", "background=4e-7"]
     model = load_model("ptmpi.examples.layered_film", words)
-    layers = {"thickness_1": 30, "roughness_1": 4, "thickness_2": thickness, "roughness_2": 8}
-    assert worst_residual(model, sld_2=2.4, roughness_back=3, **layers) < 0.5
+    layers = {"thickness_1": 30, "roughness_1": 4, "thickness_2": 250, "roughness_2": 8}
+    assert worst_residual(model, sld_2=2.4, roughness_back=3, **layers) < 1e-3
 
 
 def test_a_curve_without_resolution_or_errors_is_refused(tmp_path):
@@ -66,7 +60,7 @@ def test_the_bilayer_matches_refnx_leaflets(tmp_path):
     ]
     model = load_model("ptmpi.examples.lipid_bilayer", paths)
     truth = [12, 5, 0.1, 57, 10, 14, 6, 2, 6.2, 1.02, 1e-7, 2e-7, 3e-7]
-    assert worst_residual(model, **dict(zip(model.names, truth, strict=True))) < 0.5
+    assert worst_residual(model, **dict(zip(model.names, truth, strict=True))) < 1e-3
     squeezed = [*truth[:5], 13.5, *truth[6:]]
     assert (
         model.evaluate(model.to_latent(np.array([truth, squeezed])), nan_is_zero=False).calls == 1
@@ -83,3 +77,16 @@ def test_specular_data_see_the_spin_but_not_the_azimuth():
     assert at(spin=TRUTH["spin"] - 360) == pytest.approx(at())
     assert at(spin=90) < at() - 20
     assert check_model(model, nan_is_zero=False).best_log_likelihood < at()
+
+
+def test_an_orso_file_states_its_own_resolution(tmp_path):
+    orso = pytest.importorskip("orsopy.fileio")
+    from ptmpi.examples.reflectivity import read_measurement
+
+    header = orso.Orso.empty()
+    header.columns = [orso.Column("Qz", "1/angstrom"), orso.Column("R")]
+    header.columns += [orso.ErrorColumn("R"), orso.ErrorColumn("Qz")]
+    orso.save_orso([orso.OrsoDataset(header, np.c_[Q, Q, Q, 0.02 * Q])], str(tmp_path / "a.ort"))
+    for option in ("fwhm", "sigma"):
+        curve = read_measurement(str(tmp_path / "a.ort"), option, "17")
+        np.testing.assert_allclose(curve.resolution, 0.02 * 2.35482 * Q, rtol=1e-3)

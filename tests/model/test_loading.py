@@ -38,9 +38,9 @@ def test_a_module_in_the_working_folder():
     assert load_model("local_model_module", []).names == ("a",)
 
 
-@pytest.mark.parametrize("option", ["low_end=2", "--low-end=2"])
+@pytest.mark.parametrize("option", ["low_end=2", "--low-end=2", "--low-end 2"])
 def test_a_function_gets_arguments_and_imports_its_neighbours(option):
-    (parameter,) = load(FUNCTION, option, "5").parameters
+    (parameter,) = load(FUNCTION, *option.split(), "5").parameters
     assert (parameter.name, parameter.low, parameter.high) == ("b", 2, 5)
 
 

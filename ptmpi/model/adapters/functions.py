@@ -41,11 +41,11 @@ def from_log_probability(
     def log_likelihood(x: Floats) -> Any:
         returned = log_prob(x, *args, **(kwargs or {}))
         if not vectorized:
-            return returned[0] if isinstance(returned, tuple) else returned
+            return _without_blobs(returned)
         if isinstance(returned, tuple) and np.shape(returned[0]) == (len(x),):
             return returned[0]
         if isinstance(returned, list | tuple):
-            return [row[0] if isinstance(row, tuple | list) else row for row in returned]
+            return [_without_blobs(row) for row in returned]
         return returned
 
     priors = _read_bounds(bounds, names)
@@ -109,6 +109,10 @@ def from_log_prior(
         raise InputError("a log_prior cannot be drawn from: give a guess inside it, or bounds")
     named = [_named("groups", group, list(priors)) for group in groups]
     return Model(log_likelihood, priors, log_prior=log_prior, guess=guess, groups=named, **options)
+
+
+def _without_blobs(returned: Any) -> Any:
+    return returned[0] if isinstance(returned, tuple | list) else returned
 
 
 def _read_names(names: Sequence[str] | int) -> list[str]:
