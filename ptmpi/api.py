@@ -3,13 +3,16 @@
 import os
 import sys
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
 
+    from ptmpi.model import Model
     from ptmpi.result import Result
+    from ptmpi.session.request import Request
 
 
 def sample(model: object, *, comm: "Intracomm | None" = None, **keywords: Any) -> "Result":
@@ -32,17 +35,25 @@ def sample(model: object, *, comm: "Intracomm | None" = None, **keywords: Any) -
     "stopped".
     """
     from ptmpi.model import as_model
+    from ptmpi.session.request import read_request
+
+    return run_job(lambda: as_model(model), lambda: read_request(keywords), comm)
+
+
+def run_job(
+    model: "Callable[[], Model]", read: "Callable[[], Request]", comm: "Intracomm | None"
+) -> "Result":
+    """The model and request are made in here, so that one rank's error reaches every rank."""
     from ptmpi.parallel.failure import together
     from ptmpi.parallel.launch import connect
     from ptmpi.parallel.signals import Stopped
     from ptmpi.result import Result
     from ptmpi.session.conduct import conduct
-    from ptmpi.session.request import read_request
 
     try:
         with connect(comm) as team:
-            request = together(team, lambda: read_request(keywords))
-            snapshot = conduct(team, together(team, lambda: as_model(model)), request)
+            request = together(team, read)
+            snapshot = conduct(team, together(team, model), request)
             snapshot, folder = team.share((snapshot, request.options.folder))
     except Stopped as reason:
         print(f"ptmpi: stopped by {reason} before the job began", file=sys.stderr)

@@ -28,6 +28,6 @@ allow_crowded_ranks() {
 # The tests that run inside mpirun. tests/conftest.py makes a skipped one fail.
 run_mpi_tests() {
     allow_crowded_ranks
-    MPIEXEC_TIMEOUT=600 mpirun -n 7 python -m mpi4py -m pytest -xq --only-mpi -m mpi \
-        -p no:cacheprovider --no-header tests/parallel "$@"
+    MPIEXEC_TIMEOUT=400 mpirun -n 7 python -m mpi4py -m pytest -xq --only-mpi -m mpi \
+        -p no:cacheprovider --no-header --color=no tests/parallel "$@"
 }

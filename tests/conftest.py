@@ -1,3 +1,4 @@
+import io
 import os
 import time
 
@@ -12,6 +13,13 @@ def pytest_addoption(parser):
     parser.addoption(
         "--require-mpio", action="store_true", help="fail unless saves use parallel HDF5"
     )
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_configure(config):
+    """Under mpirun, one rank's report is enough. A failure on any rank is printed below."""
+    if int(os.environ.get("OMPI_COMM_WORLD_RANK") or os.environ.get("PMI_RANK") or 0):
+        config.get_terminal_writer()._file = io.StringIO()
 
 
 @pytest.hookimpl(wrapper=True)

@@ -1,5 +1,6 @@
 """Submit the job scripts and check what becomes of them. scripts/test-slurm runs this."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -48,8 +49,9 @@ failing = {
     for script in ("srun", "mpirun")
 }
 array = submit("array", "a.py,./b.py", "array", "slow_starts=1", *LENGTH, options=["--array=1-2"])
-mismatched = submit("srun", MODEL, "mismatched", options=["--export=ALL,SLURM_MPI_TYPE=none"])
 cancelled = submit("mpirun", MODEL, "cancelled", "slow_starts=9", options=["--time=30"])
+os.environ["SLURM_MPI_TYPE"] = "none"
+mismatched = submit("srun", MODEL, "mismatched")
 
 deadline = time.monotonic() + 900
 while output_of("squeue", "--noheader"):
