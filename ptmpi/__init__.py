@@ -8,6 +8,7 @@ __version__ = "0.1.0"
 # Names load on first use, so that `ptmpi --help` imports neither NumPy nor MPI.
 _NAMES = {
     "ptmpi.api": "load sample",
+    "ptmpi.best_fit": "find_best_fit",
     "ptmpi.errors": "InputError ModelError StorageError",
     "ptmpi.model": "Flat GaussianProcess Model Periodic Prediction as_model from_bilby from_bumps "
     "from_log_prior from_log_probability from_refnx from_unit_cube gaussian_log_likelihood",
@@ -21,6 +22,7 @@ __all__ = sorted(_HOMES)
 if TYPE_CHECKING:
     from ptmpi.api import load as load
     from ptmpi.api import sample as sample
+    from ptmpi.best_fit import find_best_fit as find_best_fit
     from ptmpi.errors import InputError as InputError
     from ptmpi.errors import ModelError as ModelError
     from ptmpi.errors import StorageError as StorageError

@@ -76,6 +76,7 @@ def begin(sampler: Sampler, evaluate: Evaluate) -> Run:
 def _cool(sampler: Sampler, run: Run, crop: Harvest, rng: np.random.Generator) -> Run:
     rung, copies = run.plan.cold, sampler.first_copies
     beta = next_beta(rung.beta, crop.states.log_likelihood.ravel(), crop.weights.ravel())
+    beta = min(beta, sampler.settings.scheduled(rung.beta))
     pool, grid = (
         run.pool.cooled(beta - rung.beta),
         crop.resampled(sampler, copies, beta - rung.beta, rng),

@@ -101,6 +101,9 @@ class Ledger:
             snapshots * (ladder.influence if ladder else np.zeros(walkers)),
             trace.tally.scores[:copies, :, :2].sum(axis=(0, 3)),
         )
+        return self.with_epoch(epoch)
+
+    def with_epoch(self, epoch: Epoch) -> "Ledger":
         return replace(self, epochs=_compact((*self.epochs, epoch)))
 
     def without_first(self, count: int) -> "Ledger":

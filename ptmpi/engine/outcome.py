@@ -6,10 +6,12 @@ import numpy as np
 
 from ptmpi.engine import verdict
 from ptmpi.engine.calls import better_fit
+from ptmpi.engine.dynamic.weighing import account_boosted
 from ptmpi.engine.estimates import effective_sizes, standard_error
 from ptmpi.engine.evidence import bridge_evidence, ladder_evidence
 from ptmpi.engine.keeping import account
 from ptmpi.engine.ledger import Ledger, total
+from ptmpi.engine.methods import amended
 from ptmpi.engine.run import Run
 from ptmpi.engine.sampler import Sampler
 from ptmpi.engine.trace import Trace
@@ -88,8 +90,8 @@ def assess(sampler: Sampler, run: Run) -> Outcome:
         recursion=old.recursion,
     )
     if run.ledger and run.ledger.epochs:
-        return _with_estimates(sampler, run, run.ledger, outcome)
-    return outcome
+        outcome = _with_estimates(sampler, run, run.ledger, outcome)
+    return amended(sampler, run, outcome)
 
 
 def noting(sampler: Sampler, run: Run, trace: Trace) -> Run:
@@ -125,7 +127,9 @@ def report(sampler: Sampler, run: Run) -> tuple[Outcome, Draws | None]:
     draws = run.rough_draws
     if run.trace:
         run = noting(sampler, run, trace := run.trace)
-        if not run.descent and (run.ledger or not draws):
+        if run.dynamic and run.dynamic.shelf:
+            run, draws = account_boosted(sampler, run, trace) if run.ledger else (run, draws)
+        elif not run.descent and (run.ledger or not draws):
             ledger, draws, _ = account(sampler, run, trace)
             run = replace(run, ledger=ledger)
     outcome = assess(sampler, run)

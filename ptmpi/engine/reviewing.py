@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from ptmpi.arrays import Floats
-from ptmpi.engine import anneal
+from ptmpi.engine import anneal, methods
 from ptmpi.engine.calls import Evaluate, Meter
+from ptmpi.engine.dynamic.rounds import review_boosted
 from ptmpi.engine.estimates import trimmed
 from ptmpi.engine.harvest import harvest
 from ptmpi.engine.hunting import seek_modes
@@ -110,8 +111,13 @@ def review(sampler: Sampler, run: Run, evaluate: Evaluate) -> tuple[Run, Draws |
     run = noting(sampler, run, trace)
     if run.descent:
         run = anneal.cool(sampler, run, trace, run.descent, rng)
+    elif run.dynamic and run.dynamic.shelf:
+        run, draws = review_boosted(sampler, run, trace, rng)
+        run = replace(run, outcome=assess(sampler, run))
     else:
-        run, draws = _temper(sampler, run, trace, Meter(evaluate), rng)
+        tempered, draws = _temper(sampler, run, trace, Meter(evaluate), rng)
+        run = methods.after_exact_round(sampler, run, tempered, trace, Meter(evaluate))
+        run = run if run is tempered else replace(run, outcome=assess(sampler, run))
     return opened(sampler, replace(run, round=run.round + 1, trace=None)), draws
 
 
@@ -125,4 +131,5 @@ def opened(sampler: Sampler, run: Run) -> Run:
 
 
 def begin(sampler: Sampler, evaluate: Evaluate) -> Run:
-    return opened(sampler, anneal.begin(sampler, evaluate))
+    run = anneal.begin(sampler, evaluate)
+    return opened(sampler, methods.at_start(sampler, run, Meter(evaluate)))

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from ptmpi.arrays import Floats
+from ptmpi.engine.dynamic.state import Dynamic
 from ptmpi.engine.grid import Grid
 from ptmpi.engine.ledger import Ledger
 from ptmpi.engine.plan import Plan, Rung
@@ -11,6 +12,8 @@ from ptmpi.engine.settings import Settings
 from ptmpi.engine.trace import Leg, Trace
 from ptmpi.engine.verdict import is_enough
 from ptmpi.record import Draws, Outcome
+
+FOR_GOOD = 1e15  # as `Run.ends_for`: the highest ess that can be asked for
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,8 @@ class Run:
     draws: int = 0  # of each walker at T=1, since the anneal or the latest new mode
     draws_at_fit: int = 0
     reopenings: int = 0
+    dynamic: Dynamic | None = None
+    ends_for: float = 0.0  # the method has nothing to add for an ess up to this, converged or not
 
     @property
     def steps_left(self) -> int:
@@ -75,7 +80,7 @@ class Run:
         return (
             self.trace is None
             and settings.ess is not None
-            and is_enough(self.outcome, settings.ess)
+            and (settings.ess <= self.ends_for or is_enough(self.outcome, settings.ess))
         )
 
 

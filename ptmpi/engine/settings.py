@@ -62,6 +62,10 @@ class Settings:
             return int(EVALUATIONS_PER_ESS * max(self.ess, 2000))
         return self.max_evaluations
 
+    def scheduled(self, beta: float) -> float:
+        """The highest beta that the anneal may reach in one step from this one."""
+        return 1.0
+
     def describe(self) -> dict[str, Any]:
         """As JSON values. Move objects appear by name."""
         described = {field.name: getattr(self, field.name) for field in fields(self)}

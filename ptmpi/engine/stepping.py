@@ -127,4 +127,4 @@ class Stepper:
         np.copyto(held.latent, latent, where=accepted[..., None])
         np.copyto(held.points, points, where=accepted[..., None])
         np.copyto(held.log_likelihood, values, where=accepted)
-        return Offers(latent, points, values, accepted, *log_weights)
+        return Offers(latent, points, values, accepted, *log_weights, ratio - self.log_boost)

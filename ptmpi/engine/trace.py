@@ -30,6 +30,7 @@ class Offers:
     # NaN unless the proposal was an independent draw
     log_weight: Floats
     log_weight_held: Floats
+    log_ratio: Floats  # of acceptance, without any boost
 
 
 @dataclass(frozen=True)

@@ -52,6 +52,12 @@ class Menu:
     def draws_independently(self) -> bool:
         return any(isinstance(move, Independent) for move in self.moves)
 
+    @property
+    def dream_shares(self) -> Floats:
+        """DREAM, beside the model's own groups and jumps at their least shares."""
+        own = [isinstance(move, Differential | UserMove) for move in self.moves] * self.least_shares
+        return np.where([isinstance(move, Dream) for move in self.moves], 1 - own.sum(), own)
+
 
 def _checked(move: object) -> MoveChoice:
     if isinstance(move, Move | Jump) or (isinstance(move, str) and move in (*NAMED, *OF_MODEL)):

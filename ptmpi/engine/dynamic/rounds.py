@@ -1,0 +1,126 @@
+"""The method's course: set the exact run aside, let boosted chains settle, record, and finish."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ptmpi.engine.dynamic.state import COLLAPSED, Dynamic, Shelf
+from ptmpi.engine.dynamic.weighing import account_boosted, log_posterior
+from ptmpi.engine.estimates import effective_sizes, standard_error, trimmed
+from ptmpi.engine.grid import Grid, joined
+from ptmpi.engine.harvest import Harvest
+from ptmpi.engine.ledger import Ledger, total
+from ptmpi.engine.plan import Plan
+from ptmpi.engine.run import FOR_GOOD, Run
+from ptmpi.engine.sampler import Sampler
+from ptmpi.engine.spacing import schedule
+from ptmpi.engine.trace import Trace
+from ptmpi.engine.tuning import learn_moves
+from ptmpi.record import Draws
+from ptmpi.tempering.flux import Flux
+from ptmpi.tempering.multiplier import Controller
+
+SHORTEST_ROUND = 32
+FEWEST_SETTLING_ROUNDS, MOST_SETTLING_ROUNDS = 3, 40
+GROWTH = 0.3  # of the recorded steps, in each round
+FINISH_ESS = 500  # the recursion's answer is this precise before the exact finish tests it
+PATIENCE = 60_000  # kept states, after which a slow or collapsed recursion is given up
+
+
+def start(sampler: Sampler, run: Run, ledger: Ledger) -> Run:
+    """Begin boosting, now that the warm-up has found the modes and opened `ledger`."""
+    plan, settings, menu = run.plan, sampler.settings, sampler.menu
+    shares = plan.cold.shares if settings.moves is not None else menu.dream_shares
+    shelf = Shelf(plan, run.grid[np.arange(plan.copies, plan.rungs)], ledger)
+    weighty = run.pool.weights > 0.1 * run.pool.weights.mean()
+    flux = Flux.around(log_posterior(sampler.space, run.pool)[weighty])
+    run = replace(
+        run,
+        plan=Plan(replace(plan.cold, shares=shares), plan.copies),
+        grid=run.grid[np.arange(plan.copies)],
+        ledger=None,
+    )
+    return _planned(sampler, run, Dynamic(shelf, Controller(settings.boost or 1), flux, run.pool))
+
+
+def _planned(sampler: Sampler, run: Run, dynamic: Dynamic) -> Run:
+    plan = run.plan
+    steps = max(2 / plan.cold.pace, GROWTH * dynamic.rows * dynamic.stride / plan.copies)
+    steps = min(max(int(steps), SHORTEST_ROUND), sampler.longest_round(plan.copies))
+    plan = replace(plan, log_boost=np.full(sampler.walkers, np.log(dynamic.controller.boost)))
+    return replace(run, plan=plan, dynamic=dynamic, round_steps=steps)
+
+
+def _retuned(sampler: Sampler, run: Run, trace: Trace, rng: np.random.Generator) -> Run:
+    """Renew the archive from the boosted chains, as DREAM does."""
+    rung, tally = run.plan.cold, trace.tally
+    visited = trace.cold.latent.reshape(-1, sampler.model.dim)
+    rung = replace(rung, archive=visited[rng.integers(len(visited), size=len(rung.archive))])
+    if run.ledger is None:
+        learned = learn_moves(sampler, rung, tally.scores.sum(axis=0), tally.travel.sum(axis=0))
+        # Jump sizes and the multiplier both steer the acceptance rate, and must not fight over it.
+        knobs = learned.knobs if sampler.settings.boost else rung.knobs
+        rung = replace(learned, shares=rung.shares, knobs=knobs)
+    return replace(run, plan=replace(run.plan, cold=rung))
+
+
+def _steered(sampler: Sampler, dynamic: Dynamic, trace: Trace) -> Controller:
+    controller = dynamic.controller
+    if sampler.settings.boost:
+        return replace(controller, settled=True)
+    if dynamic.efficiency < 5 * COLLAPSED and controller.boost > 1.1:
+        return controller.capped(controller.boost**0.5)
+    return controller.after(float(trace.offers.accepted.mean()), sampler.settings.target_acceptance)
+
+
+def _settle(sampler: Sampler, run: Run, dynamic: Dynamic, shelf: Shelf, trace: Trace) -> Run:
+    """Steer the boost until it and the chains are steady. Then it is frozen, and draws count."""
+    controller, rounds = _steered(sampler, dynamic, trace), dynamic.settling_rounds + 1
+    heights = log_posterior(sampler.space, trace.cold)
+    change = (heights[-1] - heights[0]).mean(axis=0)
+    steady = controller.settled and abs(change.mean()) <= 2 * standard_error(change)
+    dynamic = replace(dynamic, settling_rounds=rounds, rows=0)
+    if rounds < (FEWEST_SETTLING_ROUNDS if steady else MOST_SETTLING_ROUNDS):
+        blank = Flux.between(dynamic.flux.edges)
+        return _planned(sampler, run, replace(dynamic, controller=controller, flux=blank))
+    stride = int(np.clip(0.5 / run.plan.cold.pace, 1, trace.steps // 2))
+    ledger = replace(shelf.ledger, discarded=rounds * trace.steps * run.plan.copies // stride)
+    return _planned(sampler, replace(run, ledger=ledger), replace(dynamic, stride=stride))
+
+
+def _finish(
+    sampler: Sampler, run: Run, dynamic: Dynamic, shelf: Shelf, rng: np.random.Generator
+) -> Run:
+    """Resample the walkers by their weights, and hand them back to the exact rounds."""
+    sample = dynamic.sample
+    points = sampler.model.to_points(sample.latent.reshape(-1, sampler.model.dim))
+    states = Grid(
+        sample.latent,
+        points.reshape(sample.latent.shape),
+        sample.log_likelihood,
+        0 * sample.weights,
+    )
+    cold = Harvest(states, sample.weights).resampled(sampler, shelf.plan.copies, 0, rng)
+    run = replace(run, plan=shelf.plan, grid=joined([cold, shelf.hot]), ledger=None)
+    run = replace(run, dynamic=replace(dynamic, shelf=None), outcome=replace(run.outcome, ess=0.0))
+    return schedule(sampler, run, unsettled=False)
+
+
+def review_boosted(
+    sampler: Sampler, run: Run, trace: Trace, rng: np.random.Generator
+) -> tuple[Run, Draws | None]:
+    run, draws = account_boosted(sampler, run, trace)
+    run, dynamic, ledger = _retuned(sampler, run, trace, rng), run.dynamic, run.ledger
+    assert dynamic is not None
+    assert dynamic.shelf is not None
+    if ledger is None:
+        return _settle(
+            sampler, replace(run, rough_draws=draws), dynamic, dynamic.shelf, trace
+        ), None
+    ledger = trimmed(ledger, run.plan.copies * sampler.walkers)
+    run, long = replace(run, ledger=ledger), dynamic.rows * sampler.walkers > PATIENCE
+    if sampler.settings.reweighting != "exact":
+        run = replace(run, rough_draws=None, ends_for=FOR_GOOD * (long and dynamic.collapsed))
+    elif long or effective_sizes(total(ledger.epochs)).min() >= FINISH_ESS:
+        return _finish(sampler, replace(run, rough_draws=draws), dynamic, dynamic.shelf, rng), None
+    return _planned(sampler, replace(run, rough_draws=None), dynamic), draws

@@ -1,0 +1,41 @@
+"""The stuckness multiplier (Vinson and Kienzle), with a bound and a way back."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ptmpi.arrays import Floats
+
+MOST_BOOST = 100.0
+PUBLISHED_TARGET = 0.2
+TRIAL_FACTOR = 2.5  # a boost raised this much must show for it
+LEAST_GAIN = 1.1  # in the acceptance rate
+SETTLED = 0.05  # change in the log boost
+
+
+def multiplier(acceptance: Floats | float, target: float = PUBLISHED_TARGET) -> Floats:
+    """The published curve, stretched along the rate's axis. It is 1 at 0.97 of `target`."""
+    return np.asarray(1.6 * np.exp(-12.5 * np.square(acceptance * PUBLISHED_TARGET / target)))
+
+
+@dataclass(frozen=True)
+class Controller:
+    boost: float = 1.0
+    ceiling: float = MOST_BOOST
+    proven_boost: float = 1.0  # the highest that is known to help
+    proven_acceptance: float = 0.0
+    settled: bool = False
+
+    def after(self, acceptance: float, target: float) -> "Controller":
+        """Respond to the acceptance rate that the present boost gave."""
+        state = self
+        if self.boost <= self.proven_boost or self.boost >= TRIAL_FACTOR * self.proven_boost:
+            # Steps widen as the walkers spread, so the rate may not answer to the boost at all.
+            if self.boost > self.proven_boost and acceptance <= LEAST_GAIN * self.proven_acceptance:
+                return self.capped(self.proven_boost)
+            state = replace(self, proven_boost=self.boost, proven_acceptance=acceptance)
+        boost = float(np.clip(self.boost * multiplier(acceptance, target), 1, self.ceiling))
+        return replace(state, boost=boost, settled=bool(abs(np.log(boost / self.boost)) < SETTLED))
+
+    def capped(self, ceiling: float) -> "Controller":
+        return replace(self, boost=min(self.boost, ceiling), ceiling=ceiling, settled=False)
