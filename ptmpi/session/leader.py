@@ -76,7 +76,7 @@ class Leader:
         ):
             return run.after(self._replayable(partial(self._slow_step, run), budgeted=False))
         self._mention_idle_ranks(run, self.crew.layout)
-        steps = min(steps, pace.steps(tiles, seconds_left))
+        steps = pace.steps(tiles, steps, seconds_left)
         return run.after(self.crew.advance(run, steps, self._check))
 
     def _slow_step(self, run: Run, evaluate: Evaluate) -> Leg:

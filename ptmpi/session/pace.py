@@ -31,12 +31,14 @@ class Pace:
     def step_seconds(self, tiles: Sequence[Tile]) -> float:
         return self._call_seconds(tiles) + self._overhead
 
-    def steps(self, tiles: Sequence[Tile], seconds_left: float) -> int:
+    def steps(self, tiles: Sequence[Tile], steps_left: int, seconds_left: float) -> int:
         """How many steps the next leg should have."""
         wanted = _SHORTEST_LEG
         if self._ranks > 1:
             wanted += _CALLS_TO_EVEN_OUT * self.seconds_per_row + self._ranks / 100
-        return max(1, int(min(wanted, LONGEST_LEG, seconds_left) / self.step_seconds(tiles)))
+        wanted, each = min(wanted, LONGEST_LEG), self.step_seconds(tiles)
+        legs = max(1, round(steps_left * each / wanted))  # equal ones, with no stub at the end
+        return max(1, int(min(-(-steps_left // legs), seconds_left / each)))
 
     def _call_seconds(self, tiles: Sequence[Tile]) -> float:
         return max(tile.load for tile in tiles) * self.seconds_per_row

@@ -1,0 +1,117 @@
+"""A model of 256, 1024 and 4096 ranks, from what rank 0 is measured to do for them.
+
+Nothing here runs on that many ranks. For each count, one process runs a 10-parameter job with a
+walker for each rank, up to an effective size of 100 a walker, and times rank 0's serial work: the
+reviews, and cutting, packing, unpacking and joining real legs. The network's figures and the
+likelihood's, 10 to 30 ms at random, are assumed.
+"""
+
+import pickle
+import time
+from collections import Counter
+from math import ceil, log, sqrt
+
+from scipy.special import ndtri
+
+import ptmpi
+from ptmpi import engine
+from ptmpi.parallel.team import FAN_OUT
+from ptmpi.parallel.threads import one_thread
+from ptmpi.parallel.tiling import tile
+from ptmpi.session.caller import Tally
+from ptmpi.session.pace import Pace
+from ptmpi.session.worker import Advance, Reply
+
+CALL_SECONDS, CALL_SPREAD = 0.02, 0.02 / sqrt(12)
+MESSAGE_SECONDS, BYTES_A_SECOND, POLL_SECONDS = 20e-6, 1e9, 2e-3
+MODEL = ptmpi.Model(lambda x: -0.5 * (x * x).sum(1), dict.fromkeys("abcdefghij", (-10, 10)), True)
+
+
+def evaluate(latent):
+    return MODEL.evaluate(latent, nan_is_zero=False)
+
+
+def timed(function, *arguments):
+    start = time.process_time()
+    return function(*arguments), time.process_time() - start
+
+
+def sending(size):
+    return MESSAGE_SECONDS + size / BYTES_A_SECOND
+
+
+def advance(sampler, run, place, steps):
+    block = run.grid.cut(place)
+    return engine.advance(sampler, run.plan, block, place, run.step, steps, evaluate, lambda a: a)
+
+
+def model_leg(sampler, run, tiles, steps, seconds, sizes):
+    """One rank's real order and reply stand for each of the others'."""
+    ranks, places = len(tiles), [engine.Place(each.rungs, each.walkers) for each in tiles]
+    reply = pickle.dumps(Reply(advance(sampler, run, places[0], steps), Tally()), 5)
+
+    def pack():
+        cuts = map(run.grid.cut, places)
+        return [
+            pickle.dumps(Advance(t, c, run.step, steps), 5)
+            for t, c in zip(tiles, cuts, strict=True)
+        ]
+
+    orders, packing = timed(pack)
+    _, unpacking = timed(lambda: engine.join([pickle.loads(reply).value for _ in places], places))
+    sizes["order"], sizes["reply"] = len(orders[0]), max(sizes["reply"], len(reply))
+    seconds["legs"] += packing + unpacking + ranks * (sending(len(orders[0])) + sending(len(reply)))
+    calls = tiles[0].load * steps
+    seconds["likelihood"] += calls * CALL_SECONDS
+    seconds["uneven calls"] += ndtri(1 - 0.5 / ranks) * CALL_SPREAD * sqrt(calls)
+
+
+def model_job(ranks):
+    seconds, sizes, pace = Counter(), Counter(), Pace(CALL_SECONDS, ranks)
+    settings = engine.Settings(seed=1, walkers=ranks, ess=100 * ranks)
+    sampler = engine.Sampler(MODEL, settings)
+
+    def dealt(latent):
+        work = len(latent) * CALL_SECONDS / ranks
+        waves = ceil(len(latent) / (ranks - 1)) * (CALL_SECONDS + POLL_SECONDS) + CALL_SPREAD
+        seconds["likelihood"] += work
+        seconds["batches"] += max(waves, 5 * MESSAGE_SECONDS * min(len(latent), 4 * ranks)) - work
+        return evaluate(latent)
+
+    run = engine.begin(sampler, dealt)
+    while not run.finished(settings):
+        sizes["plan"] = len(pickle.dumps(run.plan, 5))
+        levels = ceil(log(ranks, FAN_OUT))
+        seconds["plan"] += levels * (FAN_OUT * sending(sizes["plan"]) + POLL_SECONDS)
+        tiles = tile(tuple(run.plan.rung_costs.tolist()), ranks, ranks, "auto")
+        left = run.steps_left
+        while left:
+            steps = pace.steps(tiles, left, float("inf"))
+            model_leg(sampler, run, tiles, steps, seconds, sizes)
+            left -= steps
+        whole = engine.Place(range(run.plan.rungs), range(ranks))
+        run = run.after(advance(sampler, run, whole, run.steps_left))
+        (run, _), spent = timed(engine.review, sampler, run, dealt)
+        seconds["reviews"] += spent
+    return seconds, sizes, run.evaluations
+
+
+def main():
+    parts = ("likelihood", "uneven calls", "reviews", "legs", "batches", "plan")
+    print(f"| Ranks | Calls | Plan, order, reply, kB | {' | '.join(parts)} | Busy at 1 s a call |")
+    print("| --- " * (len(parts) + 4) + "|")
+    for ranks in (64, 256, 1024, 4096):
+        with one_thread():
+            seconds, sizes, calls = model_job(ranks)
+        shares = " | ".join(f"{seconds[part] / seconds.total():.1%}" for part in parts)
+        messages = ", ".join(f"{sizes[name] / 1e3:.0f}" for name in ("plan", "order", "reply"))
+        stretch = 1 / CALL_SECONDS - 1  # what grows with the cost of a call
+        slow = seconds.total() + stretch * sum(
+            seconds[p] for p in ("likelihood", "uneven calls", "batches")
+        )
+        busy = seconds["likelihood"] / CALL_SECONDS / slow
+        print(f"| {ranks} | {calls:,} | {messages} | {shares} | {busy:.0%} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
