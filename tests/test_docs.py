@@ -1,5 +1,6 @@
 """Runs the manual's Python examples: each page as one script, in an empty folder."""
 
+import contextlib
 import os
 import re
 import subprocess
@@ -7,6 +8,10 @@ import sys
 from pathlib import Path
 
 import pytest
+from synthetic_records import two_modes
+
+import ptmpi
+from ptmpi.cli.main import main
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -41,3 +46,21 @@ def test_links_lead_to_files(page):
     prose = re.sub(r"```.*?```|`[^`]*`", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
     targets = re.findall(r"\]\((?!\w+:)([^)#]+)[^)]*\)", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def help_text(capsys, *command):
+    with contextlib.suppress(SystemExit):
+        main([*command, "--help"])
+    return capsys.readouterr().out
+
+
+def test_the_reference_names_everything_public(capsys):
+    commands = re.findall(r"(?m)^    (\w+)  ", help_text(capsys))
+    assert "run" in commands
+    flags = re.findall(r"--(?!no-)[\w-]+", " ".join(help_text(capsys, each) for each in commands))
+    attributes = [name for name in dir(two_modes()) if not name.startswith("_")]
+    text = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
+    code = " ".join(re.findall(r"`([^`]*)`", text)).replace("-", "_")
+    names = {name.strip("-").replace("-", "_") for name in (*commands, *flags)}
+    names |= {*ptmpi.__all__, *attributes} - {"scan", "columns", "number_modes"}
+    assert names - {word.strip("_") for word in re.findall(r"\w+", code)} == set()

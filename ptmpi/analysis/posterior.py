@@ -37,7 +37,7 @@ class Posterior:
         self.log_evidence_error = outcome.log_evidence_error
         self.best_fit = outcome.best_fit
 
-    def joined(self, field: str, *trailing: int) -> Floats:
+    def _joined(self, field: str, *trailing: int) -> Floats:
         """One field of `Draws` over all rounds, shaped (walkers, n, *trailing)."""
         rounds = [getattr(draws, field) for draws in self.record.read_draws()]
         return np.concatenate(rounds, axis=1) if rounds else np.empty((0, 0, *trailing))
@@ -45,7 +45,7 @@ class Posterior:
     @cached_property
     def chains(self) -> Floats:
         """The draws at T=1, shaped (walkers, n, dim)."""
-        return self.joined("points", len(self.names))
+        return self._joined("points", len(self.names))
 
     @property
     def samples(self) -> Floats:
@@ -54,23 +54,23 @@ class Posterior:
 
     @cached_property
     def log_likelihood(self) -> Floats:
-        return self.joined("log_likelihood").ravel()
+        return self._joined("log_likelihood").ravel()
 
     @cached_property
     def log_prior(self) -> Floats:
-        return self.joined("log_prior").ravel()
+        return self._joined("log_prior").ravel()
 
     @cached_property
     def derived(self) -> dict[str, Floats]:
         """Each derived parameter at `samples`."""
         derived = self.record.job.derived
-        values = self.joined("derived", len(derived))
+        values = self._joined("derived", len(derived))
         return {each.name: values[..., column].ravel() for column, each in enumerate(derived)}
 
     @cached_property
     def mode_numbers(self) -> Ints:
         """The `number` of each sample's mode; 0 if it is in none that is listed."""
-        return self.number_modes(self.joined("mode").ravel())
+        return self.number_modes(self._joined("mode").ravel())
 
     def number_modes(self, labels: Floats | Ints) -> Ints:
         """Turn the labels of `Draws.mode` into numbers by weight."""

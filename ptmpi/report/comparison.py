@@ -12,7 +12,7 @@ from ptmpi.report.markup import render_fragment
 from ptmpi.report.numbers import plus_minus
 from ptmpi.report.sections import Section, Table
 from ptmpi.report.text import render_text
-from ptmpi.report.verdict import headline
+from ptmpi.report.verdict import headline, why_no_evidence
 
 # Kass and Raftery's (1995) grades, by the natural log of the Bayes factor.
 GRADES = ((5, "very strong"), (3, "strong"), (1, "positive"), (0, "slight"))
@@ -82,7 +82,7 @@ def compare(results: Mapping[str, Posterior] | Iterable[Posterior]) -> Compariso
     for name, result in results.items():
         note, error = result.record.job.evidence_note, result.log_evidence_error
         if result.log_evidence is None or not math.isfinite(result.log_evidence):
-            absent.append(f"{name} has no evidence. {note or 'The run has no estimate yet.'}")
+            absent.append(f"{name} has no evidence. {why_no_evidence(result)}")
             continue
         evidences[name] = (result.log_evidence, math.nan if error is None else error)
         doubt = f"{headline(result)}, so its evidence may be far off." * (not result.converged)

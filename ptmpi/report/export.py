@@ -17,7 +17,7 @@ from ptmpi.report.files import Writer, text_writer, write_files
 from ptmpi.report.latex import interval_table
 from ptmpi.report.optional import require
 from ptmpi.report.text import printable
-from ptmpi.report.verdict import headline
+from ptmpi.report.verdict import headline, verdict
 
 ROWS_AT_ONCE = 4096
 # In a GetDist label, which is mathematics, # starts a comment and ! stands for a backslash.
@@ -54,7 +54,7 @@ def export(result: Posterior, path: Path) -> list[Path]:
 
 def require_draws(result: Posterior) -> None:
     if not any(draws.mode.size for draws in result.record.read_draws()):
-        raise InputError("This run has no draws yet: its anneal has not ended")
+        raise InputError(f"There are no draws to export. {verdict(result)}")
 
 
 def value_columns(result: Posterior) -> list[Floats]:

@@ -26,7 +26,6 @@ from ptmpi.report.sections import (
     time_shares,
     verdict_section,
 )
-from ptmpi.report.verdict import headline
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -59,7 +58,7 @@ def page(result: Posterior) -> str:
     add(head, "style", files("ptmpi.report").joinpath("page.css").read_text(encoding="utf-8"))
     add(body, "h1", title)
     menu = add(body, "nav")
-    trusted = headline(result) == "Converged"
+    trusted = result.converged and not result.record.outcome.approximation
     kind = "verdict good" if trusted else "verdict doubtful"
     add_section(body, verdict_section(result)).set("class", kind)
     for number, part in enumerate(filter(None, parts(result))):

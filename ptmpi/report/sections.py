@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ptmpi.analysis.intervals import Interval, nearest_turn
 from ptmpi.analysis.modes import telling_parameters
 from ptmpi.analysis.posterior import NOTABLE_WEIGHT, Posterior
-from ptmpi.record import Check, Effort, Parameter
+from ptmpi.record import BestFit, Check, Effort, Parameter
 from ptmpi.report import verdict
 from ptmpi.report.numbers import counted, duration, median_and_arms, plus_minus, precision, rounded
 
@@ -77,6 +77,8 @@ def interval_table(
 
 
 def parameter_section(result: Posterior) -> Section:
+    if result.best_fit and not result.intervals:
+        return best_point_section(result, result.best_fit)
     paragraphs = []
     several = len(result.modes) > 1
     if several and result.intervals and 1 - result.modes[0].weight >= NOTABLE_WEIGHT:
@@ -90,6 +92,13 @@ def parameter_section(result: Posterior) -> Section:
     best = result.best_fit.point.tolist() if result.best_fit else []
     title = "Parameters, over all modes" if several else "Parameters"
     return Section(title, paragraphs, interval_table(result.columns, result.intervals, best))
+
+
+def best_point_section(result: Posterior, best: BestFit) -> Section:
+    parameters = zip(result.record.job.parameters, best.point, strict=True)
+    rows = [(each.name, f"{value:.10g}", each.unit) for each, value in parameters]
+    height = f"Its log-likelihood is {best.log_likelihood:.2f}."
+    return Section("Best point found", [height], Table(("parameter", "value", ""), rows, "<><"))
 
 
 def mode_sections(result: Posterior) -> list[Section]:
@@ -124,7 +133,7 @@ def mode_sections(result: Posterior) -> list[Section]:
 def evidence_section(result: Posterior) -> Section:
     note = result.record.job.evidence_note
     if result.log_evidence is None:
-        return Section("Evidence", [note or "There is no estimate yet."])
+        return Section("Evidence", [verdict.why_no_evidence(result)])
     figure = plus_minus(result.log_evidence, result.log_evidence_error)
     doubt = (
         "" if result.converged else " The run has not converged, so the true error may be larger."

@@ -11,7 +11,14 @@ from ptmpi.analysis.posterior import Posterior
 from ptmpi.report.numbers import counted
 
 
+def is_search(result: Posterior) -> bool:
+    """Whether `find_best_fit` made the run. Only a search has a cooling schedule."""
+    return "schedule" in result.record.job.settings
+
+
 def headline(result: Posterior) -> str:
+    if is_search(result) and result.status in ("converged", "unconverged"):
+        return "Search finished" if result.converged else "Search not finished"
     if result.converged:
         return "Converged, but approximate" if result.record.outcome.approximation else "Converged"
     words = {"running": "Not finished", "stopped": "Stopped early", "failed": "Failed"}
@@ -22,6 +29,8 @@ def verdict(result: Posterior) -> str:
     """How the run ended, and how far its figures can be trusted."""
     outcome = result.record.outcome
     spent = counted(result.evaluations, "evaluation")
+    if is_search(result):
+        return f"This search for the best fit has made {spent}. It gives no draws or intervals."
     if result.converged:
         return f"The effective sample size is {result.ess:,.0f} after {spent}, and no check failed."
     ending = {
@@ -51,6 +60,8 @@ def failures(result: Posterior) -> list[str]:
 
 
 def next_step(result: Posterior) -> str:
+    if result.converged and is_search(result):
+        return "Sample the model for intervals, modes and an evidence."
     if result.converged:
         return "Look over the plots, and confirm a result that matters with another seed."
     folder = shlex.quote(str(result.folder)) if result.folder else ""
@@ -70,6 +81,16 @@ def next_step(result: Posterior) -> str:
     sentences = dict.fromkeys(s for s in chain.from_iterable(advice) if s and "budget" not in s)
     budget = "--max-evaluations" if by_command else "max_evaluations"
     return " ".join([*sentences, f"To go on, {resume} with a higher {budget}."])
+
+
+def why_no_evidence(result: Posterior) -> str:
+    if note := result.record.job.evidence_note:
+        return note
+    if is_search(result) or result.record.outcome.approximation:
+        return "This method gives no evidence."
+    if result.record.outcome.phase != "sampling":
+        return "There is no estimate yet."
+    return "There is no estimate. One needs the mixture move, or more than one rung."
 
 
 def further_reading(result: Posterior) -> str:

@@ -159,7 +159,7 @@ def test_a_full_disk_leaves_the_earlier_export(tmp_path, monkeypatch):
 
 
 def test_a_run_without_draws_is_not_exported(tmp_path):
-    with pytest.raises(InputError, match="no draws yet"):
+    with pytest.raises(InputError, match=r"no draws.*anneal had not ended"):
         annealing().export(tmp_path / "draws.csv")
 
 

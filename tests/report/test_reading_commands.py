@@ -62,6 +62,16 @@ def test_writing_into_a_run_s_folder_leaves_the_run_as_it_was(runs, capsys):
     np.testing.assert_array_equal(exported, ptmpi.load(folder).samples)
 
 
+def test_a_search_is_not_passed_off_as_a_posterior(tmp_path, capsys):
+    model = ptmpi.Model(log_likelihood, {"x": (-10, 10)}, vectorized=True)
+    fit = ptmpi.find_best_fit(model, output=tmp_path, seed=1, progress=False)
+    text = command(capsys, "summary", tmp_path)
+    assert text.startswith("Search finished")
+    assert f"{fit.point[0]:.10g}" in text
+    assert "median" not in text
+    assert command(capsys, "report", tmp_path).startswith("Wrote")
+
+
 def test_a_summary_loads_no_heavy_package(runs):
     script = (
         "import sys, ptmpi; ptmpi.load(sys.argv[1]).summary();"

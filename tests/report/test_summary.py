@@ -80,6 +80,11 @@ def test_an_annealing_run_shows_no_intervals():
     assert "median" not in text
 
 
+def test_an_evidence_is_promised_only_while_one_may_come():
+    assert "no estimate yet" in words(annealing())
+    assert "needs the mixture move" in words(result_of(normal_points(), log_evidence=None))
+
+
 def test_several_modes_are_tabled_with_a_warning():
     text = words(two_modes())
     assert "may describe no solution" in text
