@@ -54,8 +54,8 @@ def read_measurement(path: str, resolution: str, nodes: str) -> Measurement:
         raise InputError(f"no data file {path}")
     try:
         data = load_data(path)
-    except (RuntimeError, ValueError) as error:
-        raise InputError(f"refnx cannot read {path}: {error}") from error
+    except (RuntimeError, ValueError) as cause:
+        raise InputError(f"refnx cannot read {path}: {cause}") from cause
     if data.y_err is None:
         raise InputError(f"{path} needs the columns Q, R and dR")
     columns = np.array([data.x, data.y, data.y_err, _resolution(path, data, resolution)])

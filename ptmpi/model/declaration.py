@@ -1,6 +1,6 @@
 """Read what the user declared about the parameters, and refuse what makes no sense."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from numbers import Real
 from typing import Any
 
@@ -15,6 +15,7 @@ from ptmpi.model.flat import Flat
 from ptmpi.model.joint import IndependentPriors, JointPrior
 from ptmpi.model.priors import Prior, Uniform
 
+Jump = Callable[[Floats, int, float], tuple[Floats, float]]
 Guess = Mapping[str, float] | Sequence[float] | Sequence[Sequence[float]] | Floats
 
 
@@ -131,3 +132,12 @@ def require_known(keyword: str, names: Iterable[str], known: Sequence[str]) -> N
     for name in names:
         if name not in known:
             raise InputError(f"{keyword} names {name!r}, which is not one of {', '.join(known)}")
+
+
+def read_jump(jump: Jump | tuple[Jump, float]) -> tuple[Jump, float]:
+    match jump:
+        case (function, weight) if callable(function) and 0 < weight < np.inf:
+            return function, float(weight)
+        case _ if callable(jump):
+            return jump, 1.0
+    raise InputError("each of jumps must be a function, or (function, positive weight)")

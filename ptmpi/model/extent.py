@@ -1,14 +1,17 @@
-"""Find how far a prior that is only a density extends, so that draws can land inside it."""
+"""Look along each axis from the guess, to size the references of flat priors."""
+
+from collections.abc import Callable
 
 import numpy as np
 
 from ptmpi.arrays import Floats
 from ptmpi.errors import InputError
 from ptmpi.model.calls import UserFunction
-from ptmpi.model.flat import PaddedInterval
+from ptmpi.model.flat import PaddedInterval, default_scale
 
 DROP = 12.0  # in log density: five standard deviations of a normal
 FURTHEST = 1e12  # in units of the guess
+SLIGHT_DROP = 2.0
 HALVINGS = 30
 OPEN_SIDE = 10.0  # how much further the interval runs on a side with no edge
 
@@ -50,3 +53,22 @@ def _distance(
         middle = (near + far) / 2
         near, far = (middle, far) if inside(middle) else (near, middle)
     return near
+
+
+def wider_scales(
+    log_posterior: Callable[[Floats], float], start: Floats, columns: list[int]
+) -> dict[int, float]:
+    """Scales, by column, for flat priors whose posterior runs past the default on both sides.
+
+    A much narrower reference would split such a posterior into two latent modes. A column that
+    needs no widening takes one or two calls.
+    """
+    level = log_posterior(start) - SLIGHT_DROP if columns else -np.inf
+    scales = {}
+    for column in columns if np.isfinite(level) else []:
+        axis, scale = np.eye(1, len(start), column)[0], default_scale(start[column])
+        while scale < FURTHEST and all(
+            log_posterior(start + side * scale * axis) > level for side in (-1, 1)
+        ):
+            scales[column] = scale = 4 * scale
+    return scales

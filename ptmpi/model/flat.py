@@ -13,11 +13,15 @@ GROWTH = 2.0
 PAD = 3.0  # the latent value at which the tails of a PaddedInterval begin
 
 
+def default_scale(guess: float) -> float:
+    return 3 * max(abs(guess), 1.0)
+
+
 @dataclass(frozen=True)
 class Flat:
     """A constant prior density, unbounded unless `low` or `high` is given. It gives no evidence.
 
-    `scale` is roughly how far from the guess the answer may lie. It only affects the speed.
+    `scale` is roughly how far from the guess the answer may lie.
     """
 
     low: float = -np.inf
@@ -30,7 +34,7 @@ class Flat:
             return Uniform(self.low, self.high)
         if np.isinf(self.low) and np.isinf(self.high):
             centre = guess or 0.0
-            return WholeLine(centre, self.scale or 3 * max(abs(centre), 1.0))
+            return WholeLine(centre, self.scale or default_scale(centre))
         end, side = (self.low, 1.0) if np.isfinite(self.low) else (self.high, -1.0)
         distance = 0.0 if guess is None else abs(guess - end)
         return HalfLine(end, side * (self.scale or distance or 1.0))

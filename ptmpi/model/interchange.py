@@ -27,6 +27,9 @@ class Interchange:
             raise InputError(
                 "interchangeable components need their own parameters and equal priors"
             )
+        if any(parameters[column].prior.startswith(("flat", "log_prior")) for column in used):
+            # Their references follow their guesses, so latent values cannot be exchanged.
+            raise InputError("interchangeable components cannot have Flat priors: give bounds")
         return cls(np.array(components))
 
     @property

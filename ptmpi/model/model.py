@@ -1,6 +1,7 @@
 """A likelihood and its priors, as the sampler sees them."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -11,15 +12,16 @@ from ptmpi.arrays import Floats
 from ptmpi.errors import InputError, ModelError
 from ptmpi.model import declaration
 from ptmpi.model.calls import FAILURES, Function, Signature, UserFunction
+from ptmpi.model.declaration import Jump
 from ptmpi.model.derived import Derived, DerivedParameter
+from ptmpi.model.extent import wider_scales
+from ptmpi.model.flat import Flat
 from ptmpi.model.interchange import Interchange
 from ptmpi.model.joint import JointPrior
 from ptmpi.model.normalisation import Normalisation, renormalise
 from ptmpi.model.prediction import Predict, make_curves
 from ptmpi.record import Curve, Parameter
 from ptmpi.space import Space
-
-Jump = Callable[[Floats, int, float], tuple[Floats, float]]
 
 
 @dataclass(frozen=True)
@@ -81,8 +83,10 @@ class Model:
         self.groups = declaration.read_columns("groups", groups, *names)
         components = declaration.read_columns("interchangeable", interchangeable, *names)
         self.interchange = Interchange.of(components, self.parameters) if components[1:] else None
+        if isinstance(priors, Mapping) and (wider := self._wider_flats(priors)):
+            self._set_priors({**priors, **wider}, guess, log_prior)
         self.guess: Floats = self.relabel(self.guess)  # (g, dim), latent
-        self.jumps = tuple(_read_jump(jump) for jump in jumps)
+        self.jumps = tuple(declaration.read_jump(jump) for jump in jumps)
         if self.jumps and not self.invertible:
             raise InputError("jumps cannot be used with a discrete prior or a unit-cube transform")
         self._predict = predict
@@ -125,6 +129,22 @@ class Model:
             )
         ]
         self._derived = [DerivedParameter.of(*entry, signature) for entry in derived.items()]
+
+    def _wider_flats(self, priors: Mapping[str, Any]) -> dict[str, Flat]:
+        """The `Flat()` priors whose default scale is too narrow for the likelihood."""
+
+        def log_posterior(point: Floats) -> float:
+            with suppress(ModelError):  # the check before the run reports these
+                (weight,), _ = self._log_weight(point[None])
+                if weight > -np.inf:
+                    return float(weight + self._likelihood(point[None])[0])
+            return -np.inf
+
+        unsized = [p.name for p in self._prior.parameters if p.prior == "flat"]
+        start = self.to_points(self.guess if len(self.guess) else np.zeros((1, self.dim)))[0]
+        columns = [self.names.index(name) for name in unsized if priors[name].scale is None]
+        scales = wider_scales(log_posterior, start, columns)
+        return {self.names[column]: Flat(scale=scale) for column, scale in scales.items()}
 
     def _set_descriptions(self, labels: Mapping[str, str], units: Mapping[str, str]) -> None:
         known = [*self.signature.order, *(each.parameter.name for each in self._derived)]
@@ -239,12 +259,3 @@ class Model:
         if found.offset is None or not self.interchange:
             return found
         return replace(found, offset=found.offset + self.interchange.log_copies)
-
-
-def _read_jump(jump: Jump | tuple[Jump, float]) -> tuple[Jump, float]:
-    match jump:
-        case (function, weight) if callable(function) and 0 < weight < np.inf:
-            return function, float(weight)
-        case _ if callable(jump):
-            return jump, 1.0
-    raise InputError("each of jumps must be a function, or (function, positive weight)")

@@ -121,3 +121,11 @@ def test_a_log_prior_needs_a_start_inside_it():
         from_log_prior(half, half)
     with pytest.raises(InputError, match="not finite at x0=1"):
         from_log_prior(half, lambda x: -np.inf, [1.0, 2.0])
+
+
+def test_a_flat_prior_does_not_split_a_wide_posterior():
+    priors = {"a": Flat(), "b": Flat()}
+    model = Model(lambda x: -np.sum((x / [1e3, 1e6]) ** 2, axis=1) / 2, priors, True)
+    result = ptmpi.sample(model, seed=1, progress=False)
+    assert len(result.modes) == 1
+    np.testing.assert_allclose(result.samples.std(axis=0), [1e3, 1e6], rtol=0.07)

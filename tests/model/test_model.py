@@ -206,6 +206,7 @@ def test_descriptions_guesses_groups_and_predictions():
         ({"priors": {"a": 1}}, "no free parameter"),
         ({"priors": [(0, 1)]}, "dict"),
         ({"priors": {"a": (0, 1), "b": (0, 2)}, "interchangeable": [["a"], ["b"]]}, "equal priors"),
+        ({"priors": {"a": Flat(), "b": Flat()}, "interchangeable": [["a"], ["b"]]}, "give bounds"),
         ({"log_likelihood": 3}, "must be a function"),
     ],
 )
