@@ -51,6 +51,7 @@ def build_parser() -> Parser:
 def main(argv: Sequence[str] | None = None) -> int:
     if argv is None:  # the process is ours
         start_no_threads()
+        sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
         warnings.formatwarning = _format_warning
     try:
         arguments = _parse(argv)

@@ -41,7 +41,7 @@ class Failure:
         return {InputError: 2, Stopped: 75}.get(self.kind, 1)
 
     def on_rank(self, rank: int) -> "Failure":
-        if rank == 0 or self.kind is Stopped:
+        if rank == 0 or self.kind is Stopped or self.message.startswith("on rank "):
             return self
         return replace(self, message=f"on rank {rank}, {self.message}")
 

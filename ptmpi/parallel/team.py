@@ -12,13 +12,14 @@ from collections.abc import Callable, Collection
 from enum import IntEnum
 from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeVar
 
+from ptmpi.parallel.tiling import FAN_OUT
+
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm, Request
 
 T = TypeVar("T")
 Check = Callable[[], None]  # called all through a wait; it ends the wait by raising
 
-FAN_OUT = 8  # of the tree that `share` sends along
 _SPIN_SECONDS = 2e-4
 _LONGEST_PAUSE = 4e-3
 
@@ -39,7 +40,6 @@ class Team:
         self.rank, self.size = (0, 1) if comm is None else (comm.rank, comm.size)
         self.patience = 10.0  # seconds of waiting before `on_late` hears of it
         self.on_late: Callable[[Collection[int], float], None] = lambda ranks, seconds: None
-        self.bytes_sent = 0
         self.seconds_waited = 0.0
         self._crowded = crowded  # more ranks than cores
         self._sending: list[tuple[int, Request]] = []
@@ -54,7 +54,6 @@ class Team:
     def post(self, rank: int, channel: Channel, payload: bytes | memoryview) -> None:
         """Start sending a buffer, which must not change until `flush` returns."""
         self._sending.append((rank, self.comm.Issend(payload, rank, channel)))
-        self.bytes_sent += len(payload)
 
     def send(self, rank: int, channel: Channel, message: object) -> None:
         self.post(rank, channel, pickle.dumps(message, pickle.HIGHEST_PROTOCOL))

@@ -5,6 +5,7 @@ from functools import lru_cache
 from itertools import accumulate, pairwise
 
 LAYOUTS = ("auto", "rungs", "walkers")
+FAN_OUT = 8  # of the trees that messages to and from all ranks follow
 
 # Ranks that share walkers wait for each other at every swap, so that must save at least this much.
 _COST_OF_SHARING = 1.25
@@ -48,6 +49,21 @@ def tile(costs: tuple[float, ...], walkers: int, ranks: int, layout: str) -> tup
         for group, (first, last) in enumerate(pairwise(edges))
         for part in parts
     )
+
+
+def branches(ranks: range, members: int) -> list[range]:
+    """Divide ranks, in groups of `members`, among those that the first one deals with directly.
+
+    The first rank of each branch does the same for its own, so that no rank, however many there
+    are, sends or joins more than a few dozen messages.
+    """
+    groups = len(ranks) // members
+    if len(ranks) <= FAN_OUT or groups == 1:
+        return [range(rank, rank + 1) for rank in ranks]
+    count = min(FAN_OUT, groups)
+    edges = [members * (groups * index // count) for index in range(count + 1)]
+    own, *others = (ranks[first:last] for first, last in pairwise(edges))
+    return [*branches(own, members), *others]
 
 
 def _split(costs: tuple[float, ...], count: int) -> list[range]:

@@ -40,6 +40,7 @@ class Caller:
         self.model, self.nan_is_zero = model, nan_is_zero
         self.threads: ModelThreads = nullcontext
         self.tally = Tally()
+        self.seconds_inside = 0.0  # of this rank alone
         self.fewest_rows = _VECTOR_ROWS if model.vectorized else 1
         self.seconds_per_row = PIECE_SECONDS  # until one is measured
         self._team, self._alarm = team, alarm
@@ -48,9 +49,15 @@ class Caller:
     def rows_per_piece(self, seconds_per_row: float, seconds: float = PIECE_SECONDS) -> int:
         return max(self.fewest_rows, int(seconds / max(seconds_per_row, 1e-9)))
 
-    def allow_for(self, call_seconds: float) -> None:
-        """A rank is late only when it takes far longer than any call that did return."""
-        self._team.patience = max(self._team.patience, 3 * call_seconds)
+    def count(self, work: Tally) -> None:
+        """Add work, this rank's or a delegate's, to what will be reported."""
+        self.tally.add(work)
+        # A rank is late only when it takes far longer than any call that did return.
+        self._team.patience = max(self._team.patience, 3 * work.longest_call)
+
+    def take_tally(self) -> Tally:
+        tally, self.tally = self.tally, Tally()
+        return tally
 
     def evaluate(self, check: Check, latent: Floats) -> Evaluation:
         """Evaluate (n, dim) rows in pieces, calling `check` before each."""
@@ -75,8 +82,8 @@ class Caller:
         with self.inside_model():
             evaluation = self.model.evaluate(latent, nan_is_zero=nan_is_zero)
         seconds = time.monotonic() - start
-        self.tally.add(Tally(len(latent), seconds, 0.0, seconds))
-        self.allow_for(seconds)
+        self.count(Tally(len(latent), seconds, 0.0, seconds))
+        self.seconds_inside += seconds
         if len(latent):
             # A piece of cheap rows must not be followed by a huge one.
             self.seconds_per_row = max(seconds / len(latent), self.seconds_per_row / 8)

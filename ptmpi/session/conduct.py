@@ -42,7 +42,7 @@ def conduct(team: Team, model: Model, request: Request) -> Snapshot | None:
         cleanup.enter_context(one_thread())  # the first calls may have loaded more libraries
 
         worker = Worker(team, sampler, caller, alarm)
-        worker.take_tally()  # checks are no part of the run
+        caller.take_tally()  # checks are no part of the run
         if opening is None:
             return together(team, worker.serve)
         crew = Crew(worker, options.layout)
@@ -50,8 +50,8 @@ def conduct(team: Team, model: Model, request: Request) -> Snapshot | None:
 
 
 def _complain(team: Team, progress: Progress, late: Collection[int], seconds: float) -> None:
-    """Rank 0 speaks for all. Others speak only of a neighbour, which rank 0 may not see."""
+    """A rank names those after it. Of those before it, only the next one in line speaks."""
     if team.rank == 0:
         progress.say(f"waiting for {name_ranks(late)}: no answer for {seconds:.0f} s")
-    elif abs(min(late) - team.rank) == 1 and (min(late) > 0 or seconds > 2 * team.patience):
+    elif min(late) > team.rank or (min(late) == team.rank - 1 and seconds > 2 * team.patience):
         progress.say(f"rank {team.rank} has waited {seconds:.0f} s for {name_ranks(late)}")

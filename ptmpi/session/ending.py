@@ -45,8 +45,8 @@ def _work_and_save(leader: Leader) -> None:
 
 
 def _call_off(leader: Leader) -> None:
-    leader.crew.halt()
-    leader.crew.settle(_SECONDS_BEFORE_SAVING)
+    leader.crew.delegates.halt()
+    leader.crew.delegates.settle(_SECONDS_BEFORE_SAVING)
 
 
 def _save_after_failure(leader: Leader) -> None:
@@ -57,10 +57,10 @@ def _save_after_failure(leader: Leader) -> None:
 
 
 def _dismiss(leader: Leader, reason: Failure, seconds: float) -> None:
-    crew, team = leader.crew, leader.crew.team
-    crew.settle(seconds)
-    if crew.late:
-        leader.progress.say(f"no answer from {name_ranks(crew.late)}: ending every rank by force")
+    delegates, team = leader.crew.delegates, leader.crew.team
+    delegates.settle(seconds)
+    if late := delegates.late():
+        leader.progress.say(f"no answer from {name_ranks(late)}: ending every rank by force")
         reason.explain()
         team.abort(reason.status)
     for rank in range(1, team.size):

@@ -82,7 +82,7 @@ class Keeper:
 
     def _write_state(self, folder: "Folder", sections: dict[str, object], run: Run | None) -> None:
         # Parallel HDF5 needs every rank, so rank 0 writes alone while some are busy or lost.
-        if self._in_parallel and run is not None and not self._crew.late:
+        if self._in_parallel and run is not None and not self._crew.delegates.owed:
             blank = {name: np.zeros_like(getattr(run.grid, name)) for name in _GRID_FIELDS}
             hollow = replace(run, grid=replace(run.grid, **blank))
             try:
@@ -95,7 +95,7 @@ class Keeper:
     def _fill(self, run: Run, path: Path) -> None:
         from ptmpi.storage.blocks import holds
 
-        arrays = {f"run/grid/{name}": getattr(run.grid, name) for name in _GRID_FIELDS}
+        arrays = {f"run/grid.{name}": getattr(run.grid, name) for name in _GRID_FIELDS}
         self._crew.write_blocks(run, arrays, path)
         if not holds(path, arrays):
             raise RuntimeError("the blocks that other ranks wrote did not all reach the file")

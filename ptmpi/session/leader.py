@@ -128,13 +128,13 @@ class Leader:
 
     def _check(self) -> None:
         self.crew.worker.alarm.check()
-        self.crew.collect()
-        if self.crew.late and time.monotonic() > self._deadline + self.crew.team.patience:
+        self.crew.delegates.collect()
+        if self.crew.delegates.owed and time.monotonic() > self._deadline + self.crew.team.patience:
             raise Stopped("the time limit")
 
     def _is_out_of_time(self) -> bool:
         # However short the limit, each invocation gets something done.
-        return time.monotonic() > self._deadline and self.crew.total.rows > 0
+        return time.monotonic() > self._deadline and self.crew.tally().rows > 0
 
     def save(self, status: Status | None, curve_seconds: float | None = None) -> None:
         """Checkpoint. With no status, the run has ended and the verdict gives one."""
@@ -164,7 +164,7 @@ class Leader:
     def _effort(self) -> Effort:
         rungs = 1 if self.run is None else len(self.run.grid.log_likelihood)
         usable = usable_ranks(rungs, self.sampler.walkers, "auto")
-        return self.stopwatch.effort(self.crew.total, self.crew.team.size, usable)
+        return self.stopwatch.effort(self.crew.tally(), self.crew.team.size, usable)
 
     def _mention_idle_ranks(self, run: Run, layout: str) -> None:
         rungs, walkers = run.grid.log_likelihood.shape

@@ -1,19 +1,23 @@
-"""The orders that rank 0 gives, and how any rank carries them out."""
+"""The orders that start from rank 0, and how any rank carries them out."""
 
+import math
+import pickle
 import time
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ptmpi.arrays import Floats
-from ptmpi.engine import Grid, Leg, Place, Plan, Sampler, advance
+from ptmpi.engine import Grid, Leg, Place, Plan, Sampler, advance, join
 from ptmpi.parallel.exchange import exchange
 from ptmpi.parallel.failure import Failure
 from ptmpi.parallel.signals import Alarm, Stopped
 from ptmpi.parallel.team import Channel, Check, Team
-from ptmpi.parallel.tiling import Tile
-from ptmpi.session.caller import Caller, Tally
+from ptmpi.parallel.tiling import Tile, branches, tile
+from ptmpi.session.caller import Caller
+from ptmpi.session.delegates import Delegates, Reply
 
 
 @dataclass(frozen=True)
@@ -22,16 +26,15 @@ class Evaluate:
 
 
 @dataclass(frozen=True)
-class TakePlan:
-    """The plan itself follows along the tree, since it is large and the same for all."""
-
-
-@dataclass(frozen=True)
 class Advance:
-    tile: Tile
-    block: Grid
+    """Goes to the first of `ranks`, which passes on the others' parts and joins their legs."""
+
+    ranks: range
+    block: Grid  # all of their tiles
     first_step: int
     steps: int
+    layout: str
+    new_plan: bytes | None  # pickled once, for every rank
 
 
 @dataclass(frozen=True)
@@ -41,14 +44,25 @@ class WriteBlock:
     arrays: dict[str, Floats]
 
 
-Order = Evaluate | TakePlan | Advance | WriteBlock
+Order = Evaluate | Advance | WriteBlock
 
 
-@dataclass(frozen=True)
-class Reply:
-    value: Any
-    tally: Tally
-    failure: Failure | None = None
+def place_of(tiles: tuple[Tile, ...], ranks: range) -> Place:
+    first, last = tiles[ranks[0]], tiles[ranks[-1]]
+    return Place(
+        range(first.rungs.start, last.rungs.stop), range(first.walkers.start, last.walkers.stop)
+    )
+
+
+def divide(order: Advance, tiles: tuple[Tile, ...]) -> dict[int, Advance]:
+    """The parts of an order, by the rank that each goes to."""
+    whole, parts = place_of(tiles, order.ranks), {}
+    for ranks in branches(order.ranks, len(tiles[0].group)):
+        place, offset = place_of(tiles, ranks), whole.walkers.start
+        walkers = range(place.walkers.start - offset, place.walkers.stop - offset)
+        block = order.block.cut(Place(place.rungs, walkers))
+        parts[ranks[0]] = replace(order, ranks=ranks, block=block)
+    return parts
 
 
 class Worker:
@@ -56,20 +70,26 @@ class Worker:
 
     def __init__(self, team: Team, sampler: Sampler, caller: Caller, alarm: Alarm) -> None:
         self.team, self.sampler, self.caller, self.alarm = team, sampler, caller, alarm
+        self.delegates = Delegates(team, caller)
 
     def serve(self) -> None:
         """The life of every rank but 0: answer orders until there are none."""
-        while (order := self.team.receive(0, Channel.ORDER)) is not None:
-            if isinstance(order, TakePlan):
-                self.plan = self.team.share(None)  # type: ignore[assignment]
-                continue
+        team = self.team
+        while True:
+            team.wait(lambda: [] if team.senders(Channel.ORDER) else [0])
+            sender = team.senders(Channel.ORDER)[0]
+            if (order := pickle.loads(team.take(sender, Channel.ORDER))) is None:
+                return
             try:
-                value, failure = self.carry_out(order, self._check), None
+                value = self.carry_out(order, self._check)
             except BaseException as error:
-                value, failure = None, Failure.of(error).on_rank(self.team.rank)
-            self.team.send(0, Channel.REPLY, Reply(value, self.take_tally(), failure))
+                value = None
+                team.send(sender, Channel.REPLY, Failure.of(error).on_rank(team.rank))
+                self.delegates.halt()
+                self.delegates.settle(math.inf)  # rank 0 ends the job if this takes too long
+            team.send(sender, Channel.REPLY, Reply(value, self.caller.take_tally()))
 
-    def carry_out(self, order: Evaluate | Advance | WriteBlock, check: Check) -> Any:
+    def carry_out(self, order: Order, check: Check) -> Any:
         match order:
             case Evaluate(latent):
                 return self.caller.evaluate(check, latent)
@@ -80,28 +100,49 @@ class Worker:
 
                 return write_block(self.team, path, place.rungs, place.walkers, arrays)
 
-    def take_tally(self) -> Tally:
-        tally, self.caller.tally = self.caller.tally, Tally()
-        return tally
+    def share_out(self, orders: Mapping[int, Order], check: Check) -> list[Any]:
+        """Send other ranks their orders, carry out our own, and wait for every answer."""
+        answers = dict.fromkeys(orders)
+        for rank in sorted(orders, reverse=True)[:-1]:
+            self.delegates.give(rank, orders[rank], partial(answers.__setitem__, rank))
+        self.team.flush(check)
+        answers[self.team.rank] = self.carry_out(orders[self.team.rank], check)
+        self.team.wait(self.delegates.late, check)
+        return list(answers.values())
+
+    def tiles(self, plan: Plan, layout: str) -> tuple[Tile, ...]:
+        return tile(tuple(plan.rung_costs.tolist()), self.sampler.walkers, self.team.size, layout)
 
     def _advance(self, order: Advance, check: Check) -> Leg:
-        tile, tally = order.tile, self.caller.tally
-        start, not_stepping = time.monotonic(), self.team.seconds_waited + tally.likelihood
+        if order.new_plan is not None and self.team.rank != 0:
+            self.plan = pickle.loads(order.new_plan)
+        tiles = self.tiles(self.plan, order.layout)
+        if len(order.ranks) == 1:
+            return self._step(order, tiles[self.team.rank], check)
+        parts = divide(order, tiles)
+        parts[self.team.rank] = replace(parts[self.team.rank], new_plan=None)
+        places = [place_of(tiles, part.ranks) for part in parts.values()]
+        return join(self.share_out(parts, check), places)
+
+    def _step(self, order: Advance, mine: Tile, check: Check) -> Leg:
+        team, caller = self.team, self.caller
+        start = time.monotonic() - team.seconds_waited - caller.seconds_inside
         leg = advance(
             self.sampler,
             self.plan,
             order.block,
-            Place(tile.rungs, tile.walkers),
+            Place(mine.rungs, mine.walkers),
             order.first_step,
             order.steps,
-            partial(self.caller.evaluate, check),
-            partial(exchange, self.team, tile.group, check),
+            partial(caller.evaluate, check),
+            partial(exchange, team, mine.group, check),
         )
-        not_stepping = self.team.seconds_waited + tally.likelihood - not_stepping
-        tally.stepping += time.monotonic() - start - not_stepping
+        end = time.monotonic() - team.seconds_waited - caller.seconds_inside
+        caller.tally.stepping += end - start
         return leg
 
     def _check(self) -> None:
         self.alarm.check()
         if self.team.senders(Channel.HALT):
-            raise Stopped("rank 0")
+            raise Stopped("another rank")
+        self.delegates.collect()

@@ -28,13 +28,13 @@ def encode(value: object, arrays: dict[str, Array], path: str) -> Any:
         return value
     if is_dataclass(value):
         names = [field.name for field in fields(value) if field.init]
-        return {name: encode(getattr(value, name), arrays, f"{path}/{name}") for name in names}
+        return {name: encode(getattr(value, name), arrays, _below(path, name)) for name in names}
     if isinstance(value, Mapping):
         # Keys may be the user's text, which is not fit for a path.
         items = enumerate(value.items())
-        return {str(key): encode(item, arrays, f"{path}/{index}") for index, (key, item) in items}
+        return {str(key): encode(item, arrays, _below(path, index)) for index, (key, item) in items}
     if isinstance(value, tuple | list):
-        return [encode(item, arrays, f"{path}/{index}") for index, item in enumerate(value)]
+        return [encode(item, arrays, _below(path, index)) for index, item in enumerate(value)]
     raise TypeError(f"cannot store {path}, a {type(value).__name__}")
 
 
@@ -57,6 +57,11 @@ def decode(tree: Any, hint: Any, read: Callable[[str], Array]) -> Any:
         return hint(**{name: decode(item, _hints(hint)[name], read) for name, item in tree.items()})
     key_type, item_type = arguments or (str, Any)
     return {key_type(key): decode(item, item_type, read) for key, item in tree.items()}
+
+
+def _below(path: str, part: str | int) -> str:
+    """One level of groups, and dots after that: an HDF5 group costs as much as a dataset."""
+    return f"{path}{'.' if '/' in path else '/'}{part}"
 
 
 @cache

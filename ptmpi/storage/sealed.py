@@ -91,15 +91,16 @@ def read(file: h5py.File, section: str, hint: Any) -> Any:
 
 
 def _image(sections: Mapping[str, object]) -> io.BytesIO:
-    arrays: dict[str, Array] = {}
-    for name, value in sections.items():
-        text = json.dumps(encode(value, arrays, name))
-        arrays[f"{name}/json"] = np.frombuffer(text.encode(), np.uint8)
     image = io.BytesIO()
     with h5py.File(image, "w", userblock_size=_SEAL_BYTES) as file:
         file.attrs["format_version"] = FORMAT_VERSION
-        for path, array in arrays.items():
-            file.create_dataset(path, data=array)
+        for name, value in sections.items():
+            arrays: dict[str, Array] = {}
+            text = json.dumps(encode(value, arrays, name))
+            group = file.create_group(name)
+            group.create_dataset("json", data=np.frombuffer(text.encode(), np.uint8))
+            for path, array in arrays.items():
+                group.create_dataset(path.removeprefix(f"{name}/"), data=array)
     return image
 
 

@@ -1,6 +1,7 @@
 """A run on two ranks and one ten times longer: memory, and the cost of saves and of reviews.
 
-The likelihood is scalar and costs next to nothing, which is the hardest case for saving.
+The likelihood is scalar. One that costs nothing is the hardest case for saving, which takes a fixed
+time for each call.
 """
 
 import argparse
@@ -17,7 +18,7 @@ import numpy as np
 import ptmpi
 
 COLUMNS = (
-    "Evaluations | Seconds | Peak MB on rank 0 | On rank 1 | Saves | Late save, ms | "
+    "Microseconds a call | Evaluations | Seconds | Peak MB on rank 0 | On rank 1 | Saves | Late save, ms | "
     "Late review, ms | Share of time saving | Folder over raw draws"
 )
 
@@ -35,14 +36,24 @@ def time_calls(owner, name):
     return durations
 
 
-def on_each_rank(evaluations, folder):
+def costing(microseconds):
+    def log_likelihood(x):
+        end = time.perf_counter() + microseconds / 1e6
+        while time.perf_counter() < end:
+            pass
+        return -0.5 * float(x @ x)
+
+    return log_likelihood
+
+
+def on_each_rank(microseconds, evaluations, folder):
     from mpi4py import MPI
 
     from ptmpi import engine
     from ptmpi.session.leader import Leader
 
     saves, reviews = time_calls(Leader, "save"), time_calls(engine, "review")
-    model = ptmpi.Model(lambda x: -0.5 * float(x @ x), dict.fromkeys("abcdefghij", (-10, 10)))
+    model = ptmpi.Model(costing(microseconds), dict.fromkeys("abcdefghij", (-10, 10)))
     start = time.perf_counter()
     keywords = {"seed": 1, "ess": None, "max_evaluations": evaluations, "progress": False}
     result = ptmpi.sample(model, output=folder, **keywords)
@@ -54,23 +65,22 @@ def on_each_rank(evaluations, folder):
         stored = sum(path.stat().st_size for path in Path(folder).iterdir())
         save, review = (1e3 * median(each[len(each) // 2 :]) for each in (saves, reviews))
         print(
-            f"| {evaluations:,} | {wall:.1f} | {peaks[0]:.0f} | {peaks[1]:.0f} | {len(saves)} | "
+            f"| {microseconds} | {evaluations:,} | {wall:.1f} | "
+            f"{peaks[0]:.0f} | {peaks[1]:.0f} | {len(saves)} | "
             f"{save:.0f} | {review:.0f} | {sum(saves) / wall:.1%} | {stored / raw:.2f} |"
         )
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--evaluations", type=int, default=3_000_000, help="of the shorter run")
-    parser.add_argument("--inside", help=argparse.SUPPRESS)
-    arguments = parser.parse_args()
-    if arguments.inside:
-        return on_each_rank(arguments.evaluations, arguments.inside)
-    print(f"| {COLUMNS} |\n" + "| --- " * 9 + "|", flush=True)
-    for evaluations in (arguments.evaluations, 10 * arguments.evaluations):
+    parser.add_argument("--inside", nargs=3, help=argparse.SUPPRESS)
+    if inside := parser.parse_args().inside:
+        return on_each_rank(int(inside[0]), int(inside[1]), inside[2])
+    print(f"| {COLUMNS} |\n" + "| --- " * 10 + "|", flush=True)
+    for case in ((0, 1_000_000), (0, 10_000_000), (100, 150_000), (100, 1_500_000)):
         with tempfile.TemporaryDirectory() as folder:
-            script = [__file__, f"--evaluations={evaluations}", f"--inside={folder}"]
-            subprocess.run(["mpirun", "-n", "2", sys.executable, *script], check=True, timeout=3600)
+            script = [__file__, "--inside", *map(str, case), folder]
+            subprocess.run(["mpirun", "-n", "2", sys.executable, *script], check=True, timeout=900)
 
 
 if __name__ == "__main__":

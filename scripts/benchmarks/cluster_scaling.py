@@ -2,25 +2,25 @@
 
 Nothing here runs on that many ranks. For each count, one process runs a 10-parameter job with a
 walker for each rank, up to an effective size of 100 a walker, and times rank 0's serial work: the
-reviews, and cutting, packing, unpacking and joining real legs. The network's figures and the
+reviews, and cutting, packing and joining real legs along the tree. The network's figures and the
 likelihood's, 10 to 30 ms at random, are assumed.
 """
 
 import pickle
 import time
 from collections import Counter
-from math import ceil, log, sqrt
+from math import ceil, sqrt
 
 from scipy.special import ndtri
 
 import ptmpi
 from ptmpi import engine
-from ptmpi.parallel.team import FAN_OUT
 from ptmpi.parallel.threads import one_thread
 from ptmpi.parallel.tiling import tile
 from ptmpi.session.caller import Tally
+from ptmpi.session.delegates import Reply
 from ptmpi.session.pace import Pace
-from ptmpi.session.worker import Advance, Reply
+from ptmpi.session.worker import Advance, divide, place_of
 
 CALL_SECONDS, CALL_SPREAD = 0.02, 0.02 / sqrt(12)
 MESSAGE_SECONDS, BYTES_A_SECOND, POLL_SECONDS = 20e-6, 1e9, 2e-3
@@ -45,22 +45,25 @@ def advance(sampler, run, place, steps):
     return engine.advance(sampler, run.plan, block, place, run.step, steps, evaluate, lambda a: a)
 
 
-def model_leg(sampler, run, tiles, steps, seconds, sizes):
-    """One rank's real order and reply stand for each of the others'."""
-    ranks, places = len(tiles), [engine.Place(each.rungs, each.walkers) for each in tiles]
-    reply = pickle.dumps(Reply(advance(sampler, run, places[0], steps), Tally()), 5)
-
-    def pack():
-        cuts = map(run.grid.cut, places)
-        return [
-            pickle.dumps(Advance(t, c, run.step, steps), 5)
-            for t, c in zip(tiles, cuts, strict=True)
-        ]
-
-    orders, packing = timed(pack)
-    _, unpacking = timed(lambda: engine.join([pickle.loads(reply).value for _ in places], places))
-    sizes["order"], sizes["reply"] = len(orders[0]), max(sizes["reply"], len(reply))
-    seconds["legs"] += packing + unpacking + ranks * (sending(len(orders[0])) + sending(len(reply)))
+def model_leg(sampler, run, tiles, steps, new_plan, seconds, sizes):
+    """Time the first rank's part at each level of the tree, with real orders and replies."""
+    ranks = range(len(tiles))
+    while len(ranks) > 1:
+        block = run.grid.cut(place_of(tiles, ranks))
+        order = Advance(ranks, block, run.step, steps, "auto", new_plan)
+        parts, dividing = timed(divide, order, tiles)
+        places = [place_of(tiles, part.ranks) for part in parts.values()]
+        orders, packing = timed(list, (pickle.dumps(part, 5) for part in parts.values()))
+        legs = [advance(sampler, run, place, steps) for place in places]
+        replies, replying = timed(list, (pickle.dumps(Reply(leg, Tally()), 5) for leg in legs))
+        legs, unpacking = timed(list, (pickle.loads(reply).value for reply in replies))
+        _, joining = timed(engine.join, legs, places)
+        seconds["legs"] += dividing + packing + unpacking + joining + replying / len(legs)
+        seconds["legs"] += sum(sending(len(each)) for each in orders + replies) + 2 * POLL_SECONDS
+        sizes["order"] = max(sizes["order"], *map(len, orders))
+        sizes["reply"] = max(sizes["reply"], *map(len, replies))
+        ranks = parts[max(parts)].ranks
+    ranks = len(tiles)
     calls = tiles[0].load * steps
     seconds["likelihood"] += calls * CALL_SECONDS
     seconds["uneven calls"] += ndtri(1 - 0.5 / ranks) * CALL_SPREAD * sqrt(calls)
@@ -80,15 +83,13 @@ def model_job(ranks):
 
     run = engine.begin(sampler, dealt)
     while not run.finished(settings):
-        sizes["plan"] = len(pickle.dumps(run.plan, 5))
-        levels = ceil(log(ranks, FAN_OUT))
-        seconds["plan"] += levels * (FAN_OUT * sending(sizes["plan"]) + POLL_SECONDS)
+        new_plan = pickle.dumps(run.plan, 5)
         tiles = tile(tuple(run.plan.rung_costs.tolist()), ranks, ranks, "auto")
         left = run.steps_left
         while left:
             steps = pace.steps(tiles, left, float("inf"))
-            model_leg(sampler, run, tiles, steps, seconds, sizes)
-            left -= steps
+            model_leg(sampler, run, tiles, steps, new_plan, seconds, sizes)
+            left, new_plan = left - steps, None
         whole = engine.Place(range(run.plan.rungs), range(ranks))
         run = run.after(advance(sampler, run, whole, run.steps_left))
         (run, _), spent = timed(engine.review, sampler, run, dealt)
@@ -97,14 +98,14 @@ def model_job(ranks):
 
 
 def main():
-    parts = ("likelihood", "uneven calls", "reviews", "legs", "batches", "plan")
-    print(f"| Ranks | Calls | Plan, order, reply, kB | {' | '.join(parts)} | Busy at 1 s a call |")
+    parts = ("likelihood", "uneven calls", "reviews", "legs", "batches")
+    print(f"| Ranks | Calls | Order, reply, kB | {' | '.join(parts)} | Busy at 1 s a call |")
     print("| --- " * (len(parts) + 4) + "|")
     for ranks in (64, 256, 1024, 4096):
         with one_thread():
             seconds, sizes, calls = model_job(ranks)
         shares = " | ".join(f"{seconds[part] / seconds.total():.1%}" for part in parts)
-        messages = ", ".join(f"{sizes[name] / 1e3:.0f}" for name in ("plan", "order", "reply"))
+        messages = ", ".join(f"{sizes[name] / 1e3:.0f}" for name in ("order", "reply"))
         stretch = 1 / CALL_SECONDS - 1  # what grows with the cost of a call
         slow = seconds.total() + stretch * sum(
             seconds[p] for p in ("likelihood", "uneven calls", "batches")

@@ -81,6 +81,14 @@ def test_blocks_of_rungs_and_walkers(team):
     assert bits(team, 7, **few) == bits(team, 1, **few)
 
 
+def test_orders_and_legs_pass_along_a_tree(team, unbroken, monkeypatch):
+    monkeypatch.setattr("ptmpi.parallel.tiling.FAN_OUT", 2)
+    assert bits(team, 7) == unbroken
+    few = {"walkers": 4, "max_evaluations": 15_000}
+    monkeypatch.setattr("ptmpi.parallel.tiling._COST_OF_SHARING", 0.1)  # blocks within branches
+    assert bits(team, 6, **few) == bits(team, 1, **few)
+
+
 def test_batches_and_slow_steps_dealt_out_row_by_row(team, unbroken, monkeypatch):
     monkeypatch.setattr("ptmpi.session.leader.LONGEST_LEG", 0)
     monkeypatch.setattr("ptmpi.session.crew._NOT_WORTH_A_MESSAGE", 0)
@@ -138,17 +146,18 @@ def test_ranks_with_different_data_are_refused(team):
         ptmpi.sample(model(lambda points: log_likelihood(points) + (team.rank == 2)), **JOB)
 
 
-def test_a_failure_on_one_rank_reaches_every_script(team):
+def test_a_failure_on_one_rank_reaches_every_script(team, monkeypatch):
+    monkeypatch.setattr("ptmpi.parallel.tiling.FAN_OUT", 2)  # rank 4 answers to rank 3
     calls = 0
 
     def failing(points):
         nonlocal calls
         calls += 1
-        if team.rank == 1 and calls > 5:
+        if team.rank == 4 and calls > 5:
             raise KeyError("lost")
         return log_likelihood(points)
 
     for layout in LAYOUTS:
         calls = 0
-        with pytest.raises(ptmpi.ModelError, match=r"on rank 1.*KeyError.*angle"):
+        with pytest.raises(ptmpi.ModelError, match=r"^on rank 4, the.*KeyError.*angle"):
             ptmpi.sample(model(failing), layout=layout, **JOB)

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ptmpi.parallel.tiling import LAYOUTS, tile, usable_ranks
+from ptmpi.parallel.tiling import LAYOUTS, branches, tile, usable_ranks
 
 costs = st.lists(st.floats(0, 4), min_size=1, max_size=24).map(tuple)
 
@@ -22,6 +22,17 @@ def test_every_cell_has_one_owner(costs, walkers, ranks, layout):
         assert [rung for mate in group for rung in mate.rungs] == list(range(len(costs)))
     assert (owners == 1).all()
     assert len(tiles) <= min(ranks, usable_ranks(len(costs), walkers, layout))
+
+
+@settings(derandomize=True)
+@given(st.integers(1, 4096), st.integers(1, 20), st.integers(0, 9))
+def test_branches_are_few_and_keep_groups_whole(groups, members, start):
+    ranks = range(start * members, (start + groups) * members)
+    parts = branches(ranks, members)
+    assert [rank for part in parts for rank in part] == list(ranks)
+    assert len(parts[0]) == 1
+    assert len(parts) < 32 + members
+    assert all(len(part) == 1 or part.start % members == part.stop % members == 0 for part in parts)
 
 
 def test_layouts_mean_what_they_say():
