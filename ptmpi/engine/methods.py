@@ -30,7 +30,7 @@ def at_start(sampler: Sampler, run: Run, meter: Meter) -> Run:
 def after_exact_round(sampler: Sampler, before: Run, run: Run, trace: Trace, meter: Meter) -> Run:
     """`before` and `run` lie either side of the ordinary review."""
     run, settings = free_stuck(before, run, trace), sampler.settings
-    if run.ledger is None:
+    if (ledger := run.ledger) is None:
         return run
     if isinstance(settings, Search):
         run = _counted(polished(sampler, run, meter), meter)
@@ -38,7 +38,7 @@ def after_exact_round(sampler: Sampler, before: Run, run: Run, trace: Trace, met
     if settings.method == "tempering":
         return run
     if run.dynamic is None:
-        return start(sampler, run, run.ledger)
+        return start(sampler, run, ledger)
     # More exact draws cannot undo a finish that moved the answer, so that check keeps no run going.
     rest = replace(run.outcome, checks=tuple(c for c in run.outcome.checks if c.name != FINISH))
     done = settings.ess is not None and is_enough(rest, settings.ess)

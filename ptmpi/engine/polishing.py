@@ -67,8 +67,9 @@ def _starts(surveyor: Surveyor) -> Floats:
 
 def polished(sampler: Sampler, run: Run, meter: Meter) -> Run:
     model, space, surveyor = sampler.model, sampler.space, Surveyor(sampler, run, meter)
+    known = run.plan.cold.mixture
     terrain = Terrain(
-        space, surveyor, lambda rows: model.relabel(space.wrap(rows)), run.plan.cold.mixture, 0, 0
+        space, surveyor, lambda rows: model.relabel(space.wrap(rows)), known, known, 0, 0
     )
     starts, reached = _starts(surveyor), -np.inf
     for _ in range(MOST_CLIMBS):

@@ -41,8 +41,6 @@ class Search(Settings):
         object.__setattr__(self, "schedule", _read(self.schedule))
 
     def scheduled(self, beta: float) -> float:
-        if isinstance(self.schedule, str):
-            return 1.0
-        if isinstance(self.schedule, Sequence):
+        if isinstance(self.schedule, tuple):
             return next((1 / each for each in self.schedule if 1 / each > beta), 1.0)
-        return beta / self.schedule or 1.0
+        return beta / self.schedule if beta and isinstance(self.schedule, float) else 1.0

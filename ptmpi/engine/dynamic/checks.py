@@ -40,7 +40,7 @@ def finish_check(sampler: Sampler, dynamic: Dynamic, ledger: Ledger | None) -> C
     if dynamic.shelf or not (ledger and ledger.epochs):
         return Check(FINISH, False, "No draws of the exact finish have been kept yet.", LONGER)
     whole, walkers = total(ledger.epochs), sampler.walkers
-    below, visits = shares_by_walker(sampler.space, ledger, dynamic.sample)
+    below, visits = shares_by_walker(sampler, ledger, dynamic.sample)
     before = np.hstack([below.reshape(walkers, -1), visits])
     after = np.hstack([whole.below.reshape(walkers, -1), whole.visits]) / whole.draws
     shift = np.abs(after.mean(axis=0) - before.mean(axis=0))

@@ -24,7 +24,8 @@ SHORTEST_ROUND = 32
 FEWEST_SETTLING_ROUNDS, MOST_SETTLING_ROUNDS = 3, 40
 GROWTH = 0.3  # of the recorded steps, in each round
 FINISH_ESS = 500  # the recursion's answer is this precise before the exact finish tests it
-PATIENCE = 60_000  # kept states, after which a slow or collapsed recursion is given up
+PATIENCE = 60_000  # kept states, after which collapsed weights are given up
+MOST_BEFORE_FINISH = 400_000  # kept states, however few effective ones they hold
 
 
 def start(sampler: Sampler, run: Run, ledger: Ledger) -> Run:
@@ -118,9 +119,9 @@ def review_boosted(
             sampler, replace(run, rough_draws=draws), dynamic, dynamic.shelf, trace
         ), None
     ledger = trimmed(ledger, run.plan.copies * sampler.walkers)
-    run, long = replace(run, ledger=ledger), dynamic.rows * sampler.walkers > PATIENCE
+    run, states = replace(run, ledger=ledger), dynamic.rows * sampler.walkers
     if sampler.settings.reweighting != "exact":
-        run = replace(run, rough_draws=None, ends_for=FOR_GOOD * (long and dynamic.collapsed))
-    elif long or effective_sizes(total(ledger.epochs)).min() >= FINISH_ESS:
+        run = replace(run, ends_for=FOR_GOOD * (states > PATIENCE and dynamic.collapsed))
+    elif states > MOST_BEFORE_FINISH or effective_sizes(total(ledger.epochs)).min() >= FINISH_ESS:
         return _finish(sampler, replace(run, rough_draws=draws), dynamic, dynamic.shelf, rng), None
     return _planned(sampler, replace(run, rough_draws=None), dynamic), draws

@@ -26,7 +26,7 @@ class Dynamic:
     shelf: Shelf | None  # until the exact finish begins
     controller: Controller
     flux: Flux
-    sample: Pool  # thinned boosted draws, with their latest weights
+    sample: Pool  # the recursion's answer so far, resampled and thinned
     recursion: tuple[float, ...] = ()
     efficiency: float = 1.0  # the weights' effective number over their number
     settling_rounds: int = 0
