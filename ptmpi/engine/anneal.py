@@ -16,12 +16,12 @@ from ptmpi.engine.shares import EXPLORING
 from ptmpi.engine.trace import Trace
 from ptmpi.engine.tuning import MOST_HOT_COMPONENTS, learn_moves, learn_shape, prior_rung
 from ptmpi.errors import ModelError
-from ptmpi.noise import Purpose, stream
+from ptmpi.noise import KN, Purpose, stream
 from ptmpi.record import Outcome
 from ptmpi.tempering.annealing import next_beta
 
 MOST_BLIND_DRAWS = 200_000  # from the prior, in search of a non-zero likelihood
-RENEWAL = 1.1  # independent draws' worth of steps at each temperature
+RENEWAL = KN("RN", 1.1)  # independent draws' worth of steps at each temperature
 MOST_STEPS = 24
 WARM_VALUES = 120_000
 
@@ -65,7 +65,7 @@ def begin(sampler: Sampler, evaluate: Evaluate) -> Run:
         descent=Descent((rung,), states[:1]),
     )
     rng = stream(sampler.settings.seed, Purpose.START, 1)
-    run = _cool(sampler, run, Harvest(states, run.pool.weights), rng)
+    run = _cool(sampler, run, Harvest(states, run.pool.weights), [run.pool], rng)
     least = sampler.menu.least_shares
     shares = least + (1 - least.sum()) * np.eye(len(least))[0]
     return replace(
@@ -73,14 +73,14 @@ def begin(sampler: Sampler, evaluate: Evaluate) -> Run:
     )
 
 
-def _cool(sampler: Sampler, run: Run, crop: Harvest, rng: np.random.Generator) -> Run:
+def _cool(
+    sampler: Sampler, run: Run, crop: Harvest, pools: list[Pool], rng: np.random.Generator
+) -> Run:
     rung, copies = run.plan.cold, sampler.first_copies
     beta = next_beta(rung.beta, crop.states.log_likelihood.ravel(), crop.weights.ravel())
     beta = min(beta, sampler.settings.scheduled(rung.beta))
-    pool, grid = (
-        run.pool.cooled(beta - rung.beta),
-        crop.resampled(sampler, copies, beta - rung.beta, rng),
-    )
+    pool = joined([part.cooled(beta - rung.beta) for part in pools])
+    grid = crop.resampled(sampler, copies, beta - rung.beta, rng)
     rung, _ = learn_shape(sampler, replace(rung, beta=beta), pool, MOST_HOT_COMPONENTS, rng)
     return replace(run, grid=grid, pool=pool, plan=Plan(rung, copies))
 
@@ -122,11 +122,10 @@ def cool(
     run = replace(
         run,
         plan=replace(run.plan, cold=rung),
-        pool=joined([run.pool.rows(slice(-2 * len(new), None)), new]),
         hunting=_remember_warm(run.hunting, trace, rng),
         descent=_passed(descent, rung, run.grid[:1]),
     )
-    run = _cool(sampler, run, crop, rng)
+    run = _cool(sampler, run, crop, [run.pool.rows(slice(-len(new), None)), new], rng)
     return replace(run, round_steps=int(np.clip(np.ceil(RENEWAL / rung.pace), 2, MOST_STEPS)))
 
 

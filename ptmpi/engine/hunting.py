@@ -1,28 +1,28 @@
-"""Run a mode hunt between rounds, and settle walkers in what it finds."""
+"""Decide when to hunt for modes and to extend ridges, and act on what is found."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ptmpi.arrays import Floats
+from ptmpi.arrays import Bools, Floats
 from ptmpi.engine.calls import Meter, better_fit
-from ptmpi.engine.grid import Grid, fieldwise
-from ptmpi.engine.plan import Rung
+from ptmpi.engine.grid import Grid
 from ptmpi.engine.run import Hunting, Run
 from ptmpi.engine.sampler import Sampler
-from ptmpi.hunt.peaks import draw, heated
-from ptmpi.hunt.search import Catch, hunt
-from ptmpi.hunt.terrain import SURPRISING, Terrain
-from ptmpi.mixture.density import Mixture, combine, log_sum_exp
+from ptmpi.engine.settling import Settlement
+from ptmpi.hunt.search import extend, hunt
+from ptmpi.hunt.terrain import Terrain
+from ptmpi.mixture.density import Mixture
+from ptmpi.mixture.fitting import fewest_points, responsibilities, supports
 from ptmpi.record import BestFit
-from ptmpi.tempering.annealing import normalised, resample
 
 SCOUTS = 20
 MOST_SCOUTS = 192
-SLIGHT = 0.003  # of the evidence: new peaks that add less are left to the ordinary moves
 EMPTY_HUNTS_IF_RUGGED = 3
 LATER_SHARE = 0.05  # of the evaluations, for hunts once the search has ended
-FEWEST_SETTLERS = 4  # for each new peak at T=1, so that it can be learned even if it is light
+MOST_EXTENSIONS = 6
+FIRST_WAIT = 20_000  # evaluations
+PATIENCE = 0.5  # of the evaluations so far: how long a hunt waits for the walkers to settle
 
 
 @dataclass
@@ -46,117 +46,90 @@ def usual_ratio(sampler: Sampler, run: Run) -> float:
     return float(np.median(heights - run.plan.cold.mixture.log_density(latent, space)))
 
 
-def _search(
-    sampler: Sampler, run: Run, terrain: Terrain, rng: np.random.Generator
-) -> tuple[Catch, Hunting]:
-    hunting, space, copies = run.hunting, sampler.space, run.plan.copies
-    cold, hot = (
-        fieldwise(lambda array: array.reshape(-1, *array.shape[2:]), run.grid[rungs])
-        for rungs in (slice(copies), slice(copies, None))
-    )
-    some = rng.permutation(len(cold.latent))[:8]
-    starts = cold.latent[some[np.argsort(-cold.log_likelihood[some])[[0, -1]]]]
-    warm = np.vstack([hunting.warm, hot.latent, starts])
-    values = np.concatenate(
-        [hunting.warm_log_likelihood, hot.log_likelihood, terrain.log_likelihood(starts)]
-    )
-    guesses = sampler.model.guess[: 0 if hunting.hunts else None]
-    count = min(int(SCOUTS * 1.5 ** min(hunting.catches, 20)), MOST_SCOUTS)
-    catch = hunt(terrain, starts, guesses, (warm, values + space.log_prior(warm)), count, rng)
-    left = np.setdiff1d(np.arange(len(hunting.warm)), catch.examined)
-    return catch, replace(hunting, warm=warm[left], warm_log_likelihood=values[left])
+def _is_trusted(sampler: Sampler, run: Run) -> Bools:
+    """Which components rest on enough points. The others may hide a mode by describing it badly."""
+    mixture, space = run.plan.cold.mixture, sampler.space
+    sample = run.pool.sample(sampler.half, mixture, space)
+    shares = responsibilities(mixture, mixture.squared_radii(sample.latent, space))
+    counts = supports(shares * sample.weights)
+    return np.asarray(counts >= min(1.5 * fewest_points(space.dim), counts.max()))
 
 
-def _settle(
-    sampler: Sampler,
-    rung: Rung,
-    cells: Grid,
-    peaks: Mixture,
-    log_normaliser: float,
-    meter: Meter,
-    rng: np.random.Generator,
-) -> Rung:
-    """Move a rung's cells to new peaks, in place and in proportion to the mass that they add."""
-    space, count, cold = sampler.space, cells.log_likelihood.size, rung.beta == 1
-    peaks = heated(peaks, rung.beta)
-    evened = replace(peaks, weights=(peaks.weights + 1 / peaks.size) / 2)
-    offered = max(count, 32 * peaks.size * cold)
-    states = meter(draw(evened, offered, space, rng))
-    states = states[np.isfinite(states.log_likelihood)]
-    heights = rung.beta * states.log_likelihood + space.log_prior(states.latent)
-    known = log_normaliser + rung.mixture.log_density(states.latent, space)
-    new = heights > known + SURPRISING
-    if not new.any():
-        return rung
-    states, log_weights = states[new], (heights - evened.log_density(states.latent, space))[new]
-    log_mass = log_sum_exp(log_weights, axis=0) - np.log(offered)
-    share = float(np.exp(log_mass - np.logaddexp(log_mass, log_normaliser)))
-    settlers = states[resample(normalised(log_weights), max(1, round(share * count)), rng)]
-    places = rng.permutation(count)
-    cells[np.unravel_index(places[: round(share * count)], cells.heading.shape)] = settlers[
-        : round(share * count)
-    ]
-    if cold:
-        extra = states[
-            rng.permutation(len(log_weights))[: min(FEWEST_SETTLERS * peaks.size, count // 4)]
-        ]
-        cells[np.unravel_index(places[-len(extra.latent) :], cells.heading.shape)] = extra
-    share = float(np.clip(share, 0.05, 0.95))
-    return replace(rung, mixture=combine([rung.mixture.weighing(1 - share), peaks.weighing(share)]))
-
-
-def _settle_everywhere(
-    sampler: Sampler,
-    run: Run,
-    peaks: Mixture,
-    log_normalisers: Floats,
-    meter: Meter,
-    rng: np.random.Generator,
-) -> Run:
-    """Swaps never carry a better state up the ladder, so the hot rungs need settlers too."""
-    plan, grid = run.plan, fieldwise(np.copy, run.grid)
-    cold = _settle(sampler, plan.cold, grid[: plan.copies], peaks, log_normalisers[0], meter, rng)
-    hot = [
-        _settle(sampler, rung, grid[row : row + 1], peaks, normaliser, meter, rng)
-        if rung.beta
-        else rung
-        for row, (rung, normaliser) in enumerate(
-            zip(plan.hot, log_normalisers[1:], strict=True), plan.copies
-        )
-    ]
-    return replace(run, grid=grid, plan=replace(plan, cold=cold, hot=tuple(hot)))
-
-
-def seek_modes(
-    sampler: Sampler, run: Run, log_normalisers: Floats, meter: Meter, rng: np.random.Generator
-) -> Run:
-    """Hunt once. `log_normalisers` are the distinct rungs'. A catch reopens the warm-up."""
-    model, spotter, spent = (
-        sampler.model,
-        Spotter(sampler, meter, run.outcome.best_fit),
-        meter.calls,
-    )
-    terrain = Terrain(
+def _survey(sampler: Sampler, run: Run, spotter: Spotter, log_evidence: float) -> Terrain:
+    mixture = run.plan.cold.mixture
+    return Terrain(
         sampler.space,
         spotter,
-        lambda latent: model.relabel(sampler.space.wrap(latent)),
-        run.plan.cold.mixture,
+        sampler.tidy,
+        mixture,
+        mixture.select(_is_trusted(sampler, run)),
         usual_ratio(sampler, run),
-        float(log_normalisers[0]),
+        log_evidence,
     )
-    catch, hunting = _search(sampler, run, terrain, rng)
-    hunting = replace(
+
+
+def _with_heights(terrain: Terrain, states: Grid) -> tuple[Floats, Floats]:
+    latent = states.latent.reshape(-1, terrain.space.dim)
+    return latent, states.log_likelihood.ravel() + terrain.space.log_prior(latent)
+
+
+def _hunt_once(
+    sampler: Sampler, run: Run, terrain: Terrain, rng: np.random.Generator
+) -> tuple[Mixture | None, Hunting]:
+    hunting, copies = run.hunting, run.plan.copies
+    # With one rung, and no warm points left, the cold ones must serve.
+    hot, hot_heights = _with_heights(terrain, run.grid[copies if run.plan.hot else 0 :])
+    heights = hunting.warm_log_likelihood + sampler.space.log_prior(hunting.warm)
+    warm = np.vstack([hunting.warm, hot]), np.append(heights, hot_heights)
+    doubtful = terrain.whole.means[~terrain.is_home(terrain.whole.means)]
+    guesses = np.vstack([sampler.model.guess[: 0 if hunting.hunts else None], doubtful])
+    count = min(int(SCOUTS * 1.4 ** min(hunting.catches, 20)), MOST_SCOUTS)
+    catch = hunt(terrain, _with_heights(terrain, run.grid[:copies]), guesses, warm, count, rng)
+    left = np.setdiff1d(np.arange(len(hunting.warm)), catch.examined)
+    return catch.peaks, replace(
         hunting,
+        warm=hunting.warm[left],
+        warm_log_likelihood=hunting.warm_log_likelihood[left],
         hunts=hunting.hunts + 1,
+        catches=hunting.catches + bool(catch.peaks),
         wanted=max(hunting.wanted, EMPTY_HUNTS_IF_RUGGED * (catch.rugged and not hunting.settled)),
-        empty=hunting.empty + 1,
-        next_due=max(
-            2 * run.evaluations, run.evaluations + int((meter.calls - spent) / LATER_SHARE)
-        ),
+        empty=0 if catch.peaks else hunting.empty + 1,
     )
-    run = replace(run, hunting=hunting, outcome=replace(run.outcome, best_fit=spotter.best))
-    if catch.peaks is None or catch.log_mass < log_normalisers[0] + np.log(SLIGHT):
+
+
+def seek(
+    sampler: Sampler,
+    run: Run,
+    log_normalisers: Floats,
+    steady: bool,
+    meter: Meter,
+    rng: np.random.Generator,
+) -> Run:
+    """Look for mass that the walkers miss, if a look is due. A find reopens the warm-up.
+
+    `log_normalisers` are those of the distinct rungs. While the walkers are still on their way
+    somewhere, scouts would only report where they are going, so a look can wait.
+    """
+    hunting, spent = run.hunting, meter.calls
+    next_due = hunting.next_due or int((1 + PATIENCE) * run.evaluations + FIRST_WAIT)
+    overdue = run.evaluations >= next_due
+    hunts = overdue or (steady and not hunting.settled)
+    extends = run.ledger is None and (steady or overdue) and hunting.extensions < MOST_EXTENSIONS
+    run = replace(run, hunting=replace(hunting, next_due=next_due))
+    if not (hunts or extends):
         return run
-    run = _settle_everywhere(sampler, run, catch.peaks, log_normalisers, meter, rng)
-    hunting = replace(hunting, empty=0, catches=hunting.catches + 1)
-    return replace(run, hunting=hunting, ledger=None, draws=0, draws_at_fit=0)
+    spotter = Spotter(sampler, meter, run.outcome.best_fit)
+    terrain, peaks = _survey(sampler, run, spotter, float(log_normalisers[0])), None
+    if hunts:
+        peaks, hunting = _hunt_once(sampler, run, terrain, rng)
+        wait = max(run.evaluations, (meter.calls - spent) / LATER_SHARE)
+        next_due = run.evaluations + int(wait if hunting.settled else PATIENCE * run.evaluations)
+    if extends and not peaks:
+        peaks = extend(terrain, _with_heights(terrain, run.grid[: run.plan.copies]), rng)
+        hunting = replace(hunting, extensions=hunting.extensions + bool(peaks))
+        log_normalisers = log_normalisers[:1]
+    outcome = replace(run.outcome, best_fit=spotter.best)
+    run = replace(run, hunting=replace(hunting, next_due=next_due), outcome=outcome)
+    return (
+        Settlement(peaks, sampler.space, meter, rng).apply(run, log_normalisers) if peaks else run
+    )

@@ -15,15 +15,9 @@ from ptmpi.engine.verdict import LONGER, is_enough
 from ptmpi.record import Check, Outcome
 
 
-def _counted(run: Run, meter: Meter) -> Run:
-    return replace(
-        run, evaluations=run.evaluations + meter.calls, nan_count=run.nan_count + meter.nans
-    )
-
-
 def at_start(sampler: Sampler, run: Run, meter: Meter) -> Run:
     if isinstance(sampler.settings, Search):
-        return _counted(with_guesses_tried(sampler, run, meter), meter)
+        return with_guesses_tried(sampler, run, meter).counted(meter)
     return run
 
 
@@ -33,7 +27,7 @@ def after_exact_round(sampler: Sampler, before: Run, run: Run, trace: Trace, met
     if (ledger := run.ledger) is None:
         return run
     if isinstance(settings, Search):
-        run = _counted(polished(sampler, run, meter), meter)
+        run = polished(sampler, run, meter).counted(meter)
         return replace(run, ledger=None, rough_draws=None, ends_for=FOR_GOOD)
     if settings.method == "tempering":
         return run

@@ -66,11 +66,9 @@ def _starts(surveyor: Surveyor) -> Floats:
 
 
 def polished(sampler: Sampler, run: Run, meter: Meter) -> Run:
-    model, space, surveyor = sampler.model, sampler.space, Surveyor(sampler, run, meter)
-    known = run.plan.cold.mixture
-    terrain = Terrain(
-        space, surveyor, lambda rows: model.relabel(space.wrap(rows)), known, known, 0, 0
-    )
+    space, surveyor = sampler.space, Surveyor(sampler, run, meter)
+    mixture = run.plan.cold.mixture
+    terrain = Terrain(space, surveyor, sampler.tidy, mixture, mixture, level=0, log_evidence=0)
     starts, reached = _starts(surveyor), -np.inf
     for _ in range(MOST_CLIMBS):
         scouts = climb(terrain, starts, np.ones(len(starts), dtype=bool))

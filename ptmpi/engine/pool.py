@@ -63,6 +63,6 @@ class Pool:
         by_walker = np.einsum("rw,rwd->wd", weights, offsets.reshape(rows, walkers, dim))
         count = (weights.ravel() @ offsets**2).sum() / (np.square(by_walker).sum() + 1e-300)
         # Short directions, which matter most to the fit, forget sooner than the means do.
-        count = min(count * KN("CT", 2), KN("CK", 0.5) * effective_count(weights))
+        count = min(count * KN("CT", 2), KN("CK", 1) * effective_count(weights))
         sample = Sample(latent, weights.ravel() * count, np.tile(half, rows))
-        return sample.select(weights.ravel() > 1e-3 / weights.size)
+        return sample.select(weights.ravel() > 1e-3 / weights.size).distinct()

@@ -4,13 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from ptmpi.arrays import Floats
 from ptmpi.engine import anneal, methods
 from ptmpi.engine.calls import Evaluate, Meter
 from ptmpi.engine.dynamic.rounds import review_boosted
 from ptmpi.engine.estimates import trimmed
 from ptmpi.engine.harvest import harvest
-from ptmpi.engine.hunting import seek_modes
+from ptmpi.engine.hunting import seek
 from ptmpi.engine.keeping import account, snapshots
 from ptmpi.engine.ledger import Ledger
 from ptmpi.engine.outcome import assess, noting
@@ -24,6 +23,7 @@ from ptmpi.engine.tuning import MOST_COLD_COMPONENTS, learn_moves, learn_shape
 from ptmpi.mixture.modes import Atlas, chart
 from ptmpi.noise import KN, Purpose, stream
 from ptmpi.record import Draws
+from ptmpi.tempering.reweighting import Reweighting
 from ptmpi.tempering.swaps import swap_rates
 
 REFIT_GROWTH = 1.4
@@ -31,7 +31,12 @@ MOST_RECHARTS = 3  # a neck that is nearly a valley must not reopen the warm-up 
 
 
 def _learn(
-    sampler: Sampler, run: Run, trace: Trace, reading: Reading, rng: np.random.Generator
+    sampler: Sampler,
+    run: Run,
+    trace: Trace,
+    reading: Reading,
+    meter: Meter,
+    rng: np.random.Generator,
 ) -> tuple[Run, Atlas | None]:
     """Tune every rung. Mixtures are refitted ever more rarely, and then give a new atlas."""
     plan, tally, atlas = run.plan, trace.tally, None
@@ -41,7 +46,7 @@ def _learn(
     cold, refit = plan.cold, run.ledger is None or draws >= REFIT_GROWTH * run.draws_at_fit
     if refit:
         cold, sample = learn_shape(sampler, cold, pool, MOST_COLD_COMPONENTS, rng)
-        atlas = chart(cold.mixture, sample, sampler.space)
+        atlas = chart(cold.mixture, sample, sampler.space, lambda rows: meter(rows).log_likelihood)
     cold = learn_moves(
         sampler,
         cold,
@@ -66,6 +71,18 @@ def _recharted(run: Run, atlas: Atlas | None) -> Run:
     return run
 
 
+def _with_ladder(run: Run, trace: Trace, ladder: Reweighting) -> Run:
+    betas = run.plan.betas
+    rates = swap_rates(betas, snapshots(run, trace)[0])
+    outcome = replace(
+        run.outcome,
+        betas=tuple(betas.tolist()),
+        swap_rates=tuple(rates.tolist()),
+        recursion=ladder.changes,
+    )
+    return replace(run, outcome=outcome)
+
+
 def _temper(
     sampler: Sampler, run: Run, trace: Trace, meter: Meter, rng: np.random.Generator
 ) -> tuple[Run, Draws | None]:
@@ -74,33 +91,28 @@ def _temper(
     if ledger:
         ledger = trimmed(ledger, run.plan.copies * sampler.walkers)
         run = replace(run, ledger=None if has_gone_stale(ledger, reading) else ledger)
-    run, atlas = _learn(sampler, run, trace, reading, rng)
+    run, atlas = _learn(sampler, run, trace, reading, meter, rng)
     run = _recharted(run, atlas)
 
-    log_normalisers: Floats = np.array([reading.log_evidence])
+    log_normalisers = np.array([reading.log_evidence])
     if ladder:
-        rates = swap_rates(run.plan.betas, snapshots(run, trace)[0])
-        seen = {"betas": tuple(run.plan.betas.tolist()), "swap_rates": tuple(rates.tolist())}
-        run = replace(run, outcome=replace(run.outcome, recursion=ladder.changes, **seen))  # type: ignore[arg-type]
+        run = _with_ladder(run, trace, ladder)
         hot = ladder.log_normalisers[1:] + np.log(run.support[0] / run.support[1])
         log_normalisers = np.append(log_normalisers, hot)
-    if not run.hunting.settled or (atlas and run.evaluations >= run.hunting.next_due):
-        run = seek_modes(sampler, run, log_normalisers, meter, rng)
-    moved = respaced(sampler, run, rates) if ladder and run.draws else None
+    if atlas:
+        run = seek(sampler, run, log_normalisers, not reading.drifting, meter, rng)
+    # After a find, the swap rates just measured describe states that are gone.
+    moved = (
+        respaced(sampler, run, np.array(run.outcome.swap_rates)) if ladder and run.draws else None
+    )
     run = moved or run
 
     kept = draws if run.ledger else None
-    if run.ledger is None and run.hunting.settled and atlas:
-        run = replace(run, ledger=Ledger.open(run.pool, atlas, log_normalisers[0], run.draws))
-    run = _counted(replace(run, rough_draws=None if kept else draws), meter)
+    if run.ledger is None and run.hunting.settled and run.draws and atlas:
+        run = replace(run, ledger=Ledger.open(run.pool, atlas, reading.log_evidence, run.draws))
+    run = replace(run, rough_draws=None if kept else draws).counted(meter)
     run = replace(run, outcome=assess(sampler, run))
     return schedule(sampler, run, unsettled=moved is not None), kept
-
-
-def _counted(run: Run, meter: Meter) -> Run:
-    return replace(
-        run, evaluations=run.evaluations + meter.calls, nan_count=run.nan_count + meter.nans
-    )
 
 
 def review(sampler: Sampler, run: Run, evaluate: Evaluate) -> tuple[Run, Draws | None]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from ptmpi.arrays import Floats
+from ptmpi.engine.calls import Meter
 from ptmpi.engine.dynamic.state import Dynamic
 from ptmpi.engine.grid import Grid
 from ptmpi.engine.ledger import Ledger
@@ -32,7 +33,8 @@ class Hunting:
     catches: int = 0
     wanted: int = 1  # empty hunts in a row that would end the search
     empty: int = 0
-    next_due: int = 0  # the evaluations at which to search again, once it has ended
+    extensions: int = 0  # of ridges
+    next_due: int = 0  # the evaluations by which to hunt again, come what may
 
     @property
     def settled(self) -> bool:
@@ -74,6 +76,11 @@ class Run:
             trace=self.trace.then(leg.trace) if self.trace else leg.trace,
             evaluations=self.evaluations + leg.trace.tally.calls,
             nan_count=self.nan_count + leg.trace.tally.nans,
+        )
+
+    def counted(self, meter: Meter) -> "Run":
+        return replace(
+            self, evaluations=self.evaluations + meter.calls, nan_count=self.nan_count + meter.nans
         )
 
     def finished(self, settings: Settings) -> bool:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ptmpi.arrays import Bools, Ints
+from ptmpi.arrays import Bools, Floats, Ints
 from ptmpi.engine.settings import MOST_PARAMETERS, Settings
 from ptmpi.errors import InputError
 from ptmpi.model import Model
@@ -67,6 +67,10 @@ class Sampler:
     def pool_rows(self) -> int:
         """How many draws of each walker are held for fitting."""
         return max(2, int(np.clip(4 * self.model.dim**2, 16_000, 60_000)) // self.walkers)
+
+    def tidy(self, latent: Floats) -> Floats:
+        """Wrap angles and sort interchangeable components, for (n, dim) points."""
+        return self.model.relabel(self.space.wrap(latent))
 
     def longest_round(self, rungs: int) -> int:
         return max(SHORTEST_ROUND, ROUND_VALUES // (rungs * self.walkers * (self.model.dim + 2)))

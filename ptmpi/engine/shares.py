@@ -19,7 +19,7 @@ def drifts(scores: Floats, travel: Floats) -> Floats:
     tries, rise = scores[:, 0].sum(axis=1), scores[:, 3].sum(axis=1)
     clear = rise**2 > 14 * TRAVEL_UNIT * travel[:, -1] + TRAVEL_UNIT**2
     mean = np.abs(rise) / TRAVEL_UNIT / np.maximum(tries, 1)
-    return np.where(clear & (mean > 0.03), mean, 0)
+    return np.where(clear & (mean > 0.02), mean, 0)
 
 
 def best_shares(gains: Floats, drift: Floats, least: Floats, doubt: float) -> Floats:

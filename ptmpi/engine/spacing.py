@@ -16,7 +16,7 @@ from ptmpi.tempering.ladder import WIDEST_GAP, respace, rungs_needed
 LEAN, FULL, URGENT = 0.08, 1.0, 4.0  # hot evaluations for each cold one
 SLUGGISH = 0.05  # a T=1 pace at which the ladder has to carry states between modes
 MOST_COLD_CELLS = 2048
-GROWTH = 0.2  # of the draws so far, in each round
+GROWTH = 0.16  # of the draws so far, in each round
 
 
 def tune_hot_rungs(
@@ -78,6 +78,9 @@ def schedule(sampler: Sampler, run: Run, unsettled: bool) -> Run:
         plan = replace(plan, copies=2 * plan.copies)
     hot_every = max(1, round(len(plan.hot) / plan.copies / _hot_effort(sampler, run, unsettled)))
     plan = replace(plan, hot_every=hot_every, swap_every=sampler.settings.swap_every or hot_every)
-    steps = max(GROWTH * run.draws / plan.copies, min(2 / plan.cold.pace, 64), SHORTEST_ROUND)
+    kept = sum(epoch.draws for epoch in run.ledger.epochs) if run.ledger else 0
+    steps = max(
+        GROWTH * (kept + run.draws / 4) / plan.copies, min(1.5 / plan.cold.pace, 64), SHORTEST_ROUND
+    )
     longest = sampler.longest_round(plan.copies + len(plan.hot) // hot_every)
     return replace(run, plan=plan, grid=grid, round_steps=min(int(steps), longest))

@@ -22,7 +22,8 @@ STICKY = 2.0  # nats by which the mixture underrates a point, which then holds i
 @dataclass(frozen=True)
 class Reading:
     log_evidence: float  # a rough one
-    unsettled: bool
+    drifting: bool  # some move is carrying the walkers up or down the likelihood
+    unfilled: bool  # there is mass that the walkers have yet to fill
     sticky: float  # the share of walkers at points that independent draws are slow to leave
 
 
@@ -31,7 +32,7 @@ def read(sampler: Sampler, run: Run, trace: Trace) -> Reading:
     drifting = bool(drifts(tally.scores[:copies].sum(0), tally.travel[:copies].sum(0)).any())
     drawn = ~np.isnan(trace.offers.log_weight)
     if not drawn.any():
-        return Reading(usual_ratio(sampler, run), drifting, 0.0)
+        return Reading(usual_ratio(sampler, run), drifting, False, 0.0)
     proposed, held = trace.offers.log_weight[drawn], trace.offers.log_weight_held[drawn]
     log_evidence = best_guess(proposed, held)
     # Importance sampling sees mass that the chains have yet to fill; the bridge does not.
@@ -39,12 +40,14 @@ def read(sampler: Sampler, run: Run, trace: Trace) -> Reading:
     unfilled = weights.mean() > 1.05 + 1.5 * weights.std() / np.sqrt(weights.size)
     risen = run.ledger is not None and log_evidence > run.ledger.log_guess + SUDDEN_RISE
     sticky = float((held > log_evidence + STICKY).mean())
-    return Reading(log_evidence, bool(drifting or unfilled or risen), sticky)
+    return Reading(log_evidence, drifting, bool(unfilled or risen), sticky)
 
 
 def has_gone_stale(ledger: Ledger, reading: Reading) -> bool:
     """Whether the chains have left the posterior for which the ledger was opened."""
-    return has_moved_away(ledger) or (reading.unsettled and len(ledger.epochs) <= YOUNG)
+    return has_moved_away(ledger) or (
+        (reading.drifting or reading.unfilled) and len(ledger.epochs) <= YOUNG
+    )
 
 
 def modes_differ(old: Atlas, new: Atlas) -> bool:

@@ -14,6 +14,7 @@ from ptmpi.mixture.density import single
 from ptmpi.mixture.fitting import Sample
 from ptmpi.mixture.sizing import refit
 from ptmpi.moves.base import Score
+from ptmpi.noise import KN
 from ptmpi.tempering.annealing import resample
 
 MOST_COLD_COMPONENTS = 48
@@ -44,8 +45,11 @@ def learn_shape(
     chosen = resample(pool.weights.ravel(), sampler.archive_size, rng)
     archive = pool.latent.reshape(-1, space.dim)[chosen]
     # Capped near the components' widths, or a hop between modes would dwarf all local progress.
-    widths = np.minimum(archive.std(axis=0), 3 * np.exp(mixture.weights @ np.log(mixture.widths)))
-    scales = np.append(widths, pool.log_likelihood.ravel()[chosen].std())
+    widths = np.minimum(
+        archive.std(axis=0), KN("SC", 5) * np.exp(mixture.weights @ np.log(mixture.widths))
+    )
+    low, high = np.quantile(pool.log_likelihood.ravel()[chosen], [0.16, 0.84])
+    scales = np.append(widths, (high - low) / 2)
     return replace(rung, mixture=mixture, archive=archive, scales=scales + 1e-15), sample
 
 

@@ -13,6 +13,7 @@ LENGTHS = np.array([0.2, 1, 3])
 LONGEST_STRIDE = 0.25  # in widths of the prior for each parameter, so scouts keep to their basins
 SMALL_GAIN = 0.03
 PATIENCE = 3
+MOST_STRIDES = 200
 FREE_STRIDES = 3  # before a scout is asked whether it is on the slope of a known mode
 
 
@@ -67,14 +68,16 @@ def _is_homeward(terrain: Terrain, scouts: Scouts, asked: Ints, ask_the_way: boo
     return homeward
 
 
-def climb(terrain: Terrain, starts: Floats, to_summit: Bools) -> Scouts:
+def climb(
+    terrain: Terrain, starts: Floats, to_summit: Bools, strides: int = MOST_STRIDES
+) -> Scouts:
     """Climb until a summit or, unless `to_summit` says otherwise, a known mode is reached."""
     known, count = terrain.known, len(starts)
     roots = known.roots[known.nearest(starts, terrain.space)]
     scouts = Scouts(starts.copy(), terrain.height(starts), roots, np.zeros(count, dtype=bool))
     steps, slopes = np.zeros_like(starts), np.zeros_like(starts)
     reach, stalls = np.ones(count), np.where(np.isfinite(scouts.height), 0, PATIENCE)
-    for stride in range(min(40 + 4 * terrain.space.dim, 200)):
+    for stride in range(min(strides, 40 + 4 * terrain.space.dim)):
         asked = np.flatnonzero((stalls < PATIENCE) & ~scouts.recalled & ~to_summit)
         ask_the_way = stride >= FREE_STRIDES and stride % 2 == 1
         scouts.recalled[asked] = _is_homeward(terrain, scouts, asked, ask_the_way)

@@ -61,13 +61,15 @@ def shape(terrain: Terrain, summit: Floats, height: float, axes: Floats) -> Mixt
     return single(summit, axes / np.sqrt(2 * falls)[:, None], dof=dim + 4)
 
 
-def weigh(terrain: Terrain, peak: Mixture, rng: np.random.Generator) -> tuple[Mixture, float]:
+def weigh(
+    terrain: Terrain, peak: Mixture, excess: float, rng: np.random.Generator
+) -> tuple[Mixture, float]:
     """The peak refitted to importance draws, and the log of the mass that it adds."""
     space, count = terrain.space, 64 + 6 * terrain.space.dim
     latent = draw(peak, count, space, rng)
     heights = terrain.log_likelihood(latent) + space.log_prior(latent)
     log_weights = heights - peak.log_density(latent, space)
-    new = terrain.is_surprising(latent, heights)
+    new = terrain.excess(latent, heights) > excess
     if not new.any():
         return peak, -np.inf
     weights = normalised(log_weights)

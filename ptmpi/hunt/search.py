@@ -7,13 +7,16 @@ import numpy as np
 from ptmpi.arrays import Floats, Ints
 from ptmpi.hunt import suspects
 from ptmpi.hunt.climbing import Scouts, climb
+from ptmpi.hunt.frontier import explore
 from ptmpi.hunt.peaks import shape, weigh
 from ptmpi.hunt.scanning import scan
-from ptmpi.hunt.terrain import Terrain
+from ptmpi.hunt.terrain import SURPRISING, Terrain
 from ptmpi.mixture.density import Mixture, combine
 from ptmpi.tempering.annealing import normalised
 
 NEGLIGIBLE = np.log(5e-4)  # of the evidence
+SLIGHT = np.log(4e-3)  # all the new peaks together; less is left to the ordinary moves
+OUT_OF_REACH = 5.0  # nats of excess at which the chains cannot fill a region in good time
 SPIKE = np.log(60)
 FAR_BELOW = 15.0  # nats under the known mass, by a summit's rough width, that need no closer look
 
@@ -21,14 +24,14 @@ FAR_BELOW = 15.0  # nats under the known mass, by a summit's rough width, that n
 @dataclass(frozen=True)
 class Catch:
     peaks: Mixture | None  # weighted by mass
-    log_mass: float
     examined: Ints  # of the warm points
     rugged: bool  # there are many local summits, so one empty hunt proves little
 
 
 def _new_peaks(
-    terrain: Terrain, scouts: Scouts, rng: np.random.Generator
-) -> tuple[list[Mixture], Floats]:
+    terrain: Terrain, scouts: Scouts, excess: float, rng: np.random.Generator
+) -> Mixture | None:
+    """Weighted by the mass that stands `excess` nats above the mixture; None if that is slight."""
     space, peaks, log_masses = terrain.space, list[Mixture](), list[float]()
     rough = np.linalg.slogdet(scouts.roots)[1] + space.dim * np.log(2 * np.pi) / 2
     # No peak can hold more than its likelihood, as the prior's whole mass is one.
@@ -44,33 +47,43 @@ def _new_peaks(
         if seen and combine(seen).squared_radii(summit, space).min() < 2 + space.dim / 2:
             continue
         seen.append(shape(terrain, summit[0], height[0], scouts.roots[index]))
-        peak, log_mass = weigh(terrain, seen[-1], rng)
+        peak, log_mass = weigh(terrain, seen[-1], excess, rng)
         # Any fit leaves some excess inside a known mode; only a large one is a spike.
-        if log_mass > floor + SPIKE * terrain.is_home(summit)[0]:
+        inside = terrain.is_home(summit) & (height > terrain.component_heights.max())
+        if log_mass > floor + SPIKE * inside[0]:
             peaks.append(peak)
             log_masses.append(log_mass)
-    return peaks, np.array(log_masses)
+    if np.logaddexp.reduce([-np.inf, *log_masses]) < terrain.log_evidence + SLIGHT:
+        return None
+    return replace(combine(peaks), weights=normalised(np.array(log_masses)))
 
 
 def hunt(
     terrain: Terrain,
-    cold: Floats,
+    cold: tuple[Floats, Floats],
     guesses: Floats,
     warm: tuple[Floats, Floats],
     count: int,
     rng: np.random.Generator,
 ) -> Catch:
-    """Scan through the first `cold` point, and climb from them all, from the `guesses`, and from
-    about `count` each of scanned peaks and `warm` points, which come with their heights."""
-    scanned, rugged = scan(terrain, cold[0], rng)
+    """Climb from the `guesses`, and from up to `count` each of scanned peaks and warm points.
+
+    `cold` and `warm` are draws from T=1 and from high temperatures, with their heights.
+    """
+    some = rng.choice(len(cold[0]), 8)
+    bases = cold[0][some[np.argsort(-cold[1][some])[[0, -1]]]]
+    scanned, rugged = scan(terrain, bases[0], rng)
     scanned = scanned[np.argsort(-terrain.height(scanned))[:count]]
     chosen, examined = suspects.choose(terrain, *warm, count, rng)
-    starts = np.vstack([cold, guesses, scanned, warm[0][chosen]])
+    starts = np.vstack([bases, guesses, scanned, warm[0][chosen]])
     # Cold scouts go all the way up, since a spike may stand on a known mode.
-    scouts = climb(terrain, starts, to_summit=np.arange(len(starts)) < len(cold))
-    peaks, log_masses = _new_peaks(terrain, scouts, rng)
+    scouts = climb(terrain, starts, to_summit=np.arange(len(starts)) < len(bases))
     rugged |= bool((~scouts.recalled & ~terrain.is_home(scouts.latent)).sum() > 0.4 * count)
-    if not peaks:
-        return Catch(None, -np.inf, examined, rugged)
-    found = replace(combine(peaks), weights=normalised(log_masses))
-    return Catch(found, float(np.logaddexp.reduce(log_masses)), examined, rugged)
+    return Catch(_new_peaks(terrain, scouts, SURPRISING, rng), examined, rugged)
+
+
+def extend(
+    terrain: Terrain, cold: tuple[Floats, Floats], rng: np.random.Generator
+) -> Mixture | None:
+    """Components for the ends of ridges that the mixture stops short of."""
+    return _new_peaks(terrain, explore(terrain, *cold), OUT_OF_REACH, rng)

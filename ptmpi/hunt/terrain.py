@@ -18,8 +18,9 @@ class Terrain:
     space: Space
     log_likelihood: Callable[[Floats], Floats]  # of (n, dim) latent points
     tidy: Callable[[Floats], Floats]  # wraps angles and sorts interchangeable components
-    known: Mixture
-    level: float  # the usual log ratio of the unnormalised posterior to `known`
+    whole: Mixture  # as fitted at T=1
+    known: Mixture  # its components that can be trusted to describe their modes
+    level: float  # the usual log ratio of the unnormalised posterior to `whole`
     log_evidence: float  # of the known modes
 
     def height(self, latent: Floats) -> Floats:
@@ -33,6 +34,10 @@ class Terrain:
         """At the known means. One that lies off a curved ridge counts as high as the ridge."""
         at_means = self.known.log_density(self.known.means, self.space) + self.level
         return np.maximum(self.height(self.known.means), at_means - self.space.dim / 2)
+
+    def excess(self, latent: Floats, height: Floats) -> Floats:
+        """Nats by which the posterior stands above the whole mixture."""
+        return height - self.whole.log_density(self.tidy(latent), self.space) - self.level
 
     def is_surprising(self, latent: Floats, height: Floats) -> Bools:
         predicted = self.known.log_density(self.tidy(latent), self.space) + self.level

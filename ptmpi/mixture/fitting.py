@@ -21,13 +21,20 @@ class Sample:
     weights: Floats  # (n,)
     half: Bools  # (n,); the two halves come from separate populations
 
+    def distinct(self) -> "Sample":
+        """With each repeated point once, holding all its weight."""
+        _, first, copy_of = np.unique(
+            self.latent.sum(axis=1), return_index=True, return_inverse=True
+        )
+        return Sample(self.latent[first], np.bincount(copy_of, self.weights), self.half[first])
+
     def select(self, rows: Ints | Bools) -> "Sample":
         return Sample(self.latent[rows], self.weights[rows], self.half[rows])
 
 
 def fewest_points(dim: int) -> float:
     """The effective points that a component needs before they may reshape it."""
-    return dim / 2 + 4
+    return 1.5 * dim + 3
 
 
 def responsibilities(mixture: Mixture, squared_radii: Floats) -> Floats:
@@ -46,8 +53,11 @@ def denoised_root(covariance: Floats, count: float) -> Floats:
     scales = np.sqrt(np.maximum(np.diag(covariance), SMALLEST_VARIANCE))
     values, vectors = np.linalg.eigh(covariance / scales / scales[:, None])
     logs = np.log(np.maximum(values, 1e-15))
-    noise = dim / count
-    bulk = np.abs(logs - logs[dim // 2]) < 2.4 * np.sqrt(noise) + noise
+    ratio = min(dim / count, 0.7)
+    noise, edges = ratio / (1 - 0.8 * ratio), 2.3 * np.log(1 + np.sqrt(ratio) * np.array([-1, 1]))
+    centred = logs - logs[dim // 2] + np.log(1 - ratio / 3)
+    bulk = (centred > edges[0]) & (centred < edges[1])
+    bulk[dim // 2] = True
     level = np.log(np.exp(logs[bulk]).mean())
     spread = np.square(logs[bulk] - level).sum()
     kept = max(0.0, 1 - (bulk.sum() - 1) * noise / max(spread, 1e-300))
@@ -55,25 +65,48 @@ def denoised_root(covariance: Floats, count: float) -> Floats:
     return np.asarray(np.exp(logs / 2)[:, None] * vectors.T * scales)
 
 
+def supports(shares: Floats) -> Floats:
+    """Each component's effective points, from weighted shares (k, n). One state that a stuck
+    walker repeats is still one point, however heavy."""
+    counts = shares.sum(axis=1)
+    return np.minimum(counts, counts**2 / (np.square(shares).sum(axis=1) + 1e-300))
+
+
+def _nudged(root: Floats, offsets: Floats, pull: Floats, count: float) -> tuple[Floats, Floats]:
+    """The shift and root of a component with too few points to reshape it: only what is clear."""
+    dim, whitened = len(root), np.linalg.solve(root.T, offsets.T).T
+    shift = pull @ whitened
+    spread = pull @ np.square(whitened - shift).sum(axis=1) / dim * count / (count - 1)
+    trust = max(0.0, 1 - 1.5 * dim * spread / count / (shift @ shift + 1e-300))
+    growth = np.clip(spread, 0.3, 3) ** (count / (count + 4) / 2)
+    return trust * shift @ root, root * growth
+
+
 def maximise(
     mixture: Mixture, sample: Sample, shares: Floats, squared_radii: Floats, space: Space
 ) -> Mixture:
-    """Refit each component to its share of the points. One with too few keeps its shape."""
+    """Refit each component to its share of the points."""
     shares = shares * sample.weights
-    counts = shares.sum(axis=1)
+    counts, masses = supports(shares), shares.sum(axis=1)
     pulls = shares * ((mixture.dof + space.dim) / (mixture.dof + squared_radii))
     means, roots = mixture.means.copy(), mixture.roots.copy()
-    memory = fewest_points(space.dim) / 2  # keeps a covariance from few points invertible
-    for k in np.flatnonzero(counts >= fewest_points(space.dim)):
+    memory = fewest_points(space.dim) / 5  # keeps a covariance from few points invertible
+    for k in np.flatnonzero(counts >= 4):
         rows = np.flatnonzero(shares[k] > 1e-3 * sample.weights)
+        if not len(rows):
+            continue
         pull = pulls[k, rows] / pulls[k, rows].sum()
         offsets = space.wrap(sample.latent[rows] - means[k])
-        shift = pull @ offsets
-        offsets = (offsets - shift) * np.sqrt(pull)[:, None]
-        old = (memory / (memory + counts[k])) ** 2
-        covariance = (1 - old) * (offsets.T @ offsets) + old * (roots[k].T @ roots[k])
-        means[k], roots[k] = space.wrap(means[k] + shift), denoised_root(covariance, counts[k])
-    return Mixture(np.maximum(counts / counts.sum(), 1e-12), means, roots, mixture.dof)
+        if counts[k] < fewest_points(space.dim):
+            shift, roots[k] = _nudged(roots[k], offsets, pull, counts[k])
+        else:
+            shift = pull @ offsets
+            offsets = (offsets - shift) * np.sqrt(pull)[:, None]
+            old = (memory / (memory + counts[k])) ** 2
+            covariance = (1 - old) * (offsets.T @ offsets) + old * (roots[k].T @ roots[k])
+            roots[k] = denoised_root(covariance, counts[k])
+        means[k] = space.wrap(means[k] + shift)
+    return Mixture(np.maximum(masses / masses.sum(), 1e-12), means, roots, mixture.dof)
 
 
 def improve(mixture: Mixture, sample: Sample, space: Space, passes: int) -> Mixture:

@@ -14,6 +14,7 @@ from ptmpi.mixture.fitting import (
     log_fit,
     maximise,
     responsibilities,
+    supports,
     widened,
 )
 from ptmpi.space import Space
@@ -75,9 +76,15 @@ def held_out_gain(parent: Mixture, sample: Sample, side: Bools, space: Space) ->
 
 
 def _split(parent: Mixture, sample: Sample, least_gain: float, space: Space) -> Mixture:
-    if sample.weights.sum() < 4 * fewest_points(space.dim):
+    if supports(sample.weights[None]) < 2 * fewest_points(space.dim):
         return parent
-    cuts = _candidate_cuts(parent, sample, space)
+    cuts = [
+        side
+        for side in _candidate_cuts(parent, sample, space)
+        if supports(np.array([side, ~side]) * sample.weights).min() >= 4 + space.dim / 4
+    ]
+    if not cuts:
+        return parent
     pairs = [_divide(parent, sample, side, space) for side in cuts]
     best = int(np.argmax([log_fit(pair, sample, space) for pair in pairs]))
     if held_out_gain(parent.weighing(1), sample, cuts[best], space) < least_gain:
