@@ -5,11 +5,13 @@ others, notices signals, and knows whom it is waiting for.
 """
 
 import pickle
+import sys
 import time
 import traceback
 from collections import defaultdict, deque
 from collections.abc import Callable, Collection
 from enum import IntEnum
+from itertools import count
 from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeVar
 
 from ptmpi.parallel.tiling import FAN_OUT
@@ -22,6 +24,7 @@ Check = Callable[[], None]  # called all through a wait; it ends the wait by rai
 
 _SPIN_SECONDS = 2e-4
 _LONGEST_PAUSE = 4e-3
+_ALONE = "ptmpi: still waiting for other ranks to start: call sample on all, or give it a comm"
 
 
 class Channel(IntEnum):
@@ -48,8 +51,11 @@ class Team:
         if comm is not None:
             # A communicator of our own keeps these messages apart from the model's.
             self.comm, request = comm.Idup()
+            polls = count()
             while not request.Test():
-                time.sleep(1e-3)
+                time.sleep(2e-3)
+                if next(polls) == 15_000 and self.rank == 0:
+                    print(_ALONE, file=sys.stderr, flush=True)
 
     def post(self, rank: int, channel: Channel, payload: bytes | memoryview) -> None:
         """Start sending a buffer, which must not change until `flush` returns."""

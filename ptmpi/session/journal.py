@@ -44,7 +44,8 @@ class PackedJournal:
 class Journal:
     def __init__(self, packed: PackedJournal | None = None) -> None:
         self.batches = [] if packed is None else _unpack(packed)
-        self.rewind()
+        self._position = 0
+        self.calls_replayed = 0  # in the batches that have been passed
 
     @property
     def calls(self) -> int:
@@ -54,13 +55,17 @@ class Journal:
     def nans(self) -> int:
         return sum(batch.nans for batch in self.batches)
 
-    def rewind(self) -> None:
-        self._position = 0
-        self.calls_replayed = 0  # in the batches that have been passed
+    @property
+    def calls_so_far(self) -> int:
+        """Up to and including the batch in hand, without a sum over all of them."""
+        return self.calls_replayed + sum(batch.calls for batch in self._in_hand())
+
+    def _in_hand(self) -> list[Batch]:
+        return self.batches[self._position : self._position + 1]
 
     def batch_for(self, latent: Floats) -> Batch:
         """The next batch: the recorded one if it has these very rows, or else a blank one."""
-        recorded = self.batches[self._position : self._position + 1]
+        recorded = self._in_hand()
         if not (recorded and np.array_equal(recorded[0].latent, latent, equal_nan=True)):
             blank = np.zeros(latent.shape), np.zeros(len(latent)), np.zeros(len(latent), bool)
             self.batches[self._position :] = [Batch(latent.copy(), *blank)]

@@ -121,7 +121,7 @@ class Leader:
 
     def _tend(self) -> None:
         self._check()
-        outcome = _with_journal(self._glance(), self.journal.calls_replayed)
+        outcome = _with_journal(self._glance(), self.journal.calls_so_far)
         self.progress.update(outcome, self.settings.ess, self.settings.max_evaluations)
         if self.keeper.is_due():
             self.save("running")

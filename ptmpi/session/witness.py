@@ -1,18 +1,17 @@
 """Make sure that every rank has the same likelihood, and the one that the run began with."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ptmpi.arrays import Bools, Floats
 from ptmpi.errors import InputError
+from ptmpi.model.checking import TOLERANCE
 from ptmpi.session.caller import Caller
 from ptmpi.session.opening import Opening
 
 _SAVED_ROWS = 4
 _FRESH_ROWS = 2
-# Another processor or BLAS rounds differently; a changed datum moves the value far more.
-_RELATIVE, _ABSOLUTE = 1e-11, 1e-6
 
 
 @dataclass(frozen=True)
@@ -21,6 +20,15 @@ class Witness:
     points: Floats  # (n, dim)
     log_likelihood: Floats  # (n,)
     is_saved: bool  # or else rank 0 has just evaluated it
+    peak: float = np.inf  # the posterior's log-likelihood, once it is known
+
+    @property
+    def tolerance(self) -> Floats:
+        """Room for other processors' and batches' rounding. A huge constant hardly widens it."""
+        size = np.abs(np.nan_to_num(self.log_likelihood, neginf=0))
+        depth = np.minimum(size, 1e3 + np.abs(self.peak - self.log_likelihood))
+        tolerance: Floats = TOLERANCE * (1 + depth) + 1e-13 * size
+        return tolerance
 
 
 def choose_witness(opening: Opening | None, caller: Caller, ranks: int) -> Witness | None:
@@ -28,7 +36,10 @@ def choose_witness(opening: Opening | None, caller: Caller, ranks: int) -> Witne
         return None
     if opening.run is not None:
         grid = opening.run.grid
-        return _among(grid.latent, grid.points, grid.log_likelihood, True)
+        witness = _among(grid.latent, grid.points, grid.log_likelihood, True)
+        if witness is None or opening.snapshot.outcome.phase == "anneal":
+            return witness
+        return replace(witness, peak=float(grid.log_likelihood.max()))
     if opening.journal is not None:
         rows = opening.journal.rows
         return _among(rows.latent, rows.points, rows.log_likelihood, rows.done)
@@ -55,7 +66,7 @@ def confirm_witness(witness: Witness | None, caller: Caller) -> None:
     if witness.latent.shape[1] != caller.model.dim:
         raise InputError("the model has other parameters than on rank 0")
     found = caller.call(witness.latent, nan_is_zero=True)
-    same = np.isclose(found.log_likelihood, witness.log_likelihood, _RELATIVE, _ABSOLUTE)
+    same = np.isclose(found.log_likelihood, witness.log_likelihood, 0, witness.tolerance)
     if not np.allclose(found.points, witness.points, rtol=1e-9, atol=0, equal_nan=True):
         finding = "the priors give other points"
     elif not same.all():

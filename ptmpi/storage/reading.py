@@ -58,7 +58,7 @@ def read_newest(folder: Path, hints: Mapping[str, Any], say: Say) -> dict[str, A
         if faults:
             evaluations = sections["snapshot"].outcome.evaluations
             say(
-                f"{', '.join(faults)} in {folder}: falling back to the earlier save "
+                f"{', '.join(faults)}: falling back to the earlier save "
                 f"{path.name}, made after {evaluations:,} evaluations"
             )
         return sections

@@ -63,14 +63,14 @@ def verified(path: Path, checksum: int | None = None) -> Iterator[BinaryIO]:
     try:
         file = path.open("rb")
     except FileNotFoundError:
-        raise DamagedError(f"{path.name} is missing") from None
+        raise DamagedError(f"{path} is missing") from None
     except OSError as error:
         raise StorageError(f"could not read {path}: {error.strerror}") from error
     with file:
         seal = file.read(_SEAL_BYTES)
         found, expected_seal = _measure(file)
         if seal != expected_seal or checksum not in (None, found):
-            raise DamagedError(f"{path.name} is damaged")
+            raise DamagedError(f"{path} is damaged")
         yield file
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ class Snapshot:
     identity: dict[str, Any] = field(default_factory=dict)  # what a resumed job must share
 
     def record(self, folder: Path | None) -> Record:
-        return Record(self.job, self.outcome, lambda: self._read_draws(folder), self.curves)
+        return Record(self.job, self.outcome, partial(self._read_draws, folder), self.curves)
 
     def _read_draws(self, folder: Path | None) -> Iterator[Draws]:
         if folder is not None:

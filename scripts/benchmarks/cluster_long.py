@@ -18,7 +18,8 @@ import numpy as np
 import ptmpi
 
 COLUMNS = (
-    "Microseconds a call | Evaluations | Seconds | Peak MB on rank 0 | On rank 1 | Saves | Late save, ms | "
+    "Microseconds a call | Evaluations | Seconds | Peak MB on rank 0 | On rank 1 | Saves | "
+    "Late save, ms | "
     "Late review, ms | Share of time saving | Folder over raw draws"
 )
 

@@ -99,8 +99,9 @@ def model_job(ranks):
 
 def main():
     parts = ("likelihood", "uneven calls", "reviews", "legs", "batches")
-    print(f"| Ranks | Calls | Order, reply, kB | {' | '.join(parts)} | Busy at 1 s a call |")
-    print("| --- " * (len(parts) + 4) + "|")
+    print("| Ranks | Calls | Seconds | Order, reply, kB", end=" ")
+    print(f"| {' | '.join(parts)} | Busy at 1 s a call |")
+    print("| --- " * (len(parts) + 5) + "|")
     for ranks in (64, 256, 1024, 4096):
         with one_thread():
             seconds, sizes, calls = model_job(ranks)
@@ -111,7 +112,8 @@ def main():
             seconds[p] for p in ("likelihood", "uneven calls", "batches")
         )
         busy = seconds["likelihood"] / CALL_SECONDS / slow
-        print(f"| {ranks} | {calls:,} | {messages} | {shares} | {busy:.0%} |", flush=True)
+        print(f"| {ranks} | {calls:,} | {seconds.total():.1f}", end=" ")
+        print(f"| {messages} | {shares} | {busy:.0%} |", flush=True)
 
 
 if __name__ == "__main__":

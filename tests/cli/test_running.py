@@ -108,6 +108,9 @@ def test_check(capsys):
 def test_a_terminal_gets_a_bar(output):
     screen, terminal = pty.openpty()
     with started(command("run", MODEL, "-o", output), stderr=terminal):
-        assert os.read(screen, 100).startswith(b"\r[")
+        shown = b""
+        while b"evaluations" not in shown:
+            shown += os.read(screen, 100)
+        assert b"\r[...." in shown
     os.close(screen)
     os.close(terminal)

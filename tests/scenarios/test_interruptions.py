@@ -144,6 +144,15 @@ def test_changed_data_are_refused(output, budget):
     sample(output, two_peaks.model(shift="1e-12"), max_time=0)  # mere rounding
 
 
+def test_changed_data_show_beside_a_huge_constant(output):
+    def model(shift):
+        return package.Model(lambda p: -((p[:, 0] - shift) ** 2) - 1e9, {"x": (-9, 9)}, True)
+
+    sample(output, model(0.0), max_evaluations=10_000)
+    with pytest.raises(package.InputError, match="changed since"):
+        sample(output, model(0.01))
+
+
 def test_another_job_is_refused_and_the_same_one_resumed(output, unbroken):
     sample(output, max_evaluations=10_000)
     for change in ({"seed": 4}, {"walkers": 20}, {"moves": "dream"}):
@@ -187,5 +196,6 @@ def test_a_long_run_keeps_memory_flat_and_files_small(output, monkeypatch):
 def test_a_batch_log_has_timed_lines_that_arrive_at_once(output):
     words = ["run", MODEL, "fault=hang", "after=30000", "-o", output, *JOB_FLAGS]
     with started(command(*words)) as process:
+        process.stdout.readline()
         line = process.stdout.readline()  # the job never ends, so only a flush can bring this
     assert re.fullmatch(rb"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d [^\r\x1b]* evaluations[^\r]*\n", line)
