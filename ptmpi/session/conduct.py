@@ -45,10 +45,7 @@ def conduct(team: Team, model: Model, request: Request) -> Snapshot | None:
         caller.take_tally()  # checks are no part of the run
         if opening is None:
             return together(team, worker.serve)
-        progress.note(
-            f"{model.dim} parameter{'s' * (model.dim > 1)}, {sampler.walkers} walkers, seed {seed}, "
-            f"on {team.size} rank{'s' * (team.size > 1)}"
-        )
+        progress.note(f"seed {seed}, walkers {sampler.walkers}, ranks {team.size}")
         crew = Crew(worker, options.layout)
         return together(team, lambda: lead(Leader(opening, crew, options, progress)))
 
