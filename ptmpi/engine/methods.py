@@ -6,7 +6,7 @@ from ptmpi.engine.calls import Meter
 from ptmpi.engine.dynamic.checks import FINISH, with_dynamic_checks
 from ptmpi.engine.dynamic.rounds import start
 from ptmpi.engine.dynamic.stuck import free_stuck
-from ptmpi.engine.polishing import polished, with_guesses_tried
+from ptmpi.engine.polishing import has_stopped_gaining, polished, with_guesses_tried
 from ptmpi.engine.run import FOR_GOOD, Run
 from ptmpi.engine.sampler import Sampler
 from ptmpi.engine.search import Search
@@ -24,12 +24,10 @@ def at_start(sampler: Sampler, run: Run, meter: Meter) -> Run:
 def after_exact_round(sampler: Sampler, before: Run, run: Run, trace: Trace, meter: Meter) -> Run:
     """`before` and `run` lie either side of the ordinary review."""
     run, settings = free_stuck(before, run, trace), sampler.settings
-    if (ledger := run.ledger) is None:
-        return run
-    if isinstance(settings, Search):
+    if isinstance(settings, Search) and (run.ledger or has_stopped_gaining(before, run)):
         run = polished(sampler, run, meter).counted(meter)
         return replace(run, ledger=None, rough_draws=None, ends_for=FOR_GOOD)
-    if settings.method == "tempering":
+    if (ledger := run.ledger) is None or settings.method == "tempering":
         return run
     if run.dynamic is None:
         return start(sampler, run, ledger)

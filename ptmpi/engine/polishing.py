@@ -14,6 +14,8 @@ from ptmpi.hunt.terrain import Terrain
 MOST_STARTS = 12
 MOST_CLIMBS = 8
 SMALL_GAIN = 1e-4
+FEWEST_HUNTS = 5
+HIGHER_PEAK = 0.1  # nats
 
 
 class Surveyor:
@@ -49,6 +51,13 @@ def with_guesses_tried(sampler: Sampler, run: Run, meter: Meter) -> Run:
     surveyor = Surveyor(sampler, run, meter)
     surveyor(sampler.model.guess)
     return surveyor.noted()
+
+
+def has_stopped_gaining(before: Run, run: Run) -> bool:
+    """Hunts that go on finding lower peaks matter to a sampler, but not to a search."""
+    old, new = before.outcome.best_fit, run.outcome.best_fit
+    gain = new.log_posterior - old.log_posterior if old and new else np.inf
+    return run.hunting.hunts >= FEWEST_HUNTS and gain < HIGHER_PEAK
 
 
 def _starts(surveyor: Surveyor) -> Floats:

@@ -30,7 +30,7 @@ class Controller:
         """Respond to the acceptance rate that the present boost gave."""
         state = self
         if self.boost <= self.proven_boost or self.boost >= TRIAL_FACTOR * self.proven_boost:
-            # Steps widen as the walkers spread, so the rate may not answer to the boost at all.
+            # No boost gets a proposal past a wall, so the rate may not answer to it at all.
             if self.boost > self.proven_boost and acceptance <= LEAST_GAIN * self.proven_acceptance:
                 return self.capped(self.proven_boost)
             state = replace(self, proven_boost=self.boost, proven_acceptance=acceptance)

@@ -44,24 +44,33 @@ def start(sampler: Sampler, run: Run, ledger: Ledger) -> Run:
     return _planned(sampler, run, Dynamic(shelf, Controller(settings.boost or 1), flux, run.pool))
 
 
+def _memory(sampler: Sampler, plan: Plan) -> float:
+    """Steps for an independent draw. Capped, since the pace is nil on a flat likelihood."""
+    return min(1 / plan.cold.pace, 16 + 4 * sampler.model.dim)
+
+
 def _planned(sampler: Sampler, run: Run, dynamic: Dynamic) -> Run:
     plan = run.plan
-    steps = max(2 / plan.cold.pace, GROWTH * dynamic.rows * dynamic.stride / plan.copies)
+    steps = max(2 * _memory(sampler, plan), GROWTH * dynamic.rows * dynamic.stride / plan.copies)
     steps = min(max(int(steps), SHORTEST_ROUND), sampler.longest_round(plan.copies))
     plan = replace(plan, log_boost=np.full(sampler.walkers, np.log(dynamic.controller.boost)))
     return replace(run, plan=plan, dynamic=dynamic, round_steps=steps)
 
 
-def _retuned(sampler: Sampler, run: Run, trace: Trace, rng: np.random.Generator) -> Run:
-    """Renew the archive from the boosted chains, as DREAM does."""
-    rung, tally = run.plan.cold, trace.tally
-    visited = trace.cold.latent.reshape(-1, sampler.model.dim)
+def _retuned(
+    sampler: Sampler, run: Run, dynamic: Dynamic, trace: Trace, rng: np.random.Generator
+) -> Run:
+    """Under a fixed boost the jumps follow the boosted chains, as in DREAM.
+
+    Under the multiplier they keep to the posterior, or they would widen with the boost and hold
+    the acceptance rate where it was.
+    """
+    rung, tally, fixed = run.plan.cold, trace.tally, sampler.settings.boost is not None
+    visited = (trace.cold if fixed else dynamic.sample).latent.reshape(-1, sampler.model.dim)
     rung = replace(rung, archive=visited[rng.integers(len(visited), size=len(rung.archive))])
     if run.ledger is None:
         learned = learn_moves(sampler, rung, tally.scores.sum(axis=0), tally.travel.sum(axis=0))
-        # Jump sizes and the multiplier both steer the acceptance rate, and must not fight over it.
-        knobs = learned.knobs if sampler.settings.boost else rung.knobs
-        rung = replace(learned, shares=rung.shares, knobs=knobs)
+        rung = replace(learned, shares=rung.shares, knobs=learned.knobs if fixed else rung.knobs)
     return replace(run, plan=replace(run.plan, cold=rung))
 
 
@@ -84,7 +93,7 @@ def _settle(sampler: Sampler, run: Run, dynamic: Dynamic, shelf: Shelf, trace: T
     if rounds < (FEWEST_SETTLING_ROUNDS if steady else MOST_SETTLING_ROUNDS):
         blank = Flux.between(dynamic.flux.edges)
         return _planned(sampler, run, replace(dynamic, controller=controller, flux=blank))
-    stride = int(np.clip(0.5 / run.plan.cold.pace, 1, trace.steps // 2))
+    stride = int(np.clip(_memory(sampler, run.plan) / 2, 1, trace.steps // 2))
     ledger = replace(shelf.ledger, discarded=rounds * trace.steps * run.plan.copies // stride)
     return _planned(sampler, replace(run, ledger=ledger), replace(dynamic, stride=stride))
 
@@ -111,9 +120,10 @@ def review_boosted(
     sampler: Sampler, run: Run, trace: Trace, rng: np.random.Generator
 ) -> tuple[Run, Draws | None]:
     run, draws = account_boosted(sampler, run, trace)
-    run, dynamic, ledger = _retuned(sampler, run, trace, rng), run.dynamic, run.ledger
+    dynamic, ledger = run.dynamic, run.ledger
     assert dynamic is not None
     assert dynamic.shelf is not None
+    run = _retuned(sampler, run, dynamic, trace, rng)
     if ledger is None:
         return _settle(
             sampler, replace(run, rough_draws=draws), dynamic, dynamic.shelf, trace
