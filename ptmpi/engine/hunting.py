@@ -9,7 +9,7 @@ from ptmpi.engine.calls import Meter, better_fit
 from ptmpi.engine.grid import Grid
 from ptmpi.engine.run import Hunting, Run
 from ptmpi.engine.sampler import Sampler
-from ptmpi.engine.settling import Settlement
+from ptmpi.engine.settling import Settler, usual_ratio
 from ptmpi.hunt.search import extend, hunt
 from ptmpi.hunt.terrain import Terrain
 from ptmpi.mixture.density import Mixture
@@ -39,13 +39,6 @@ class Spotter:
         return states.log_likelihood
 
 
-def usual_ratio(sampler: Sampler, run: Run) -> float:
-    """The median log ratio of the unnormalised posterior to the T=1 mixture."""
-    space, latent = sampler.space, run.grid.latent[: run.plan.copies].reshape(-1, sampler.model.dim)
-    heights = run.grid.log_likelihood[: run.plan.copies].ravel() + space.log_prior(latent)
-    return float(np.median(heights - run.plan.cold.mixture.log_density(latent, space)))
-
-
 def _is_trusted(sampler: Sampler, run: Run) -> Bools:
     """Which components rest on enough points. The others may hide a mode by describing it badly."""
     mixture, space = run.plan.cold.mixture, sampler.space
@@ -63,7 +56,7 @@ def _survey(sampler: Sampler, run: Run, spotter: Spotter, log_evidence: float) -
         sampler.tidy,
         mixture,
         mixture.select(_is_trusted(sampler, run)),
-        usual_ratio(sampler, run),
+        usual_ratio(run.plan.cold, run.grid[: run.plan.copies], sampler.space),
         log_evidence,
     )
 
@@ -100,15 +93,15 @@ def _hunt_once(
 def seek(
     sampler: Sampler,
     run: Run,
-    log_normalisers: Floats,
+    log_evidence: float,
     steady: bool,
     meter: Meter,
     rng: np.random.Generator,
 ) -> Run:
     """Look for mass that the walkers miss, if a look is due. A find reopens the warm-up.
 
-    `log_normalisers` are those of the distinct rungs. While the walkers are still on their way
-    somewhere, scouts would only report where they are going, so a look can wait.
+    While the walkers are still on their way somewhere, scouts would only report where they are
+    going, so a look can wait.
     """
     hunting, spent = run.hunting, meter.calls
     next_due = hunting.next_due or int((1 + PATIENCE) * run.evaluations + FIRST_WAIT)
@@ -119,17 +112,16 @@ def seek(
     if not (hunts or extends):
         return run
     spotter = Spotter(sampler, meter, run.outcome.best_fit)
-    terrain, peaks = _survey(sampler, run, spotter, float(log_normalisers[0])), None
+    terrain, peaks = _survey(sampler, run, spotter, log_evidence), None
     if hunts:
         peaks, hunting = _hunt_once(sampler, run, terrain, rng)
         wait = max(run.evaluations, (meter.calls - spent) / LATER_SHARE)
         next_due = run.evaluations + int(wait if hunting.settled else PATIENCE * run.evaluations)
+    found_modes = peaks is not None
     if extends and not peaks:
         peaks = extend(terrain, _with_heights(terrain, run.grid[: run.plan.copies]), rng)
         hunting = replace(hunting, extensions=hunting.extensions + bool(peaks))
-        log_normalisers = log_normalisers[:1]
+
     outcome = replace(run.outcome, best_fit=spotter.best)
     run = replace(run, hunting=replace(hunting, next_due=next_due), outcome=outcome)
-    return (
-        Settlement(peaks, sampler.space, meter, rng).apply(run, log_normalisers) if peaks else run
-    )
+    return Settler(sampler.space, meter, rng).settle(run, peaks, found_modes) if peaks else run

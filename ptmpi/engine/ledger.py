@@ -35,7 +35,7 @@ class Epoch:
     bridge: Floats  # (2, walkers)
     importance: Floats  # independent proposals: their count, summed weights and summed squares
     largest_weight: float
-    ladder: Floats  # the ladder's snapshots, and its log evidence summed over them
+    ladder: Floats  # the ladder's snapshots, then its log evidence and unbridged range, summed
     ladder_influence: Floats  # (walkers,), summed likewise
     moves: Floats  # (moves, 2): tries and acceptances
 
@@ -97,7 +97,8 @@ class Ledger:
             bridge_terms(proposed, held, self.log_pivot).sum(axis=1),
             np.array([weights.size, weights.sum(), np.square(weights).sum()]),
             float(weights.max(initial=0)),
-            snapshots * np.array([1, ladder.log_normalisers[0] if ladder else 0]),
+            snapshots
+            * np.array([1, ladder.log_normalisers[0], ladder.unbridged] if ladder else [0, 0, 0]),
             snapshots * (ladder.influence if ladder else np.zeros(walkers)),
             trace.tally.scores[:copies, :, :2].sum(axis=(0, 3)),
         )

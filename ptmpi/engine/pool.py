@@ -64,5 +64,7 @@ class Pool:
         count = (weights.ravel() @ offsets**2).sum() / (np.square(by_walker).sum() + 1e-300)
         # Short directions, which matter most to the fit, forget sooner than the means do.
         count = min(count * KN("CT", 2), KN("CK", 1) * effective_count(weights))
-        sample = Sample(latent, weights.ravel() * count, np.tile(half, rows))
+        sample = Sample(
+            latent, weights.ravel() * count, np.tile(half, rows), self.log_likelihood.ravel()
+        )
         return sample.select(weights.ravel() > 1e-3 / weights.size).distinct()

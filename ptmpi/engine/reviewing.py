@@ -15,8 +15,9 @@ from ptmpi.engine.ledger import Ledger
 from ptmpi.engine.outcome import assess, noting
 from ptmpi.engine.run import Run
 from ptmpi.engine.sampler import Sampler
+from ptmpi.engine.settling import Settler
 from ptmpi.engine.shares import EXPLORING
-from ptmpi.engine.spacing import respaced, schedule, tune_hot_rungs
+from ptmpi.engine.spacing import is_far_out, respaced, schedule, tune_hot_rungs
 from ptmpi.engine.steadiness import Reading, has_gone_stale, modes_differ, read
 from ptmpi.engine.trace import Trace
 from ptmpi.engine.tuning import MOST_COLD_COMPONENTS, learn_moves, learn_shape
@@ -94,18 +95,17 @@ def _temper(
     run, atlas = _learn(sampler, run, trace, reading, meter, rng)
     run = _recharted(run, atlas)
 
-    log_normalisers = np.array([reading.log_evidence])
-    if ladder:
-        run = _with_ladder(run, trace, ladder)
-        hot = ladder.log_normalisers[1:] + np.log(run.support[0] / run.support[1])
-        log_normalisers = np.append(log_normalisers, hot)
+    run = _with_ladder(run, trace, ladder) if ladder else run
     if atlas:
-        run = seek(sampler, run, log_normalisers, not reading.drifting, meter, rng)
+        run = seek(sampler, run, reading.log_evidence, not reading.drifting, meter, rng)
     # After a find, the swap rates just measured describe states that are gone.
     moved = (
         respaced(sampler, run, np.array(run.outcome.swap_rates)) if ladder and run.draws else None
     )
-    run = moved or run
+    if ladder and run.draws and is_far_out(run, ladder, reading.log_evidence):
+        run = Settler(sampler.space, meter, rng).spread_phases(moved or run)
+    else:
+        run = moved or run
 
     kept = draws if run.ledger else None
     if run.ledger is None and run.hunting.settled and run.draws and atlas:

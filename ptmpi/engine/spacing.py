@@ -12,6 +12,7 @@ from ptmpi.engine.trace import Trace
 from ptmpi.engine.tuning import MOST_HOT_COMPONENTS, learn_moves, learn_shape
 from ptmpi.engine.verdict import EVIDENCES
 from ptmpi.tempering.ladder import WIDEST_GAP, respace, rungs_needed
+from ptmpi.tempering.reweighting import Reweighting
 
 LEAN, FULL, URGENT = 0.08, 1.0, 4.0  # hot evaluations for each cold one
 SLUGGISH = 0.05  # a T=1 pace at which the ladder has to carry states between modes
@@ -84,3 +85,9 @@ def schedule(sampler: Sampler, run: Run, unsettled: bool) -> Run:
     )
     longest = sampler.longest_round(plan.copies + len(plan.hot) // hot_every)
     return replace(run, plan=plan, grid=grid, round_steps=min(int(steps), longest))
+
+
+def is_far_out(run: Run, ladder: Reweighting, log_evidence: float) -> bool:
+    """Whether the ladder misses the evidence by more than slow hot rungs could explain."""
+    gap = ladder.log_normalisers[0] + np.log(run.support[0] / run.support[1]) - log_evidence
+    return bool(abs(gap) > 3 + 0.2 * len(run.plan.hot) + ladder.unbridged)

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from ptmpi.engine.estimates import NOTABLE_MODE, has_moved_away
-from ptmpi.engine.hunting import usual_ratio
 from ptmpi.engine.ledger import Ledger
 from ptmpi.engine.run import Run
 from ptmpi.engine.sampler import Sampler
+from ptmpi.engine.settling import usual_ratio
 from ptmpi.engine.shares import drifts
 from ptmpi.engine.trace import Trace
 from ptmpi.mixture.modes import Atlas
@@ -32,7 +32,9 @@ def read(sampler: Sampler, run: Run, trace: Trace) -> Reading:
     drifting = bool(drifts(tally.scores[:copies].sum(0), tally.travel[:copies].sum(0)).any())
     drawn = ~np.isnan(trace.offers.log_weight)
     if not drawn.any():
-        return Reading(usual_ratio(sampler, run), drifting, False, 0.0)
+        return Reading(
+            usual_ratio(run.plan.cold, run.grid[:copies], sampler.space), drifting, False, 0.0
+        )
     proposed, held = trace.offers.log_weight[drawn], trace.offers.log_weight_held[drawn]
     log_evidence = best_guess(proposed, held)
     # Importance sampling sees mass that the chains have yet to fill; the bridge does not.

@@ -14,6 +14,7 @@ LEAST_ESS_WITHOUT_TARGET = 1000
 MOST_R_HAT = 1.05
 DRAWS_PER_CHAIN = 4  # effective ones; chains that never moved would still give one each
 LADDER_SLACK = 0.08  # nats a rung, for the bias of hot rungs that step seldom
+VAGUE = 3.0  # nats of error, past which agreement is no test
 EVIDENCE_PRECISION = 0.65  # the error aimed for, in units of 1 / sqrt(ess)
 
 
@@ -74,9 +75,13 @@ def evidences_check(bridge: Evidence | None, ladder: Evidence | None, rungs: int
         return Check(EVIDENCES, None, "This needs both the mixture move and more than one rung.")
     gap, error = ladder.value - bridge.value, float(np.hypot(bridge.error, ladder.error))
     finding = f"The ladder's log evidence differs from the mixture's by {gap:+.2f} +/- {error:.2f}."
-    advice = f"A mode may be missing, or the hot rungs unsettled. {LONGER}"
+    agree = abs(gap) < 3.5 * error + LADDER_SLACK * rungs
+    if agree and error > VAGUE:
+        return Check(
+            EVIDENCES, None, f"{finding} Its rungs overlap too little for that to say much."
+        )
     return Check(
-        EVIDENCES, abs(gap) < 3.5 * error + LADDER_SLACK * rungs and error < 3, finding, advice
+        EVIDENCES, agree, finding, f"A mode may be missing, or the hot rungs unsettled. {LONGER}"
     )
 
 

@@ -73,14 +73,14 @@ def weigh(
     if not new.any():
         return peak, -np.inf
     weights = normalised(log_weights)
-    sample = Sample(latent, weights * effective_count(weights), new)
+    sample = Sample(latent, weights * effective_count(weights), new, heights)
     if sample.weights.sum() > 4 * space.dim:
         peak = replace(improve(peak, sample, space, passes=1), weights=peak.weights)
     return peak, float(log_sum_exp(log_weights[new], axis=0) - np.log(count))
 
 
-def heated(peaks: Mixture, beta: float) -> Mixture:
-    """The same peaks at a lower beta, if the likelihood about them is Gaussian."""
+def heated(peaks: Mixture, ratio: float) -> Mixture:
+    """The same peaks at `ratio` times their beta, if the likelihood about them is Gaussian."""
     _, widths, axes = np.linalg.svd(peaks.roots)
-    precision = beta / widths**2 + (1 - beta)
+    precision = np.maximum(ratio / widths**2 + (1 - ratio), 1 / WIDEST**2)
     return replace(peaks, roots=axes / np.sqrt(precision)[..., None])

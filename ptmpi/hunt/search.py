@@ -17,6 +17,7 @@ from ptmpi.tempering.annealing import normalised
 NEGLIGIBLE = np.log(5e-4)  # of the evidence
 SLIGHT = np.log(4e-3)  # all the new peaks together; less is left to the ordinary moves
 OUT_OF_REACH = 5.0  # nats of excess at which the chains cannot fill a region in good time
+LOOSE_BASES = 2  # warm points, through which rugged parameters are scanned again
 SPIKE = np.log(60)
 FAR_BELOW = 15.0  # nats under the known mass, by a summit's rough width, that need no closer look
 
@@ -72,13 +73,18 @@ def hunt(
     """
     some = rng.choice(len(cold[0]), 8)
     bases = cold[0][some[np.argsort(-cold[1][some])[[0, -1]]]]
-    scanned, rugged = scan(terrain, bases[0], rng)
+    scanned, columns = scan(terrain, bases[:1], np.arange(terrain.space.dim), rng)
     scanned = scanned[np.argsort(-terrain.height(scanned))[:count]]
+    # A cold point is tuned so finely to its own peak that better ones may score badly from it.
+    ranked, parts = np.argsort(warm[1]), np.arange(LOOSE_BASES) + rng.random(LOOSE_BASES)
+    loose = warm[0][ranked[((0.2 + 0.7 * parts / LOOSE_BASES) * len(ranked)).astype(np.int64)]]
+    scanned = np.vstack([scanned, scan(terrain, loose, columns, rng)[0][: 3 * count]])
     chosen, examined = suspects.choose(terrain, *warm, count, rng)
     starts = np.vstack([bases, guesses, scanned, warm[0][chosen]])
     # Cold scouts go all the way up, since a spike may stand on a known mode.
     scouts = climb(terrain, starts, to_summit=np.arange(len(starts)) < len(bases))
-    rugged |= bool((~scouts.recalled & ~terrain.is_home(scouts.latent)).sum() > 0.4 * count)
+    strays = (~scouts.recalled & ~terrain.is_home(scouts.latent)).sum()
+    rugged = bool(len(columns) or strays > 0.4 * count)
     return Catch(_new_peaks(terrain, scouts, SURPRISING, rng), examined, rugged)
 
 

@@ -20,16 +20,24 @@ class Sample:
     latent: Floats  # (n, dim)
     weights: Floats  # (n,)
     half: Bools  # (n,); the two halves come from separate populations
+    log_likelihood: Floats  # (n,)
 
     def distinct(self) -> "Sample":
         """With each repeated point once, holding all its weight."""
         _, first, copy_of = np.unique(
             self.latent.sum(axis=1), return_index=True, return_inverse=True
         )
-        return Sample(self.latent[first], np.bincount(copy_of, self.weights), self.half[first])
+        return Sample(
+            self.latent[first],
+            np.bincount(copy_of, self.weights),
+            self.half[first],
+            self.log_likelihood[first],
+        )
 
     def select(self, rows: Ints | Bools) -> "Sample":
-        return Sample(self.latent[rows], self.weights[rows], self.half[rows])
+        return Sample(
+            self.latent[rows], self.weights[rows], self.half[rows], self.log_likelihood[rows]
+        )
 
 
 def fewest_points(dim: int) -> float:

@@ -12,9 +12,9 @@ from ptmpi.space import Space
 
 Height = Callable[[Floats], Floats]
 
-SHALLOW_DIP, DEEP_DIP = 1.0, 4.0  # nats below the lower peak
+SHALLOW_DIP = 1.0  # nats below the lower peak
 PROBES = np.array([0, 0.04, 0.12, 0.23, 0.35, 0.44, 0.53, 0.62, 0.76, 0.87, 0.96, 1])
-SHARED_POINTS = 0.04  # of the lighter component; two equal Gaussians four widths apart share 0.035
+SHARED_POINTS = 0.75  # each point adds at most a quarter
 NEIGHBOURS = 6
 
 
@@ -48,14 +48,32 @@ def _neighbours(mixture: Mixture, space: Space) -> Ints:
     return np.asarray(pairs[np.argsort(apart[pairs[:, 0], pairs[:, 1]])])
 
 
-def _profiles(mixture: Mixture, pairs: Ints, space: Space, height: Height) -> Floats:
+def _borders(mixture: Mixture, sample: Sample, space: Space) -> tuple[Ints, Floats]:
+    """Pairs that share points, and the mean heights of the first, the border and the second.
+
+    Draws lie equally far below a ridge on its borders and between them, so their heights show a
+    valley's true depth, however the ridge curves.
+    """
+    shares = responsibilities(mixture, mixture.squared_radii(sample.latent, space))
+    heights = sample.log_likelihood + space.log_prior(sample.latent)
+    weighted = shares * sample.weights
+    own = weighted @ heights / (weighted.sum(axis=1) + 1e-300)
+    shared, summed = weighted @ shares.T, (weighted * heights) @ shares.T
+    first, second = np.nonzero(np.triu((shares @ shares.T > SHARED_POINTS) & (shared > 0), 1))
+    border = summed[first, second] / shared[first, second]
+    return np.column_stack([first, second]), np.array([own[first], border, own[second]])
+
+
+def _profiles(mixture: Mixture, pairs: Ints, space: Space, log_likelihood: Height) -> Floats:
     """Heights along the line between each pair's means, (probes, pairs)."""
     start, end = mixture.means[pairs.T]
     lines = space.wrap(start + PROBES[:, None, None] * space.wrap(end - start))
-    return height(lines.reshape(-1, space.dim)).reshape(len(PROBES), -1)
+    return log_likelihood(lines.reshape(-1, space.dim)).reshape(len(PROBES), -1) + space.log_prior(
+        lines
+    )
 
 
-def _joined(group: Ints, pairs: Ints, profiles: Floats, tolerances: Floats) -> Ints:
+def _joined(group: Ints, pairs: Ints, profiles: Floats) -> Ints:
     """Join groups wherever the way between them dips too little below the lower one's peak."""
     group, peaks = group.copy(), np.full(len(group), -np.inf)
     np.maximum.at(peaks, pairs.T, profiles[[0, -1]])
@@ -63,31 +81,18 @@ def _joined(group: Ints, pairs: Ints, profiles: Floats, tolerances: Floats) -> I
     # Highest saddles first, or a broad low component would join every peak that stands on it.
     for index in np.argsort(-saddles):
         first, second = (group == group[k] for k in pairs[index])
-        if saddles[index] > min(peaks[first].max(), peaks[second].max()) - tolerances[index]:
+        if saddles[index] > min(peaks[first].max(), peaks[second].max()) - SHALLOW_DIP:
             group[second] = group[first][0]
     return group
 
 
 def chart(mixture: Mixture, sample: Sample, space: Space, log_likelihood: Height) -> Atlas:
-    """Join components that no deep valley separates, in the mixture or else in the posterior."""
-    shares = responsibilities(mixture, mixture.squared_radii(sample.latent, space))
-    counts = shares @ sample.weights + 1e-9
-    overlap = (shares * sample.weights) @ shares.T / np.minimum.outer(counts, counts)
+    """Join components that no valley separates, as the draws show it or, failing that, probes."""
+    group = _joined(np.arange(mixture.size), *_borders(mixture, sample, space))
     pairs = _neighbours(mixture, space)
-    # Along a curved ridge the straight line dips, but neighbours there share many points.
-    sharing = overlap[pairs[:, 0], pairs[:, 1]] > SHARED_POINTS
-    profiles = _profiles(mixture, pairs, space, lambda rows: mixture.log_density(rows, space))
-    group = _joined(
-        np.arange(mixture.size), pairs, profiles, np.where(sharing, DEEP_DIP, SHALLOW_DIP)
-    )
-
-    # A gap in the mixture may be none in the posterior: try the nearest link between groups.
     links = np.sort(group[pairs], axis=1)
-    tried = np.sort(np.unique(links, axis=0, return_index=True)[1])
-    pairs = pairs[tried[links[tried, 0] != links[tried, 1]][: 2 * len(np.unique(group))]]
+    nearest = np.sort(np.unique(links, axis=0, return_index=True)[1])
+    pairs = pairs[nearest[links[nearest, 0] != links[nearest, 1]][: 2 * len(np.unique(group))]]
     if len(pairs):
-        profiles = _profiles(
-            mixture, pairs, space, lambda rows: log_likelihood(rows) + space.log_prior(rows)
-        )
-        group = _joined(group, pairs, profiles, np.full(len(pairs), SHALLOW_DIP))
+        group = _joined(group, pairs, _profiles(mixture, pairs, space, log_likelihood))
     return Atlas(mixture, np.unique(group, return_inverse=True)[1])

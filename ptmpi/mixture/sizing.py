@@ -22,6 +22,7 @@ from ptmpi.space import Space
 # A component slows every step, so it must gain this many nats a point over the whole sample.
 WORTHWHILE_GAIN = 0.003
 MERGES_TRIED = 3
+ROOM_FOR_PEAKS = 4  # times the usual limit on components
 
 
 def _two_groups(values: Floats, weights: Floats) -> Bools:
@@ -32,8 +33,16 @@ def _two_groups(values: Floats, weights: Floats) -> Bools:
     return np.asarray(values > values[order[np.argmax(moment**2 / (mass * (1 - mass) + 1e-3))]])
 
 
-def _candidate_cuts(parent: Mixture, sample: Sample, space: Space) -> list[Bools]:
-    """Cuts across the long axis, the skew, the flattest direction and parameter, and the radius."""
+def _is_gap(line: Floats, side: Bools, sample: Sample) -> bool:
+    """Whether a cut runs through empty space, with both populations on either side of it."""
+    quarters = np.array([s & h for s in (side, ~side) for h in (sample.half, ~sample.half)])
+    counts = supports(quarters * sample.weights)
+    width = (line[side].min() - line[~side].max()) / (line.std() + 1e-300)
+    return bool(counts.min() >= 3 and width > 0.1 and width * counts.sum() > 25)
+
+
+def _candidate_lines(parent: Mixture, sample: Sample, space: Space) -> list[Floats]:
+    """The long axis, the skew, the flattest direction and parameter, and the radius."""
     weights = sample.weights / sample.weights.sum()
     whitened = parent.whiten(sample.latent, space)[0]
     offsets = space.wrap(sample.latent - parent.means[0])
@@ -42,14 +51,13 @@ def _candidate_cuts(parent: Mixture, sample: Sample, space: Space) -> list[Bools
     directions = whitened / np.sqrt(radii[:, None] + 1e-12)
     centred = offsets - weights @ offsets
     flatness = (weights @ np.abs(centred)) ** 2 / (weights @ centred**2 + 1e-300)
-    lines = [
+    return [
         offsets @ np.linalg.eigh(parent.roots[0].T @ parent.roots[0])[1][:, -1],
         whitened @ ((weights * rank) @ directions),
         whitened @ np.linalg.eigh((directions.T * (weights * rank)) @ directions)[1][:, 0],
         offsets[:, np.argmax(flatness)],
         np.log(radii + 1e-12),
     ]
-    return [_two_groups(line, weights) for line in lines]
 
 
 def _divide(parent: Mixture, sample: Sample, side: Bools, space: Space) -> Mixture:
@@ -78,12 +86,16 @@ def held_out_gain(parent: Mixture, sample: Sample, side: Bools, space: Space) ->
 def _split(parent: Mixture, sample: Sample, least_gain: float, space: Space) -> Mixture:
     if supports(sample.weights[None]) < 2 * fewest_points(space.dim):
         return parent
-    cuts = [
-        side
-        for side in _candidate_cuts(parent, sample, space)
-        if supports(np.array([side, ~side]) * sample.weights).min() >= 4 + space.dim / 4
-    ]
-    if not cuts:
+    cuts = []
+    for line in _candidate_lines(parent, sample, space):
+        side = _two_groups(line, sample.weights)
+        if supports(np.array([side, ~side]) * sample.weights).min() < 4 + space.dim / 4:
+            continue
+        # Halving a row of peaks gains nothing until the last cut, so a true gap needs no gain.
+        if _is_gap(line, side, sample):
+            return _divide(parent, sample, side, space).weighing(parent.weights[0])
+        cuts.append(side)
+    if not cuts or least_gain == np.inf:
         return parent
     pairs = [_divide(parent, sample, side, space) for side in cuts]
     best = int(np.argmax([log_fit(pair, sample, space) for pair in pairs]))
@@ -106,8 +118,10 @@ def split(
     parts, size = [], mixture.size
     for k in np.argsort(-mixture.weights):
         part = mixture.select(np.array([k]))
-        if size < most:
-            part = _split(part, sample.select(owners == k), least_gain, space)
+        if size < ROOM_FOR_PEAKS * most:
+            part = _split(
+                part, sample.select(owners == k), least_gain if size < most else np.inf, space
+            )
         parts.append(part)
         size += part.size - 1
     return combine(parts)
@@ -145,7 +159,7 @@ def refit(
     mixture = improve(mixture, sample, space, passes=2)
     if mixture.size > 1:
         mixture = merge(mixture, sample, space, rng)
-    for _ in range(3):
+    for _ in range(5):
         size, mixture = mixture.size, split(mixture, sample, space, most, rng)
         if mixture.size == size:
             break

@@ -21,6 +21,7 @@ class Reweighting:
     cold_weights: Floats  # (steps, rungs, walkers): each point's weight at the first beta
     influence: Floats  # (walkers,): their standard error is that of `log_normalisers[0]`
     changes: tuple[float, ...]  # the largest that each pass made
+    unbridged: float  # nats by which rungs that do not overlap leave `log_normalisers[0]` open
 
 
 def _first_guess(betas: Floats, log_likelihood: Floats) -> Floats:
@@ -42,8 +43,17 @@ def _shares(tempered: Floats, normalisers: Floats) -> tuple[Floats, float]:
 
 def _inverse_curvature(shares: Floats) -> Floats:
     """For every rung but the hottest, whose normaliser is fixed."""
-    curvature = np.diag(shares.sum(axis=1) + 1e-6) - shares @ shares.T
+    curvature = np.diag(shares.sum(axis=1) + 1e-4) - shares @ shares.T
     return np.asarray(np.linalg.inv(curvature[:-1, :-1]), dtype=np.float64)
+
+
+def _unbridged(betas: Floats, log_likelihood: Floats) -> Floats:
+    """For each gap that no points span, half the range that its log ratio could take.
+
+    The mean log-likelihood rises with beta, so the means on either side bound the ratio.
+    """
+    apart = log_likelihood.min(axis=(0, 2))[:-1] > log_likelihood.max(axis=(0, 2))[1:]
+    return np.asarray(apart * np.diff(betas) * np.diff(log_likelihood.mean(axis=(0, 2))) / 2)
 
 
 def reweight(betas: Floats, log_likelihood: Floats) -> Reweighting:
@@ -69,4 +79,5 @@ def reweight(betas: Floats, log_likelihood: Floats) -> Reweighting:
         shares[0].reshape(log_likelihood.shape) / shares[0].sum(),
         walkers * _inverse_curvature(shares)[0] @ by_walker,
         tuple(changes),
+        float(_unbridged(betas, log_likelihood).sum()),
     )
