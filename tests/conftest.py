@@ -10,6 +10,7 @@ import pytest
 
 
 def pytest_addoption(parser):
+    parser.addoption("--slow", action="store_true", help="also run the tests that take minutes")
     parser.addoption(
         "--require-mpio", action="store_true", help="fail unless saves use parallel HDF5"
     )
@@ -20,6 +21,11 @@ def pytest_configure(config):
     """Under mpirun, one rank's report is enough. A failure on any rank is printed below."""
     if int(os.environ.get("OMPI_COMM_WORLD_RANK") or os.environ.get("PMI_RANK") or 0):
         config.get_terminal_writer()._file = io.StringIO()
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("slow") and not item.config.getoption("--slow"):
+        pytest.skip("takes minutes: pass --slow")
 
 
 @pytest.hookimpl(wrapper=True)

@@ -77,7 +77,11 @@ class Leader:
             return run.after(self._replayable(partial(self._slow_step, run), budgeted=False))
         self._mention_idle_ranks(run, self.crew.layout)
         steps = pace.steps(tiles, steps, seconds_left)
-        return run.after(self.crew.advance(run, steps, self._check))
+        leg = self.crew.advance(run, steps, self._check)
+        start = time.monotonic()
+        run = run.after(leg)
+        pace.closing_seconds = time.monotonic() - start
+        return run
 
     def _slow_step(self, run: Run, evaluate: Evaluate) -> Leg:
         """A step too long to risk losing: its calls are dealt out singly and go in the journal."""

@@ -17,6 +17,7 @@ class Pace:
         self.seconds_per_row = seconds_per_row
         self._ranks = ranks
         self._rows = 0
+        self.closing_seconds = 0.0  # to add the last leg to its round, which may be large
         self._overhead = 1e-3  # seconds a step, besides the calls
 
     def saw_calls(self, rows: int, seconds: float) -> None:
@@ -33,7 +34,7 @@ class Pace:
 
     def steps(self, tiles: Sequence[Tile], steps_left: int, seconds_left: float) -> int:
         """How many steps the next leg should have."""
-        wanted = _SHORTEST_LEG
+        wanted = _SHORTEST_LEG + 30 * self.closing_seconds
         if self._ranks > 1:
             wanted += _CALLS_TO_EVEN_OUT * self.seconds_per_row + self._ranks / 100
         wanted, each = min(wanted, LONGEST_LEG), self.step_seconds(tiles)

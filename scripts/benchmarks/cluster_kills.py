@@ -62,6 +62,7 @@ def run_and_kill(output, rng, tally):
     if process.returncode == 0:
         return True
     tally["kills"] += 1
+    tally["after warm-up"] += ptmpi.load(output).record.outcome.phase == "sampling"
     tally["inside a write"] += any(output.glob("*.partial"))
     return False
 
@@ -90,13 +91,14 @@ def main():
             tally["equal to the unbroken run"] += fingerprint(output) == unbroken
     columns = [
         "kills",
+        "after warm-up",
         "inside a write",
         "saves by mpio",
         "fallbacks",
         "jobs",
         "equal to the unbroken run",
     ]
-    print(f"| HDF5 | {' | '.join(columns)} |\n" + "| --- " * 7 + "|")
+    print(f"| HDF5 | {' | '.join(columns)} |\n" + "| --- " * 8 + "|")
     kind = "parallel" if h5py.get_config().mpi else "serial"
     print(f"| {kind} | {' | '.join(str(tally[name]) for name in columns)} |")
     sys.exit(tally["jobs"] != tally["equal to the unbroken run"])

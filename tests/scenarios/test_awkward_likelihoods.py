@@ -72,7 +72,7 @@ def test_near_minus_a_billion():
 
 @pytest.mark.parametrize(
     "widths",
-    [np.ones(1), np.logspace(-9, 6, 6), np.ones(200)],
+    [np.ones(1), np.logspace(-9, 6, 6), pytest.param(np.ones(200), marks=pytest.mark.slow)],
     ids=["one parameter", "scales from 1e-9 to 1e6", "two hundred parameters"],
 )
 def test_untuned(widths):
