@@ -5,7 +5,7 @@ points, and is refined there until its peaks are resolved: a periodogram that ne
 of the model.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.special import ndtri
@@ -19,10 +19,10 @@ WINDOW = 24  # points, over which peaks are counted
 CROWDED = 5  # peaks in a window; pure noise shows eight
 RIPPLE = 0.02  # nats; smaller bumps are the likelihood's numerical noise
 RUGGED = 8  # peaks
-PEAKS_KEPT, DIPS_KEPT = 6, 3
+PEAKS_KEPT = 6
 
 
-def _summits(values: Floats) -> Ints:
+def summits(values: Floats) -> Ints:
     left, middle, right = values[:-2], values[1:-1], values[2:]
     above = (middle > left) & (middle >= right) & (middle - RIPPLE > np.minimum(left, right))
     return np.flatnonzero(above) + 1
@@ -34,8 +34,8 @@ class Line:
 
     base: Floats
     column: int
-    quantiles: Floats
-    values: Floats
+    quantiles: Floats = field(default_factory=lambda: np.empty(0))
+    values: Floats = field(default_factory=lambda: np.empty(0))
 
     def points(self, terrain: Terrain, quantiles: Floats) -> Floats:
         latent = np.tile(self.base, (len(quantiles), 1))
@@ -43,9 +43,11 @@ class Line:
         latent[:, self.column] = (quantiles - 0.5) * CIRCLE if turns else ndtri(quantiles)
         return latent
 
-    def refinement(self) -> Floats:
-        """Midpoints, wherever peaks are too crowded to have been resolved."""
-        peaks, middles = _summits(self.values), (self.quantiles[1:] + self.quantiles[:-1]) / 2
+    def refinement(self, rng: np.random.Generator) -> Floats:
+        """New quantiles, wherever peaks are too crowded to have been resolved."""
+        # Off centre, since on an even grid a fast ripple can pass for a slow one.
+        peaks, gaps = summits(self.values), np.diff(self.quantiles)
+        middles = self.quantiles[:-1] + gaps * rng.uniform(0.35, 0.65, len(gaps))
         if len(self.values) < SURVEY_POINTS and len(peaks) > 2:
             return middles
         centres = np.arange(len(middles))
@@ -63,44 +65,27 @@ class Line:
 
     @property
     def rugged(self) -> bool:
-        return len(_summits(self.values)) > RUGGED
+        return len(summits(self.values)) > RUGGED
 
     def other_peaks(self, terrain: Terrain) -> Floats:
         """The highest peaks that a valley separates from the base."""
         line, values = self.points(terrain, self.quantiles), self.values
         own = np.abs(line[:, self.column] - self.base[self.column]).argmin()
-        basin = np.searchsorted(_summits(-np.maximum(values, -1e200)), np.arange(len(values)))
-        peaks = _summits(np.concatenate([[-np.inf], values, [-np.inf]])) - 1
+        basin = np.searchsorted(summits(-np.maximum(values, -1e200)), np.arange(len(values)))
+        peaks = summits(np.concatenate([[-np.inf], values, [-np.inf]])) - 1
         peaks = peaks[basin[peaks] != basin[own]]
         return line[peaks[np.argsort(-values[peaks])[:PEAKS_KEPT]]]
 
-    def turned_dips(self, terrain: Terrain) -> Floats:
-        """The deepest dips, with an angle reversed: a signal at the wrong phase shows as a dip."""
-        space, values = terrain.space, self.values
-        dips = _summits(-np.where(np.isfinite(values), values, values.max()))
-        deepest = self.points(terrain, self.quantiles[dips[np.argsort(values[dips])[:DIPS_KEPT]]])
-        turned = deepest[:, None] + CIRCLE / 2 * np.eye(space.dim)[space.angles]
-        turned = turned.reshape(-1, space.dim)
-        return turned[np.argsort(-terrain.height(turned))[:DIPS_KEPT]]
 
-
-def scan(
-    terrain: Terrain, bases: Floats, columns: Ints, rng: np.random.Generator
-) -> tuple[Floats, Ints]:
-    """Promising points on the given axes through each base, and the columns that are rugged."""
-    lines = [Line(base, int(c), np.empty(0), np.empty(0)) for base in bases for c in columns]
+def scan(terrain: Terrain, bases: Floats, columns: Ints, rng: np.random.Generator) -> list[Line]:
+    """The given axes through each base."""
+    lines = [Line(base, int(column)) for base in bases for column in columns]
     wanted = [(np.arange(FIRST_POINTS) + rng.uniform(0.05, 0.95)) / FIRST_POINTS for _ in lines]
     while any(map(len, wanted)):
         latent = np.vstack([line.points(terrain, q) for line, q in zip(lines, wanted, strict=True)])
-        values = np.split(
-            terrain.log_likelihood(terrain.tidy(latent)), np.cumsum([*map(len, wanted)])
-        )
-        for line, quantiles, found in zip(lines, wanted, values, strict=False):
+        values = terrain.log_likelihood(terrain.tidy(latent))
+        parts = np.split(values, np.cumsum([len(quantiles) for quantiles in wanted])[:-1])
+        for line, quantiles, found in zip(lines, wanted, parts, strict=True):
             line.add(quantiles, found)
-        wanted = [line.refinement() for line in lines]
-    rugged = [line for line in lines if line.rugged]
-    starts = [line.other_peaks(terrain) for line in lines] + [
-        line.turned_dips(terrain) for line in rugged
-    ]
-    found_columns = np.unique([line.column for line in rugged]).astype(np.int64)
-    return terrain.tidy(np.vstack([bases[:0], *starts])), found_columns
+        wanted = [line.refinement(rng) for line in lines]
+    return lines

@@ -6,6 +6,7 @@ import numpy as np
 
 from ptmpi.arrays import Floats, Ints
 from ptmpi.hunt import suspects
+from ptmpi.hunt.audition import audition
 from ptmpi.hunt.climbing import Scouts, climb
 from ptmpi.hunt.frontier import explore
 from ptmpi.hunt.peaks import shape, weigh
@@ -17,7 +18,8 @@ from ptmpi.tempering.annealing import normalised
 NEGLIGIBLE = np.log(5e-4)  # of the evidence
 SLIGHT = np.log(4e-3)  # all the new peaks together; less is left to the ordinary moves
 OUT_OF_REACH = 5.0  # nats of excess at which the chains cannot fill a region in good time
-LOOSE_BASES = 2  # warm points, through which rugged parameters are scanned again
+MOST_RUGGED = 6  # parameters that get a closer look in one hunt
+JUDGES = 16
 SPIKE = np.log(60)
 FAR_BELOW = 15.0  # nats under the known mass, by a summit's rough width, that need no closer look
 
@@ -59,6 +61,12 @@ def _new_peaks(
     return replace(combine(peaks), weights=normalised(np.array(log_masses)))
 
 
+def _loose_bases(warm: tuple[Floats, Floats], count: int, rng: np.random.Generator) -> Floats:
+    """Warm points from across the temperatures. They are not yet tuned to any one peak."""
+    levels = 0.3 + 0.6 * (np.arange(count) + rng.random(count)) / count
+    return warm[0][np.argsort(warm[1])[(levels * len(warm[1])).astype(np.int64)]]
+
+
 def hunt(
     terrain: Terrain,
     cold: tuple[Floats, Floats],
@@ -73,18 +81,20 @@ def hunt(
     """
     some = rng.choice(len(cold[0]), 8)
     bases = cold[0][some[np.argsort(-cold[1][some])[[0, -1]]]]
-    scanned, columns = scan(terrain, bases[:1], np.arange(terrain.space.dim), rng)
+    lines = scan(terrain, bases[:1], np.arange(terrain.space.dim), rng)
+    scanned = terrain.tidy(np.vstack([line.other_peaks(terrain) for line in lines]))
     scanned = scanned[np.argsort(-terrain.height(scanned))[:count]]
-    # A cold point is tuned so finely to its own peak that better ones may score badly from it.
-    ranked, parts = np.argsort(warm[1]), np.arange(LOOSE_BASES) + rng.random(LOOSE_BASES)
-    loose = warm[0][ranked[((0.2 + 0.7 * parts / LOOSE_BASES) * len(ranked)).astype(np.int64)]]
-    scanned = np.vstack([scanned, scan(terrain, loose, columns, rng)[0][: 3 * count]])
+    rough = sorted((line for line in lines if line.rugged), key=lambda line: -len(line.values))
+    for line in rough[:MOST_RUGGED]:
+        judges = np.vstack([cold[0][some[:4]], _loose_bases(warm, JUDGES, rng)])
+        others = scan(terrain, _loose_bases(warm, 1, rng), np.array([line.column]), rng)
+        scanned = np.vstack([scanned, audition(terrain, [line, *others], judges)])
     chosen, examined = suspects.choose(terrain, *warm, count, rng)
     starts = np.vstack([bases, guesses, scanned, warm[0][chosen]])
     # Cold scouts go all the way up, since a spike may stand on a known mode.
     scouts = climb(terrain, starts, to_summit=np.arange(len(starts)) < len(bases))
     strays = (~scouts.recalled & ~terrain.is_home(scouts.latent)).sum()
-    rugged = bool(len(columns) or strays > 0.4 * count)
+    rugged = bool(rough or strays > 0.4 * count)
     return Catch(_new_peaks(terrain, scouts, SURPRISING, rng), examined, rugged)
 
 
