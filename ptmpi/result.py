@@ -19,7 +19,8 @@ class Result(Posterior):
 
     def summary(self) -> str:
         """The verdict, the next step, intervals, modes and evidence, as text for a person."""
-        return render_text([*summary_sections(self), Section("More", [further_reading(self)])])
+        more = [Section("More", [further_reading(self)])] if self.scan.draws else []
+        return render_text([*summary_sections(self), *more])
 
     def to_dict(self) -> dict[str, Any]:
         """The summary, unrounded, as data that strict JSON can hold."""

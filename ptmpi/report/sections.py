@@ -97,7 +97,7 @@ def parameter_section(result: Posterior) -> Section:
 def best_point_section(result: Posterior, best: BestFit) -> Section:
     parameters = zip(result.record.job.parameters, best.point, strict=True)
     rows = [(each.name, f"{value:.10g}", each.unit) for each, value in parameters]
-    height = f"Its log-likelihood is {best.log_likelihood:.2f}."
+    height = f"Its log-likelihood is {best.log_likelihood:z.2f}."
     return Section("Best point found", [height], Table(("parameter", "value", ""), rows, "<><"))
 
 
@@ -111,7 +111,7 @@ def mode_sections(result: Posterior) -> list[Section]:
         (
             str(mode.number),
             plus_minus(mode.weight, mode.weight_error),
-            "no draws" if mode.best_log_likelihood is None else f"{mode.best_log_likelihood:.2f}",
+            "no draws" if mode.best_log_likelihood is None else f"{mode.best_log_likelihood:z.2f}",
             *(median_and_arms(mode.intervals[name])[0] if mode.intervals else "" for name in apart),
         )
         for mode in modes
