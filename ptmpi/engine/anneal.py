@@ -85,13 +85,20 @@ def _cool(
     return replace(run, grid=grid, pool=pool, plan=Plan(rung, copies))
 
 
-def _remember_warm(hunting: Hunting, trace: Trace, rng: np.random.Generator) -> Hunting:
-    fresh, dim = trace.offers.accepted, hunting.warm.shape[1]
-    visits = fieldwise(lambda array: array[fresh][-1000:], trace.cold)
-    latent = np.vstack([hunting.warm, visits.latent])
-    values = np.append(hunting.warm_log_likelihood, visits.log_likelihood)
-    kept = rng.permutation(len(values))[: max(2000, WARM_VALUES // dim)]
-    return replace(hunting, warm=latent[kept], warm_log_likelihood=values[kept])
+def _remember_warm(
+    hunting: Hunting, trace: Trace, stages: int, rng: np.random.Generator
+) -> Hunting:
+    """Keep a bounded sample, in which each of the `stages` so far has an equal part."""
+    room = max(2000, WARM_VALUES // hunting.warm.shape[1])
+    visits = fieldwise(
+        lambda array: array[trace.offers.accepted][-(room // stages) - 1 :], trace.cold
+    )
+    kept = rng.permutation(len(hunting.warm))[: room - len(visits.latent)]
+    return replace(
+        hunting,
+        warm=np.vstack([hunting.warm[kept], visits.latent]),
+        warm_log_likelihood=np.append(hunting.warm_log_likelihood[kept], visits.log_likelihood),
+    )
 
 
 def _passed(descent: Descent, rung: Rung, row: Grid) -> Descent:
@@ -122,7 +129,7 @@ def cool(
     run = replace(
         run,
         plan=replace(run.plan, cold=rung),
-        hunting=_remember_warm(run.hunting, trace, rng),
+        hunting=_remember_warm(run.hunting, trace, run.round + 2, rng),
         descent=_passed(descent, rung, run.grid[:1]),
     )
     run = _cool(sampler, run, crop, [run.pool.rows(slice(-len(new), None)), new], rng)

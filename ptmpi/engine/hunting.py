@@ -10,9 +10,8 @@ from ptmpi.engine.grid import Grid
 from ptmpi.engine.run import Hunting, Run
 from ptmpi.engine.sampler import Sampler
 from ptmpi.engine.settling import Settler, usual_ratio
-from ptmpi.hunt.search import extend, hunt
+from ptmpi.hunt.search import Find, extend, hunt
 from ptmpi.hunt.terrain import Terrain
-from ptmpi.mixture.density import Mixture
 from ptmpi.mixture.fitting import fewest_points, responsibilities, supports
 from ptmpi.record import BestFit
 
@@ -20,6 +19,8 @@ SCOUTS = 20
 MOST_SCOUTS = 192
 EMPTY_HUNTS_IF_RUGGED = 3
 LATER_SHARE = 0.05  # of the evaluations, for hunts once the search has ended
+NOTABLE = 0.02  # of the posterior
+RESPITE = 0.4  # of a hunt's cost, spent on learning before the next
 MOST_EXTENSIONS = 6
 FIRST_WAIT = 20_000  # evaluations
 PATIENCE = 0.5  # of the evaluations so far: how long a hunt waits for the walkers to settle
@@ -68,7 +69,7 @@ def _with_heights(terrain: Terrain, states: Grid) -> tuple[Floats, Floats]:
 
 def _hunt_once(
     sampler: Sampler, run: Run, terrain: Terrain, rng: np.random.Generator
-) -> tuple[Mixture | None, Hunting]:
+) -> tuple[Find | None, Hunting]:
     hunting, copies = run.hunting, run.plan.copies
     # With one rung, and no warm points left, the cold ones must serve.
     hot, hot_heights = _with_heights(terrain, run.grid[copies if run.plan.hot else 0 :])
@@ -79,14 +80,16 @@ def _hunt_once(
     count = min(int(SCOUTS * 1.4 ** min(hunting.catches, 20)), MOST_SCOUTS)
     catch = hunt(terrain, _with_heights(terrain, run.grid[:copies]), guesses, warm, count, rng)
     left = np.setdiff1d(np.arange(len(hunting.warm)), catch.examined)
-    return catch.peaks, replace(
+    # A rugged posterior has light modes without end. They are taken in, but prolong no search.
+    notable = catch.find is not None and catch.find.share > (NOTABLE if catch.rugged else 0)
+    return catch.find, replace(
         hunting,
         warm=hunting.warm[left],
         warm_log_likelihood=hunting.warm_log_likelihood[left],
         hunts=hunting.hunts + 1,
-        catches=hunting.catches + bool(catch.peaks),
+        catches=hunting.catches + notable,
         wanted=max(hunting.wanted, EMPTY_HUNTS_IF_RUGGED * (catch.rugged and not hunting.settled)),
-        empty=0 if catch.peaks else hunting.empty + 1,
+        empty=0 if notable else hunting.empty + 1,
     )
 
 
@@ -104,24 +107,28 @@ def seek(
     going, so a look can wait.
     """
     hunting, spent = run.hunting, meter.calls
-    next_due = hunting.next_due or int((1 + PATIENCE) * run.evaluations + FIRST_WAIT)
-    overdue = run.evaluations >= next_due
-    hunts = overdue or (steady and not hunting.settled)
-    extends = run.ledger is None and (steady or overdue) and hunting.extensions < MOST_EXTENSIONS
-    run = replace(run, hunting=replace(hunting, next_due=next_due))
+    due = hunting.next_due or run.evaluations
+    ready = steady or run.evaluations >= (1 + PATIENCE) * due + FIRST_WAIT
+    hunts = ready and run.evaluations >= due
+    extends = ready and run.ledger is None and hunting.extensions < MOST_EXTENSIONS
     if not (hunts or extends):
-        return run
+        return replace(run, hunting=replace(hunting, next_due=due))
     spotter = Spotter(sampler, meter, run.outcome.best_fit)
-    terrain, peaks = _survey(sampler, run, spotter, log_evidence), None
+    terrain, modes, ridges = _survey(sampler, run, spotter, log_evidence), None, None
     if hunts:
-        peaks, hunting = _hunt_once(sampler, run, terrain, rng)
-        wait = max(run.evaluations, (meter.calls - spent) / LATER_SHARE)
-        next_due = run.evaluations + int(wait if hunting.settled else PATIENCE * run.evaluations)
-    found_modes = peaks is not None
-    if extends and not peaks:
-        peaks = extend(terrain, _with_heights(terrain, run.grid[: run.plan.copies]), rng)
-        hunting = replace(hunting, extensions=hunting.extensions + bool(peaks))
-
-    outcome = replace(run.outcome, best_fit=spotter.best)
-    run = replace(run, hunting=replace(hunting, next_due=next_due), outcome=outcome)
-    return Settler(sampler.space, meter, rng).settle(run, peaks, found_modes) if peaks else run
+        modes, hunting = _hunt_once(sampler, run, terrain, rng)
+        cost = meter.calls - spent
+        wait = max(run.evaluations, cost / LATER_SHARE) if hunting.settled else RESPITE * cost
+        hunting = replace(hunting, next_due=run.evaluations + cost + int(wait))
+    if extends and not modes:
+        ridges = extend(terrain, _with_heights(terrain, run.grid[: run.plan.copies]), rng)
+        hunting = replace(hunting, extensions=hunting.extensions + bool(ridges))
+    run = replace(run, hunting=hunting, outcome=replace(run.outcome, best_fit=spotter.best))
+    find = modes or ridges
+    # Kept draws are not given up for peaks too light to matter.
+    if find is None or (run.ledger and find.share < NOTABLE / 2):
+        return run
+    run = Settler(sampler.space, meter, rng).settle(run, find.peaks, hot_too=bool(modes))
+    return replace(
+        run, ledger=None, draws=0 if find.share > NOTABLE else run.draws, freshly_settled=True
+    )

@@ -42,7 +42,10 @@ def _learn(
     """Tune every rung. Mixtures are refitted ever more rarely, and then give a new atlas."""
     plan, tally, atlas = run.plan, trace.tally, None
     fresh = trace.steps * plan.copies
-    draws, memory = run.draws + fresh, 0.8 * run.draws if run.ledger else min(run.draws, fresh)
+    draws, memory = (
+        run.draws + fresh,
+        min(run.draws, fresh) if reading.drifting else 0.7 * run.draws,
+    )
     pool = run.pool.refreshed(harvest(trace).pool(), fresh / (fresh + memory), sampler.pool_rows)
     cold, refit = plan.cold, run.ledger is None or draws >= REFIT_GROWTH * run.draws_at_fit
     if refit:
@@ -55,7 +58,7 @@ def _learn(
         tally.travel[: plan.copies].sum(0),
         doubt=min(EXPLORING, KN("ST", 2.5) * reading.sticky) if run.ledger else EXPLORING,
     )
-    run = replace(run, plan=replace(plan, cold=cold), pool=pool, draws=draws)
+    run = replace(run, plan=replace(plan, cold=cold), pool=pool, draws=draws, freshly_settled=False)
     run = replace(run, draws_at_fit=draws) if refit else run
     return tune_hot_rungs(sampler, run, trace, refit, rng), atlas
 
@@ -98,17 +101,15 @@ def _temper(
     run = _with_ladder(run, trace, ladder) if ladder else run
     if atlas:
         run = seek(sampler, run, reading.log_evidence, not reading.drifting, meter, rng)
-    # After a find, the swap rates just measured describe states that are gone.
-    moved = (
-        respaced(sampler, run, np.array(run.outcome.swap_rates)) if ladder and run.draws else None
-    )
-    if ladder and run.draws and is_far_out(run, ladder, reading.log_evidence):
-        run = Settler(sampler.space, meter, rng).spread_phases(moved or run)
-    else:
+    moved = None
+    if ladder and not run.freshly_settled:  # or its figures describe states that are gone
+        moved = respaced(sampler, run, np.array(run.outcome.swap_rates))
         run = moved or run
+        if is_far_out(run, ladder, reading.log_evidence):
+            run = Settler(sampler.space, meter, rng).spread_phases(run)
 
     kept = draws if run.ledger else None
-    if run.ledger is None and run.hunting.settled and run.draws and atlas:
+    if run.ledger is None and run.hunting.settled and atlas and not run.freshly_settled:
         run = replace(run, ledger=Ledger.open(run.pool, atlas, reading.log_evidence, run.draws))
     run = replace(run, rough_draws=None if kept else draws).counted(meter)
     run = replace(run, outcome=assess(sampler, run))

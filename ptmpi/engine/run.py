@@ -34,7 +34,7 @@ class Hunting:
     wanted: int = 1  # empty hunts in a row that would end the search
     empty: int = 0
     extensions: int = 0  # of ridges
-    next_due: int = 0  # the evaluations by which to hunt again, come what may
+    next_due: int = 0  # the evaluations from which to hunt again
 
     @property
     def settled(self) -> bool:
@@ -60,6 +60,7 @@ class Run:
     rough_draws: Draws | None = None  # the latest, while they are not
     draws: int = 0  # of each walker at T=1, since the anneal or the latest new mode
     draws_at_fit: int = 0
+    freshly_settled: bool = False  # no round has been run since walkers were moved to new peaks
     reopenings: int = 0
     dynamic: Dynamic | None = None
     ends_for: float = 0.0  # the method has nothing to add for an ess up to this, converged or not

@@ -67,7 +67,7 @@ class Settler:
         )
 
     def settle(self, run: Run, peaks: Mixture, hot_too: bool) -> Run:
-        """Offer new peaks at T=1, and reopen the warm-up.
+        """Offer new peaks at T=1 and, if `hot_too`, up the ladder.
 
         Swaps never carry a better state up the ladder, so hot rungs need settlers of their own.
         """
@@ -77,7 +77,7 @@ class Settler:
             cells = grid[plan.copies + index : plan.copies + index + 1]
             hot[index] = self._offer(rung, cells, heated(peaks, rung.beta), least_share=1e-3)
         plan = replace(plan, cold=cold, hot=tuple(hot))
-        return replace(run, grid=grid, plan=plan, ledger=None, draws=0, draws_at_fit=0)
+        return replace(run, grid=grid, plan=plan)
 
     def spread_phases(self, run: Run) -> Run:
         """Offer each hot rung its neighbours' mixtures, up the ladder and then down it.

@@ -74,7 +74,8 @@ def schedule(sampler: Sampler, run: Run, unsettled: bool) -> Run:
     """Set the next round's length, its copies of T=1, and how often the hot rungs step."""
     plan, grid, cells = run.plan, run.grid, run.plan.copies * sampler.walkers
     # Wider steps cost less Python for each call, once there is no doubt that the chains mix.
-    if run.outcome.ess > 24 * cells and not ladder_disagrees(run) and 2 * cells <= MOST_COLD_CELLS:
+    mixes = run.outcome.ess > 24 * cells and not ladder_disagrees(run)
+    if mixes and 2 * cells <= MOST_COLD_CELLS:
         grid = grid[np.append(np.arange(plan.copies), np.arange(plan.rungs))]
         plan = replace(plan, copies=2 * plan.copies)
     hot_every = max(1, round(len(plan.hot) / plan.copies / _hot_effort(sampler, run, unsettled)))
@@ -83,6 +84,8 @@ def schedule(sampler: Sampler, run: Run, unsettled: bool) -> Run:
     steps = max(
         GROWTH * (kept + run.draws / 4) / plan.copies, min(1.5 / plan.cold.pace, 64), SHORTEST_ROUND
     )
+    if not run.hunting.settled:  # one long round teaches more about light modes than many short
+        steps = max(steps, (run.hunting.next_due - run.evaluations) / cells + 1)
     longest = sampler.longest_round(plan.copies + len(plan.hot) // hot_every)
     return replace(run, plan=plan, grid=grid, round_steps=min(int(steps), longest))
 

@@ -7,21 +7,22 @@ other, from most bases, so each candidate is tried from several.
 
 import numpy as np
 
-from ptmpi.arrays import Floats
-from ptmpi.hunt.scanning import Line, summits
+from ptmpi.arrays import Floats, Ints
+from ptmpi.hunt.scanning import Line, scan, summits
 from ptmpi.hunt.terrain import Terrain
 
 STRETCHES = 12  # of the prior; each sends its own best, lest one feature supply them all
-PEAKS, DIPS = 12, 8  # from each stretch of each line
-BEST_OVERALL = 6
+PEAKS, DIPS = 6, 4  # from each stretch of each line
+BEST_OVERALL = 8
+APPLICANTS, JUDGES = 300, 16
 
 
-def _best_in_each_stretch(quantiles: Floats, scores: Floats, count: int) -> Floats:
-    """Indices."""
+def _best_in_each_stretch(quantiles: Floats, scores: Floats, count: int, share: float = 0) -> Ints:
+    """Indices of `count` from each, and of `share` of its members besides."""
     stretch = (quantiles * STRETCHES).astype(np.int64)
     order = np.lexsort([-scores, stretch])
     place = np.arange(len(order)) - np.searchsorted(stretch[order], stretch[order])
-    return order[place < count]
+    return np.asarray(order[place < count + share * np.bincount(stretch)[stretch[order]]])
 
 
 def _candidates(line: Line) -> Floats:
@@ -30,13 +31,25 @@ def _candidates(line: Line) -> Floats:
     for values, count in ((line.values, PEAKS), (-finite, DIPS)):
         at = summits(values)
         found.append(
-            line.quantiles[at[_best_in_each_stretch(line.quantiles[at], values[at], count)]]
+            line.quantiles[
+                at[_best_in_each_stretch(line.quantiles[at], values[at], count, share=0.025)]
+            ]
         )
     return np.concatenate(found)
 
 
-def audition(terrain: Terrain, lines: list[Line], bases: Floats) -> Floats:
-    """Starts for scouts, from scans of one parameter: each a good value on the base it suits."""
+def _impartial(terrain: Terrain, column: int, states: Floats, rng: np.random.Generator) -> Floats:
+    """States that fit best with the parameter redrawn: right in all else, and tied to no peak."""
+    states = states[rng.permutation(len(states))[:APPLICANTS]]
+    trials = np.array([Line(state, column).points(terrain, rng.random(3)) for state in states])
+    values = terrain.log_likelihood(terrain.tidy(trials.reshape(-1, terrain.space.dim)))
+    return states[np.argsort(-np.median(values.reshape(-1, 3), axis=1))[:JUDGES]]
+
+
+def audition(terrain: Terrain, line: Line, states: Floats, rng: np.random.Generator) -> Floats:
+    """Starts for scouts: good values of the line's parameter, each on the state that it suits."""
+    bases = rng.permutation(_impartial(terrain, line.column, states, rng))
+    lines = [line, *scan(terrain, bases[:2], np.array([line.column]), rng)]
     quantiles = np.concatenate([_candidates(line) for line in lines])
     trials = np.array([Line(base, lines[0].column).points(terrain, quantiles) for base in bases])
     values = terrain.log_likelihood(terrain.tidy(trials.reshape(-1, terrain.space.dim)))
@@ -46,8 +59,8 @@ def audition(terrain: Terrain, lines: list[Line], bases: Floats) -> Floats:
         if possible.any():
             offsets = values[row, possible] - np.median(values[row, possible])
             standing[row, possible] = offsets / (np.abs(offsets).mean() + 1e-100)
-    scores = np.square(standing).sum(axis=0) + np.square(np.maximum(standing, 0)).sum(axis=0)
+    scores = (np.square(standing) * np.where(standing > 0, 2, 1)).sum(axis=0)
     chosen = np.union1d(
-        _best_in_each_stretch(quantiles, scores, 1), np.argsort(-scores)[:BEST_OVERALL]
+        _best_in_each_stretch(quantiles, scores, 2), np.argsort(-scores)[:BEST_OVERALL]
     )
     return terrain.tidy(trials[standing[:, chosen].argmax(axis=0), chosen])

@@ -12,8 +12,9 @@ NUDGE = 1e-3  # of a width, for finite differences
 LENGTHS = np.array([0.2, 1, 3])
 LONGEST_STRIDE = 0.25  # in widths of the prior for each parameter, so scouts keep to their basins
 SMALL_GAIN = 0.03
-PATIENCE = 3
+PATIENCE = 4
 MOST_STRIDES = 200
+TRIAL_STRIDES, HOPE = 10, 60  # a scout gives up if HOPE more strides could not make it matter
 FREE_STRIDES = 3  # before a scout is asked whether it is on the slope of a known mode
 
 
@@ -58,6 +59,16 @@ def _stride(
     return np.where(gains > 0, lengths[best], lengths[:, 0]), gains
 
 
+def _own_axes(terrain: Terrain, latent: Floats, height: Floats, roots: Floats) -> Floats:
+    """Axes along the parameters, sized by the curvature where each scout stands."""
+    widths = 3 * np.sqrt(np.square(roots).sum(axis=1))
+    steps = widths[..., None] * np.eye(terrain.space.dim)
+    sides = terrain.height(latent[:, None] + np.array([steps, -steps]))
+    bends = np.abs(sides.sum(axis=0) - 2 * height[:, None]) / widths**2
+    sizes = np.where(np.isfinite(bends), (bends + 1) ** -0.5, widths)
+    return np.asarray(sizes[..., None] * np.eye(terrain.space.dim))
+
+
 def _is_homeward(terrain: Terrain, scouts: Scouts, asked: Ints, ask_the_way: bool) -> Bools:
     latent, height = terrain.tidy(scouts.latent[asked]), scouts.height[asked]
     homeward = terrain.is_home(latent) & ~terrain.is_surprising(latent, height - SURPRISING)
@@ -75,7 +86,7 @@ def climb(
     known, count = terrain.known, len(starts)
     roots = known.roots[known.nearest(starts, terrain.space)]
     scouts = Scouts(starts.copy(), terrain.height(starts), roots, np.zeros(count, dtype=bool))
-    steps, slopes = np.zeros_like(starts), np.zeros_like(starts)
+    steps, slopes, pace = np.zeros_like(starts), np.zeros_like(starts), np.zeros(count)
     reach, stalls = np.ones(count), np.where(np.isfinite(scouts.height), 0, PATIENCE)
     for stride in range(min(strides, 40 + 4 * terrain.space.dim)):
         asked = np.flatnonzero((stalls < PATIENCE) & ~scouts.recalled & ~to_summit)
@@ -84,6 +95,12 @@ def climb(
         active = np.flatnonzero((stalls < PATIENCE) & ~scouts.recalled)
         if not len(active):
             break
+        if stride == FREE_STRIDES:  # the known modes' shapes are no guide to where strays are going
+            strays = active[~to_summit[active]]
+            roots[strays] = _own_axes(
+                terrain, scouts.latent[strays], scouts.height[strays], roots[strays]
+            )
+            steps[strays], reach[strays], stalls[strays] = 0, 1, 0
         fresh = _slopes(terrain, scouts.latent[active], scouts.height[active], roots[active])
         turn = _learn_curvature(steps[active], slopes[active] - fresh)
         roots[active], slopes[active] = turn @ roots[active], (turn @ fresh[..., None])[..., 0]
@@ -91,4 +108,12 @@ def climb(
         steps[active] = (lengths * (gains > 0))[:, None] * slopes[active]
         reach[active] = np.where(gains > 0, np.maximum(lengths, np.sqrt(lengths)), lengths / 25)
         stalls[active] = np.where(gains < SMALL_GAIN, stalls[active] + 1, 0)
+        pace[active] = np.maximum(0.6 * pace[active], gains)
+        if stride >= TRIAL_STRIDES:
+            bar = (
+                max(terrain.component_heights.max(), scouts.height.max())
+                - 20
+                - 2 * terrain.space.dim
+            )
+            stalls[~to_summit & (scouts.height + HOPE * pace < bar)] = PATIENCE
     return replace(scouts, latent=terrain.tidy(scouts.latent))

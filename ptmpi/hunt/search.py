@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import expit
 
 from ptmpi.arrays import Floats, Ints
 from ptmpi.hunt import suspects
@@ -16,24 +17,30 @@ from ptmpi.mixture.density import Mixture, combine
 from ptmpi.tempering.annealing import normalised
 
 NEGLIGIBLE = np.log(5e-4)  # of the evidence
-SLIGHT = np.log(4e-3)  # all the new peaks together; less is left to the ordinary moves
+SLIGHT = 4e-3  # all the new peaks together; less is left to the ordinary moves
 OUT_OF_REACH = 5.0  # nats of excess at which the chains cannot fill a region in good time
 MOST_RUGGED = 6  # parameters that get a closer look in one hunt
-JUDGES = 16
+
 SPIKE = np.log(60)
 FAR_BELOW = 15.0  # nats under the known mass, by a summit's rough width, that need no closer look
 
 
 @dataclass(frozen=True)
+class Find:
+    peaks: Mixture  # weighted by mass
+    share: float  # of the posterior, old and new, in the heaviest of them
+
+
+@dataclass(frozen=True)
 class Catch:
-    peaks: Mixture | None  # weighted by mass
+    find: Find | None
     examined: Ints  # of the warm points
     rugged: bool  # there are many local summits, so one empty hunt proves little
 
 
 def _new_peaks(
     terrain: Terrain, scouts: Scouts, excess: float, rng: np.random.Generator
-) -> Mixture | None:
+) -> Find | None:
     """Weighted by the mass that stands `excess` nats above the mixture; None if that is slight."""
     space, peaks, log_masses = terrain.space, list[Mixture](), list[float]()
     rough = np.linalg.slogdet(scouts.roots)[1] + space.dim * np.log(2 * np.pi) / 2
@@ -56,15 +63,11 @@ def _new_peaks(
         if log_mass > floor + SPIKE * inside[0]:
             peaks.append(peak)
             log_masses.append(log_mass)
-    if np.logaddexp.reduce([-np.inf, *log_masses]) < terrain.log_evidence + SLIGHT:
+    share = float(expit(np.logaddexp.reduce([-np.inf, *log_masses]) - terrain.log_evidence))
+    if share < SLIGHT:
         return None
-    return replace(combine(peaks), weights=normalised(np.array(log_masses)))
-
-
-def _loose_bases(warm: tuple[Floats, Floats], count: int, rng: np.random.Generator) -> Floats:
-    """Warm points from across the temperatures. They are not yet tuned to any one peak."""
-    levels = 0.3 + 0.6 * (np.arange(count) + rng.random(count)) / count
-    return warm[0][np.argsort(warm[1])[(levels * len(warm[1])).astype(np.int64)]]
+    weights = normalised(np.array(log_masses))
+    return Find(replace(combine(peaks), weights=weights), share * float(weights.max()))
 
 
 def hunt(
@@ -79,16 +82,16 @@ def hunt(
 
     `cold` and `warm` are draws from T=1 and from high temperatures, with their heights.
     """
-    some = rng.choice(len(cold[0]), 8)
-    bases = cold[0][some[np.argsort(-cold[1][some])[[0, -1]]]]
+    # Light components serve as often as heavy ones: their axes cross other parts of the space.
+    component = terrain.whole.nearest(cold[0], terrain.space)
+    odds = 1 / np.bincount(component)[component]
+    bases = cold[0][rng.choice(len(odds), 2, p=odds / odds.sum())]
     lines = scan(terrain, bases[:1], np.arange(terrain.space.dim), rng)
     scanned = terrain.tidy(np.vstack([line.other_peaks(terrain) for line in lines]))
     scanned = scanned[np.argsort(-terrain.height(scanned))[:count]]
     rough = sorted((line for line in lines if line.rugged), key=lambda line: -len(line.values))
     for line in rough[:MOST_RUGGED]:
-        judges = np.vstack([cold[0][some[:4]], _loose_bases(warm, JUDGES, rng)])
-        others = scan(terrain, _loose_bases(warm, 1, rng), np.array([line.column]), rng)
-        scanned = np.vstack([scanned, audition(terrain, [line, *others], judges)])
+        scanned = np.vstack([scanned, audition(terrain, line, np.vstack([cold[0], warm[0]]), rng)])
     chosen, examined = suspects.choose(terrain, *warm, count, rng)
     starts = np.vstack([bases, guesses, scanned, warm[0][chosen]])
     # Cold scouts go all the way up, since a spike may stand on a known mode.
@@ -98,8 +101,6 @@ def hunt(
     return Catch(_new_peaks(terrain, scouts, SURPRISING, rng), examined, rugged)
 
 
-def extend(
-    terrain: Terrain, cold: tuple[Floats, Floats], rng: np.random.Generator
-) -> Mixture | None:
+def extend(terrain: Terrain, cold: tuple[Floats, Floats], rng: np.random.Generator) -> Find | None:
     """Components for the ends of ridges that the mixture stops short of."""
     return _new_peaks(terrain, explore(terrain, *cold), OUT_OF_REACH, rng)
