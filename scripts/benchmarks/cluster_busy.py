@@ -75,7 +75,13 @@ def run_ptmcmcsampler(comm, evaluations, folder):
 def on_each_rank(name, evaluations, folder):
     from mpi4py import MPI
 
-    for module in (MODULES[name], "ptmpi.result", "ptmpi.storage.folder", "mpi4py.futures"):
+    for module in (
+        MODULES[name],
+        "ptmpi.result",
+        "threadpoolctl",
+        "ptmpi.storage.folder",
+        "mpi4py.futures",
+    ):
         import_module(module)
     comm = MPI.COMM_WORLD
     comm.Barrier()
