@@ -61,12 +61,18 @@ def _stride(
 
 def _own_axes(terrain: Terrain, latent: Floats, height: Floats, roots: Floats) -> Floats:
     """Axes along the parameters, sized by the curvature where each scout stands."""
-    widths = 3 * np.sqrt(np.square(roots).sum(axis=1))
-    steps = widths[..., None] * np.eye(terrain.space.dim)
-    sides = terrain.height(latent[:, None] + np.array([steps, -steps]))
-    bends = np.abs(sides.sum(axis=0) - 2 * height[:, None]) / widths**2
-    sizes = np.where(np.isfinite(bends), (bends + 1) ** -0.5, widths)
-    return np.asarray(sizes[..., None] * np.eye(terrain.space.dim))
+    widths, axes = 3 * np.sqrt(np.square(roots).sum(axis=1)), np.eye(terrain.space.dim)
+    sizes, (scout, column) = widths.copy(), np.nonzero(widths)
+    for _ in range(6):
+        steps = widths[scout, column, None] * axes[column]
+        sides = terrain.height(latent[scout] + np.array([steps, -steps]))
+        bends = np.minimum(np.abs(sides - height[scout]).sum(axis=0), 1e6)
+        second = np.minimum(np.abs(sides.sum(axis=0) - 2 * height[scout]), 1e6)
+        sizes[scout, column] = (second / widths[scout, column] ** 2 + 1) ** -0.5
+        # A probe that changes the height much may have stepped over a peak.
+        scout, column = scout[bends > 3], column[bends > 3]
+        widths[scout, column] /= 15
+    return np.asarray(sizes[..., None] * axes)
 
 
 def _is_homeward(terrain: Terrain, scouts: Scouts, asked: Ints, ask_the_way: bool) -> Bools:
@@ -88,6 +94,7 @@ def climb(
     scouts = Scouts(starts.copy(), terrain.height(starts), roots, np.zeros(count, dtype=bool))
     steps, slopes, pace = np.zeros_like(starts), np.zeros_like(starts), np.zeros(count)
     reach, stalls = np.ones(count), np.where(np.isfinite(scouts.height), 0, PATIENCE)
+    measured = to_summit.copy()
     for stride in range(min(strides, 40 + 4 * terrain.space.dim)):
         asked = np.flatnonzero((stalls < PATIENCE) & ~scouts.recalled & ~to_summit)
         ask_the_way = stride >= FREE_STRIDES and stride % 2 == 1
@@ -95,8 +102,9 @@ def climb(
         active = np.flatnonzero((stalls < PATIENCE) & ~scouts.recalled)
         if not len(active):
             break
-        if stride == FREE_STRIDES:  # the known modes' shapes are no guide to where strays are going
-            strays = active[~to_summit[active]]
+        if stride <= FREE_STRIDES:  # the known modes' shapes are no guide to where strays are going
+            strays = active[~measured[active] & ((stalls[active] > 0) | (stride == FREE_STRIDES))]
+            measured[strays] = True
             roots[strays] = _own_axes(
                 terrain, scouts.latent[strays], scouts.height[strays], roots[strays]
             )
