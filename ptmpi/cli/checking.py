@@ -10,9 +10,9 @@ if TYPE_CHECKING:
     from ptmpi.model.checking import ModelReport
 
 # Evaluations for each parameter that default runs need, from a simple posterior to a hard one.
-_EVALUATIONS_PER_PARAMETER = (4_000, 40_000)
+_EVALUATIONS_PER_PARAMETER = (4_000, 60_000)
 _FEWEST_PARAMETERS = 4  # smaller problems cost no less
-_OWN_SECONDS_PER_CALL = 5e-6
+_OWN_SECONDS_PER_CALL = 1e-5
 _SECONDS_FOR_DRAWS = 3.0
 _MOST_DRAWS = 5_000
 
@@ -76,5 +76,5 @@ def _costs(dim: int, seconds_per_call: float, walkers: int) -> list[str]:
 
 def _spell(seconds: float) -> str:
     units = (("days", 86400), ("h", 3600), ("min", 60), ("s", 1), ("ms", 1e-3))
-    unit, size = next((u for u in units if seconds >= 2 * u[1]), ("microseconds", 1e-6))
+    unit, size = next((u for u in units if seconds >= u[1]), ("microseconds", 1e-6))
     return f"{float(f'{seconds / size:.2g}'):,g} {unit}"

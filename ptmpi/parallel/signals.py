@@ -22,14 +22,18 @@ class Alarm:
     """The first stop signal that this process got. Later ones never disturb a save."""
 
     def __init__(self) -> None:
-        self._number = 0
+        self._number, self._reason = 0, ""
         self._rung_at = 0.0
         self._may_interrupt = self._interrupted = False
         self._finished = threading.Event()
 
     def check(self) -> None:
         if self._number:
-            raise Stopped(signal.Signals(self._number).name)
+            raise Stopped(self._reason)
+
+    def ring(self, reason: str, number: int = signal.SIGUSR1) -> None:
+        if not self._number:
+            self._reason, self._rung_at, self._number = reason, time.monotonic(), number
 
     @contextmanager
     def interruptible(self) -> Iterator[None]:
@@ -47,9 +51,8 @@ class Alarm:
         return bool(self._number) and self._may_interrupt and waited > GRACE_SECONDS
 
     def _handle(self, number: int, frame: FrameType | None) -> None:
-        if not self._number:
-            self._rung_at, self._number = time.monotonic(), number
-        elif self._is_overdue():
+        self.ring(signal.Signals(number).name, number)
+        if self._is_overdue():
             self._interrupted = True
             self.check()
 

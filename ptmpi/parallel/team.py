@@ -70,6 +70,14 @@ class Team:
             self._pump()
         return list(self._inbox[channel])
 
+    def is_knocking(self, channel: Channel) -> bool:
+        """Whether a message waits to be received. Unlike the rest, another thread may ask this."""
+        if self.size == 1:
+            return False
+        from mpi4py import MPI
+
+        return MPI.Query_thread() == MPI.THREAD_MULTIPLE and self.comm.Iprobe(tag=channel)
+
     def take(self, rank: int, channel: Channel) -> bytearray:
         """The oldest message that has arrived from a rank."""
         queues = self._inbox[channel]
@@ -154,8 +162,10 @@ class Team:
 
     def abort(self, status: int) -> NoReturn:
         """End every rank, for when some no longer answer."""
+        from mpi4py import MPI
+
         time.sleep(0.2)  # lets the launcher pass on our last words
-        self.comm.Abort(status)
+        MPI.COMM_WORLD.Abort(status)  # on another communicator, MPICH may lose the status
 
     def _pump(self) -> None:
         from mpi4py import MPI

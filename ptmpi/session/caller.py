@@ -12,7 +12,7 @@ import numpy as np
 from ptmpi.arrays import Floats
 from ptmpi.model import Evaluation, Model
 from ptmpi.parallel.signals import Alarm
-from ptmpi.parallel.team import Check, Team
+from ptmpi.parallel.team import Channel, Check, Team
 from ptmpi.parallel.threads import ModelThreads
 
 PIECE_SECONDS = 0.1  # between looks at signals and messages
@@ -100,7 +100,7 @@ class Caller:
 
     @contextmanager
     def watched(self, say: Callable[[str], None]) -> Iterator[None]:
-        """Have a thread speak up if this rank stays inside the model for too long."""
+        """While this rank is inside the model, a thread hears halts and reports a long stay."""
         finished = threading.Event()
 
         def watch() -> None:
@@ -109,6 +109,8 @@ class Caller:
                 if (entered := self._entered) is None:
                     continue
                 seconds = time.monotonic() - entered
+                if seconds > 2 * PIECE_SECONDS and self._team.is_knocking(Channel.HALT):
+                    self._alarm.ring("another rank")
                 if seconds > (limit if entered == reported else self._team.patience):
                     reported, limit = entered, 3 * seconds
                     say(
@@ -116,8 +118,10 @@ class Caller:
                         f"the model for {seconds:.0f} s without returning"
                     )
 
-        threading.Thread(target=watch, name="ptmpi-watch", daemon=True).start()
+        thread = threading.Thread(target=watch, name="ptmpi-watch", daemon=True)
+        thread.start()
         try:
             yield
         finally:
             finished.set()
+            thread.join()

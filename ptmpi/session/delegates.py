@@ -3,19 +3,20 @@
 import pickle
 import time
 from collections import deque
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
 from ptmpi.parallel.failure import Failure
+from ptmpi.parallel.signals import Stopped
 from ptmpi.parallel.team import Channel, Team
 from ptmpi.session.caller import Caller, Tally
 
 
 @dataclass(frozen=True)
 class Reply:
-    """The answer to an order. A `Failure` may be sent ahead of it, and then it has no value."""
+    """The answer to an order. It has no value if a `Failure` went ahead of it as a halt."""
 
     value: Any
     tally: Tally
@@ -35,22 +36,37 @@ class Delegates:
         self.owed.setdefault(rank, deque()).append(use)
 
     def collect(self) -> None:
-        """Take the answers that have arrived, and raise the first failure among them."""
-        while ranks := self._team.senders(Channel.REPLY):
+        """Raise any halt that has arrived, from above or below; or else take the answers."""
+        team = self._team
+        while True:
+            ranks = team.senders(Channel.REPLY)
+            if halting := team.senders(Channel.HALT):
+                raise pickle.loads(team.take(halting[0], Channel.HALT)).rebuild()
+            if not ranks:
+                return
             for rank in ranks:
-                reply: Reply | Failure = pickle.loads(self._team.take(rank, Channel.REPLY))
-                if isinstance(reply, Failure):
-                    raise reply.rebuild()
-                use = self.owed[rank].popleft()
-                if not self.owed[rank]:
-                    del self.owed[rank]
-                self._caller.count(reply.tally)
-                if reply.value is not None:
-                    use(reply.value)
+                self._use(rank, pickle.loads(team.take(rank, Channel.REPLY)))
+
+    def _use(self, rank: int, reply: Reply) -> None:
+        use = self.owed[rank].popleft()
+        if not self.owed[rank]:
+            del self.owed[rank]
+        self._caller.count(reply.tally)
+        if reply.value is not None:
+            use(reply.value)
+
+    @contextmanager
+    def blaming(self) -> Iterator[None]:
+        """If this rank was stopped because another failed, raise that failure instead."""
+        try:
+            yield
+        except Stopped:
+            self.collect()
+            raise
 
     def halt(self) -> None:
         for rank in self.owed:
-            self._team.send(rank, Channel.HALT, None)
+            self._team.send(rank, Channel.HALT, Failure(Stopped, "another rank", ""))
 
     def settle(self, seconds: float) -> None:
         """Give the ranks so long to answer. The job is ending, so further failures are dropped."""

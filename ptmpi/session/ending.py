@@ -10,7 +10,7 @@ from ptmpi.storage.snapshot import Snapshot
 
 # Some launchers kill the ranks within a second of SIGTERM, so the save cannot wait for long.
 _SECONDS_BEFORE_SAVING = 0.2
-_SECONDS_AFTER_FAILURE = 4.0
+_SECONDS_AFTER_FAILURE = 6.0
 _SECONDS_FOR_LAST_CURVES = 2.0
 
 
@@ -26,7 +26,8 @@ def lead(leader: Leader) -> Snapshot:
 
 def _work_and_save(leader: Leader) -> None:
     try:
-        leader.work()
+        with leader.crew.delegates.blaming():
+            leader.work()
         if leader.crew.pace.seconds_per_row > 0.1:
             leader.save("running")  # the predictions will take a while
         leader.save(None, _SECONDS_FOR_LAST_CURVES)

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ptmpi.engine import Run
-from ptmpi.errors import StorageError
 from ptmpi.record import Curve, Draws, Outcome
 from ptmpi.session.crew import Crew
 from ptmpi.session.journal import PackedJournal
+from ptmpi.session.limits import memory_limit
 from ptmpi.session.progress import Progress
 from ptmpi.storage.snapshot import Snapshot
 
@@ -40,13 +40,19 @@ class Keeper:
         self._draw_files = snapshot.draw_files
         self._start = self._saved_at = time.monotonic()
         self._cost = 0.0
+        self._memory = memory_limit()
         self._in_parallel = folder is not None and crew.team.size > 1 and _has_parallel_hdf5()
 
     def add(self, draws: Draws, first_kept_round: int) -> None:
         if self._unsaved and self._unsaved[0].round < first_kept_round:
             self._unsaved = [each for each in self._unsaved if each.round >= first_kept_round]
+            self._unsaved_bytes = sum(map(_size, self._unsaved))
         self._unsaved.append(draws)
-        self._unsaved_bytes += sum(getattr(array, "nbytes", 0) for array in vars(draws).values())
+        self._unsaved_bytes += _size(draws)
+
+    def is_full(self) -> bool:
+        """With no folder, draws stay in memory, and a result needs room to join them."""
+        return self.folder is None and self._unsaved_bytes > self._memory / 3
 
     def is_due(self) -> bool:
         if self.folder is None:
@@ -87,7 +93,7 @@ class Keeper:
             hollow = replace(run, grid=replace(run.grid, **blank))
             try:
                 return folder.add_state({**sections, "run": hollow}, partial(self._fill, run))
-            except (RuntimeError, StorageError) as error:
+            except Exception as error:
                 self._in_parallel = False
                 self._progress.say(f"parallel HDF5 failed, so rank 0 saves alone: {error}")
         return folder.add_state({**sections, "run": run})
@@ -99,6 +105,10 @@ class Keeper:
         self._crew.write_blocks(run, arrays, path)
         if not holds(path, arrays):
             raise RuntimeError("the blocks that other ranks wrote did not all reach the file")
+
+
+def _size(draws: Draws) -> int:
+    return sum(getattr(array, "nbytes", 0) for array in vars(draws).values())
 
 
 def _has_parallel_hdf5() -> bool:

@@ -127,6 +127,9 @@ class Leader:
         self._check()
         outcome = _with_journal(self._glance(), self.journal.calls_so_far)
         self.progress.update(outcome, self.settings.ess, self.settings.max_evaluations)
+        if self.keeper.is_full():
+            self.progress.say("the draws fill a third of memory: give an output folder to go on")
+            raise Stopped("the memory limit")
         if self.keeper.is_due():
             self.save("running")
 

@@ -13,7 +13,7 @@ from ptmpi.arrays import Floats
 from ptmpi.engine import Grid, Leg, Place, Plan, Sampler, advance, join
 from ptmpi.parallel.exchange import exchange
 from ptmpi.parallel.failure import Failure
-from ptmpi.parallel.signals import Alarm, Stopped
+from ptmpi.parallel.signals import Alarm
 from ptmpi.parallel.team import Channel, Check, Team
 from ptmpi.parallel.tiling import Tile, branches, tile
 from ptmpi.session.caller import Caller
@@ -81,10 +81,11 @@ class Worker:
             if (order := pickle.loads(team.take(sender, Channel.ORDER))) is None:
                 return
             try:
-                value = self.carry_out(order, self._check)
+                with self.delegates.blaming():
+                    value = self.carry_out(order, self._check)
             except BaseException as error:
                 value = None
-                team.send(sender, Channel.REPLY, Failure.of(error).on_rank(team.rank))
+                team.send(sender, Channel.HALT, Failure.of(error).on_rank(team.rank))
                 self.delegates.halt()
                 self.delegates.settle(math.inf)  # rank 0 ends the job if this takes too long
             team.send(sender, Channel.REPLY, Reply(value, self.caller.take_tally()))
@@ -143,6 +144,4 @@ class Worker:
 
     def _check(self) -> None:
         self.alarm.check()
-        if self.team.senders(Channel.HALT):
-            raise Stopped("another rank")
         self.delegates.collect()

@@ -141,6 +141,14 @@ def test_each_rank_writes_its_block_if_hdf5_is_parallel(team, unbroken, folder, 
     assert bits(team, 2, output=folder) == unbroken
 
 
+def test_rank_0_saves_alone_if_a_parallel_write_fails(team, unbroken, folder, monkeypatch, capsys):
+    monkeypatch.setattr("ptmpi.storage.blocks.is_parallel", lambda: True)
+    monkeypatch.setattr("ptmpi.storage.blocks.write_block", lambda *arguments: None)
+    bits(team, 3, output=folder, max_evaluations=40_000)
+    assert team.rank != 0 or "saves alone" in capsys.readouterr().err
+    assert bits(team, 1, output=folder) == unbroken
+
+
 def test_ranks_with_different_data_are_refused(team):
     with pytest.raises(ptmpi.InputError, match=r"on rank 2.*same data"):
         ptmpi.sample(model(lambda points: log_likelihood(points) + (team.rank == 2)), **JOB)

@@ -193,6 +193,13 @@ def test_a_long_run_keeps_memory_flat_and_files_small(output, monkeypatch):
     assert "samples" not in vars(result)
 
 
+def test_with_no_folder_a_run_stops_before_memory_runs_out(monkeypatch):
+    monkeypatch.setattr(keeper, "memory_limit", lambda: 3_000_000)
+    result = sample(None, max_evaluations=10**9)
+    assert result.status == "stopped"
+    assert 1_000 < len(result.samples) < 100_000
+
+
 def test_a_batch_log_has_timed_lines_that_arrive_at_once(output):
     words = ["run", MODEL, "fault=hang", "after=30000", "-o", output, *JOB_FLAGS]
     with started(command(*words)) as process:

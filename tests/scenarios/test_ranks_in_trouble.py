@@ -1,6 +1,7 @@
 """Real jobs under mpirun, with faults on single ranks."""
 
 import re
+import shutil
 import signal
 from contextlib import ExitStack
 
@@ -23,6 +24,31 @@ def test_the_likelihood_raises_on_one_rank(output, unbroken, rank, layout):
     assert re.search(r"on fire.*x ?= ?-?\d.*y ?= ?-?\d", text)
     assert package.load(output).status == "failed"
     assert resumed(output) == unbroken
+
+
+FAILS_WHILE_THE_OTHER_HANGS = """
+import pathlib, sys, time, ptmpi, two_peaks
+rank, others = int(sys.argv[1]), sys.argv[2]
+def likelihood(point):
+    time.sleep(0.005)
+    if pathlib.Path("a run/state-000001.h5").exists():  # both ranks are sampling by now
+        if two_peaks.RANK == rank:
+            time.sleep(1)
+        two_peaks.misbehave("raise" if two_peaks.RANK == rank else others)
+    return 0.0
+model = ptmpi.Model(likelihood, two_peaks.PRIORS)
+"""
+
+
+@pytest.mark.parametrize(("rank", "others"), [(1, "hang"), (0, "hang-in-c")])
+def test_a_failure_ends_ranks_that_are_inside_a_long_call(output, rank, others):
+    (output.parent / "model.py").write_text(FAILS_WHILE_THE_OTHER_HANGS)
+    shutil.copy(MODEL, output.parent)
+    words = ["run", "model.py", rank, others, "-o", output, "--checkpoint-every=0"]
+    text = ptmpi(*words, cwd=output.parent, ranks=2, status=1)
+    assert text.count("Traceback") == 1
+    assert ("by force" in text) == (others == "hang-in-c")
+    assert package.load(output).status == "failed"
 
 
 def test_a_script_prints_one_traceback_too(tmp_path):

@@ -1,6 +1,7 @@
 import errno
 import fcntl
 import multiprocessing
+import os
 import resource
 import time
 from dataclasses import replace
@@ -75,11 +76,22 @@ def test_any_changed_byte_and_any_cut_is_noticed(tmp_path):
     path = tmp_path / "file.h5"
     sealed.write(path, {"leaf": [np.arange(3.0)]})
     good = path.read_bytes()
-    changed = [good[:i] + bytes([good[i] ^ 1]) + good[i + 1 :] for i in range(len(good))]
-    for content in [*changed, *(good[:i] for i in range(0, len(good), 97)), good + b"\0"]:
-        path.write_bytes(content)
+
+    def assert_noticed():
         with pytest.raises(sealed.DamagedError), sealed.verified(path):
             pass
+
+    with path.open("r+b", buffering=0) as file:
+        for offset, byte in enumerate([*good, 1]):
+            os.pwrite(file.fileno(), bytes([byte ^ 1]), offset)
+            assert_noticed()
+            os.pwrite(file.fileno(), bytes([byte]), offset)
+        file.truncate(len(good))
+        with sealed.verified(path):
+            pass
+        for length in range(len(good) - 1, 0, -97):
+            file.truncate(length)
+            assert_noticed()
 
 
 @pytest.mark.parametrize("name", [state_path, draws_path])
