@@ -70,6 +70,9 @@ class Move:
     name: str
     least_share: ClassVar[float] = 0.03  # of the steps, when shares are learned
 
+    is_local: ClassVar[bool] = True  # it starts from the walker, so it can leave what is known
+    is_for_cold_only: ClassVar[bool] = False
+
     def options(self, dim: int) -> int:
         return 1
 

@@ -41,6 +41,7 @@ class Dilation(Move):
         return Proposal(space.wrap(latent), growth.sum(axis=-1), chosen)
 
     def adapt(self, knobs: Floats, score: Score, archive: Floats, space: Space) -> Floats:
+        archive = archive[:1500]
         centre = np.median(archive, axis=0)
         offsets = np.abs(archive - centre)
         spreads = np.log(offsets + 0.02 * np.median(offsets, axis=0) + 1e-100)

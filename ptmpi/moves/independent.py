@@ -8,7 +8,8 @@ from ptmpi.noise import Noise
 
 class Independent(Move):
     name = "mixture"
-    least_share = 0.2
+    least_share = 0.15
+    is_local = False
 
     def propose(self, cells: Cells, noise: Noise) -> Proposal:
         mixture, space = cells.mixture, cells.space

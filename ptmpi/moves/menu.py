@@ -13,6 +13,7 @@ from ptmpi.arrays import Floats
 from ptmpi.errors import InputError
 from ptmpi.model import Model
 from ptmpi.moves.base import Move
+from ptmpi.moves.copula import Copula
 from ptmpi.moves.crank_nicolson import CrankNicolson
 from ptmpi.moves.differential import Differential
 from ptmpi.moves.dilation import Dilation
@@ -30,6 +31,7 @@ MoveChoices = (
 
 NAMED: dict[str, tuple[Move, ...]] = {
     "mixture": (Independent(), CrankNicolson()),
+    "copula": (Copula(),),
     "dream": (Dream(),),
     "de": (Differential(),),
     "snooker": (Snooker(),),
@@ -38,7 +40,7 @@ NAMED: dict[str, tuple[Move, ...]] = {
     "dilation": (Dilation(),),
     "redraw": (RedrawOne(),),
 }
-DEFAULT = ("mixture", "dream", "dilation", "redraw")
+DEFAULT = ("mixture", "copula", "dream", "dilation", "redraw")
 OF_MODEL = ("groups", "jumps")  # they join the default when the model has them
 JUMPS_SHARE = 0.1  # at the least, for a user's jumps: their worth may lie in rare leaps
 
@@ -50,7 +52,18 @@ class Menu:
 
     @property
     def draws_independently(self) -> bool:
-        return any(isinstance(move, Independent) for move in self.moves)
+        return not all(move.is_local for move in self.moves)
+
+    @property
+    def first_shares(self) -> Floats:
+        """Before anything has been measured."""
+        least = self.least_shares_at(0)
+        return np.asarray(least + (1 - least.sum()) * np.eye(len(least))[np.argmax(least)])
+
+    def least_shares_at(self, beta: float) -> Floats:
+        """Moves meant for T=1 sit out elsewhere, unless the user has left no choice."""
+        least = self.least_shares * [beta == 1 or not move.is_for_cold_only for move in self.moves]
+        return least if least.any() and self.least_shares.sum() < 0.999 else self.least_shares
 
     @property
     def dream_shares(self) -> Floats:
