@@ -66,8 +66,7 @@ def begin(sampler: Sampler, evaluate: Evaluate) -> Run:
     )
     rng = stream(sampler.settings.seed, Purpose.START, 1)
     run = _cool(sampler, run, Harvest(states, run.pool.weights), [run.pool], rng)
-    least = sampler.menu.least_shares
-    shares = least + (1 - least.sum()) * np.eye(len(least))[0]
+    shares = sampler.menu.first_shares
     return replace(
         run, plan=replace(run.plan, cold=replace(run.plan.cold, shares=shares)), round_steps=3
     )
@@ -79,7 +78,7 @@ def _cool(
     rung, copies = run.plan.cold, sampler.first_copies
     beta = next_beta(rung.beta, crop.states.log_likelihood.ravel(), crop.weights.ravel())
     beta = min(beta, sampler.settings.scheduled(rung.beta))
-    pool = joined([part.cooled(beta - rung.beta) for part in pools])
+    pool = joined([part.cooled(beta - rung.beta) for part in pools if len(part)])
     grid = crop.resampled(sampler, copies, beta - rung.beta, rng)
     rung, _ = learn_shape(sampler, replace(rung, beta=beta), pool, MOST_HOT_COMPONENTS, rng)
     return replace(run, grid=grid, pool=pool, plan=Plan(rung, copies))
@@ -106,7 +105,7 @@ def _passed(descent: Descent, rung: Rung, row: Grid) -> Descent:
     kept = spread_out(len(rungs), MOST_AUTOMATIC_RUNGS - 1)
     if len(kept) < len(rungs):  # drop a different one each time, to leave no wide gap
         kept = np.delete(np.arange(len(rungs)), 1 + np.argmax(_ratios(rungs)))
-    return Descent(tuple(rungs[index] for index in kept), grid[kept])
+    return replace(descent, rungs=tuple(rungs[index] for index in kept), grid=grid[kept])
 
 
 def _ratios(rungs: tuple[Rung, ...]) -> Floats:

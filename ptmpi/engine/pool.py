@@ -10,7 +10,7 @@ from ptmpi.mixture.density import Mixture
 from ptmpi.mixture.fitting import Sample
 from ptmpi.noise import KN
 from ptmpi.space import Space
-from ptmpi.tempering.annealing import effective_count, normalised
+from ptmpi.tempering.annealing import effective_count, normalised, resample
 
 
 def spread_out(size: int, count: int) -> Ints:
@@ -51,6 +51,12 @@ class Pool:
         """Reweighted to a beta that is higher by `step`."""
         weights = normalised(step * self.log_likelihood + np.log(self.weights + 1e-300))
         return Pool(self.latent, self.log_likelihood, weights * effective_count(weights))
+
+    def draws(self, count: int, rng: np.random.Generator) -> Floats:
+        """Latent points of equal weight, (count, dim)."""
+        return self.latent.reshape(-1, self.latent.shape[-1])[
+            resample(self.weights.ravel(), count, rng)
+        ]
 
     def sample(self, half: Bools, mixture: Mixture, space: Space) -> Sample:
         """For fitting. Its effective size comes from how the walkers' means scatter."""

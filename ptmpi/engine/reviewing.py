@@ -13,6 +13,7 @@ from ptmpi.engine.hunting import seek
 from ptmpi.engine.keeping import account, snapshots
 from ptmpi.engine.ledger import Ledger
 from ptmpi.engine.outcome import assess, noting
+from ptmpi.engine.rescue import rescued
 from ptmpi.engine.run import Run
 from ptmpi.engine.sampler import Sampler
 from ptmpi.engine.settling import Settler
@@ -27,7 +28,8 @@ from ptmpi.record import Draws
 from ptmpi.tempering.reweighting import Reweighting
 from ptmpi.tempering.swaps import swap_rates
 
-REFIT_GROWTH = 1.4
+REFIT_GROWTH = 1.6
+LARGE_ARCHIVE = 6000
 MOST_RECHARTS = 3  # a neck that is nearly a valley must not reopen the warm-up for ever
 
 
@@ -57,6 +59,7 @@ def _learn(
         tally.scores[: plan.copies].sum(0),
         tally.travel[: plan.copies].sum(0),
         doubt=min(EXPLORING, KN("ST", 2.5) * reading.sticky) if run.ledger else EXPLORING,
+        draws=pool.draws(min(LARGE_ARCHIVE, draws * sampler.walkers), rng),
     )
     run = replace(run, plan=replace(plan, cold=cold), pool=pool, draws=draws, freshly_settled=False)
     run = replace(run, draws_at_fit=draws) if refit else run
@@ -124,6 +127,7 @@ def review(sampler: Sampler, run: Run, evaluate: Evaluate) -> tuple[Run, Draws |
     run = noting(sampler, run, trace)
     if run.descent:
         run = anneal.cool(sampler, run, trace, run.descent, rng)
+        run = rescued(sampler, run, Meter(evaluate), rng)
     elif run.dynamic and run.dynamic.shelf:
         run, draws = review_boosted(sampler, run, trace, rng)
         run = replace(run, outcome=assess(sampler, run))

@@ -23,6 +23,7 @@ class Descent:
 
     rungs: tuple[Rung, ...]
     grid: Grid
+    next_rescue: int = 0  # the evaluations from which one may be tried
 
 
 @dataclass(frozen=True)

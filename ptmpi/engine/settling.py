@@ -34,7 +34,7 @@ class Settler:
     meter: Meter
     rng: np.random.Generator
 
-    def _offer(self, rung: Rung, cells: Grid, peaks: Mixture, least_share: float) -> Rung:
+    def offer(self, rung: Rung, cells: Grid, peaks: Mixture, least_share: float) -> Rung:
         """Replace cells in place, in proportion to the mass that `peaks` add to their rung."""
         space, rng, count = self.space, self.rng, cells.heading.size
         evened = replace(peaks, weights=(peaks.weights + 1 / peaks.size) / 2)
@@ -72,10 +72,10 @@ class Settler:
         Swaps never carry a better state up the ladder, so hot rungs need settlers of their own.
         """
         plan, grid, hot = run.plan, fieldwise(np.copy, run.grid), list(run.plan.hot)
-        cold = self._offer(plan.cold, grid[: plan.copies], peaks, least_share=0)
+        cold = self.offer(plan.cold, grid[: plan.copies], peaks, least_share=0)
         for index, rung in enumerate(hot[:-1] if hot_too else []):
             cells = grid[plan.copies + index : plan.copies + index + 1]
-            hot[index] = self._offer(rung, cells, heated(peaks, rung.beta), least_share=1e-3)
+            hot[index] = self.offer(rung, cells, heated(peaks, rung.beta), least_share=1e-3)
         plan = replace(plan, cold=cold, hot=tuple(hot))
         return replace(run, grid=grid, plan=plan)
 
@@ -89,5 +89,5 @@ class Settler:
         for index, source in [(i, i - 1) for i in inner] + [(i, i + 1) for i in inner[-2::-1]]:
             peaks = heated(rungs[source].mixture, rungs[index].beta / rungs[source].beta)
             cells = grid[plan.copies + index - 1 : plan.copies + index]
-            rungs[index] = self._offer(rungs[index], cells, peaks, least_share=0.9)
+            rungs[index] = self.offer(rungs[index], cells, peaks, least_share=0.9)
         return replace(run, grid=grid, plan=replace(plan, hot=tuple(rungs[1:])))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ptmpi.arrays import Floats
+from ptmpi.arrays import Bools, Floats
 from ptmpi.engine.stepping import TRAVEL_UNIT
 from ptmpi.noise import KN
 
@@ -22,22 +22,22 @@ def drifts(scores: Floats, travel: Floats) -> Floats:
     return np.where(clear & (mean > 0.02), mean, 0)
 
 
-def best_shares(gains: Floats, drift: Floats, least: Floats, doubt: float) -> Floats:
+def best_shares(gains: Floats, drift: Floats, least: Floats, local: Bools, doubt: float) -> Floats:
     """Favour the moves that go furthest along whichever parameters are slowest.
 
     Independent draws score well within the known posterior, but only local moves extend it or
-    free a walker that is stuck, so a share `doubt` goes to the runners-up.
+    free a walker that is stuck, so a share `doubt` goes to them.
     """
     usable = least > 0
     shares = even = usable / usable.sum()
     gains = gains + 1e-6
-    for _ in range(8):
+    for _ in range(16):
         shares = shares * (gains @ (shares @ gains) ** -2)
         shares /= shares.sum()
     doubt = max(doubt, 0.6 * (1 - float((shares @ gains).min()) / BRISK))
-    reach = usable * gains.max(axis=1) ** 2
-    reach[np.argmax(shares)] *= 1e-3
+    reach = usable * gains.max(axis=1) ** 2 * np.where(local, 1, 1e-6)
     shares = (1 - doubt) * shares + doubt * (0.8 * reach / reach.sum() + 0.2 * even)
+    drift = drift * usable
     if drift.any():
         shares = (1 - LEADING) * shares + LEADING * drift**2 / np.square(drift).sum()
     return np.asarray(least + max(0.0, 1 - least.sum()) * shares)

@@ -54,17 +54,28 @@ def learn_shape(
 
 
 def learn_moves(
-    sampler: Sampler, rung: Rung, scores: Floats, travel: Floats, doubt: float = 0
+    sampler: Sampler,
+    rung: Rung,
+    scores: Floats,
+    travel: Floats,
+    doubt: float = 0,
+    draws: Floats | None = None,
 ) -> Rung:
-    """Adapt to one rung's part of a `Tally`."""
+    """Adapt to one rung's part of a `Tally`, and to `draws` if there are more than its archive."""
     space, moves = sampler.space, sampler.menu.moves
-    knobs = []
-    for move, old, score in zip(moves, rung.knobs, scores, strict=True):
+    least, knobs = sampler.menu.least_shares_at(rung.beta), []
+    draws = rung.archive if draws is None else draws
+    for move, old, score, used in zip(moves, rung.knobs, scores, least > 0, strict=True):
         tries, accepted, far = score[:3, : move.options(space.dim)]
         measured = Score(tries, accepted, far / TRAVEL_UNIT / (space.dim + 1))
-        knobs.append(move.adapt(old, measured, rung.archive, space))
+        knobs.append(move.adapt(old, measured, draws, space) if used else old)
     tries = scores[:, 0].sum(axis=1, keepdims=True)
     trust = tries / (tries + 64 * rung.gains.any(axis=1, keepdims=True) + 1e-9)
-    gains = (1 - trust) * rung.gains + trust * travel / TRAVEL_UNIT / np.maximum(tries, 1)
-    shares = best_shares(gains, drifts(scores, travel), sampler.menu.least_shares, doubt)
+    gains = (1 - trust) * rung.gains + trust * (travel + 1e-3) / TRAVEL_UNIT / np.maximum(tries, 1)
+    local = np.array([move.is_local for move in moves])
+    # A move that has not been tried yet is taken for as good as the best, so that it gets a trial.
+    hopes = np.where(
+        gains.any(axis=1)[:, None] | (tries > 0) | local[:, None], gains, gains.max(axis=0)
+    )
+    shares = best_shares(hopes, drifts(scores, travel), least, local, doubt)
     return replace(rung, knobs=tuple(knobs), gains=gains, shares=shares)

@@ -23,16 +23,13 @@ class Sample:
     log_likelihood: Floats  # (n,)
 
     def distinct(self) -> "Sample":
-        """With each repeated point once, holding all its weight."""
+        """With each repeated point once, holding its weight up to a limit."""
         _, first, copy_of = np.unique(
             self.latent.sum(axis=1), return_index=True, return_inverse=True
         )
-        return Sample(
-            self.latent[first],
-            np.bincount(copy_of, self.weights),
-            self.half[first],
-            self.log_likelihood[first],
-        )
+        weights = np.bincount(copy_of, self.weights)
+        weights = np.minimum(weights, weights.sum() * KN("CAP", 0.5) / np.sqrt(len(weights)))
+        return Sample(self.latent[first], weights, self.half[first], self.log_likelihood[first])
 
     def select(self, rows: Ints | Bools) -> "Sample":
         return Sample(
@@ -51,26 +48,38 @@ def responsibilities(mixture: Mixture, squared_radii: Floats) -> Floats:
     return np.asarray(shares / shares.sum(axis=0))
 
 
-def denoised_root(covariance: Floats, count: float) -> Floats:
-    """A square root of `covariance`, with the correlations that noise could explain evened out.
-
-    Only eigenvalues within the Marchenko-Pastur band about the median move, and they move in
-    the logarithm. Linear shrinkage would fatten the thin directions of a narrow ridge.
-    """
-    dim = len(covariance)
-    scales = np.sqrt(np.maximum(np.diag(covariance), SMALLEST_VARIANCE))
-    values, vectors = np.linalg.eigh(covariance / scales / scales[:, None])
-    logs = np.log(np.maximum(values, 1e-15))
-    ratio = min(dim / count, 0.7)
+def _denoised(covariance: Floats, count: float, guide: Floats) -> tuple[float, Floats]:
+    """How far `covariance` strays from the shape with root `guide`, and its denoised root."""
+    dim, whitener = len(covariance), np.linalg.inv(guide)
+    values, vectors = np.linalg.eigh(whitener.T @ covariance @ whitener)
+    logs = np.log(np.maximum(values, 1e-15 * values[-1] + 1e-100))
+    stray, ratio = float(logs.var()), min(dim / count, 0.7)
     noise, edges = ratio / (1 - 0.8 * ratio), 2.3 * np.log(1 + np.sqrt(ratio) * np.array([-1, 1]))
     centred = logs - logs[dim // 2] + np.log(1 - ratio / 3)
     bulk = (centred > edges[0]) & (centred < edges[1])
     bulk[dim // 2] = True
     level = np.log(np.exp(logs[bulk]).mean())
-    spread = np.square(logs[bulk] - level).sum()
+    spread = np.square(logs[bulk] - logs[bulk].mean()).sum()
     kept = max(0.0, 1 - (bulk.sum() - 1) * noise / max(spread, 1e-300))
     logs[bulk] = level + kept * (logs[bulk] - level)
-    return np.asarray(np.exp(logs / 2)[:, None] * vectors.T * scales)
+    # An eigenvalue outside the band is itself exaggerated by the noise.
+    logs[~bulk] -= np.clip(centred[~bulk], -ratio, ratio)
+    return stray, np.asarray(np.exp(logs / 2)[:, None] * vectors.T @ guide)
+
+
+def denoised_root(covariance: Floats, count: float, old: Floats | None = None) -> Floats:
+    """A square root of `covariance`, less what noise could explain of its difference from a
+    simpler shape: no correlation, or the `old` root, whichever is nearer.
+
+    Eigenvalues within the Marchenko-Pastur band shrink towards their mean, in the logarithm.
+    Linear shrinkage would fatten the thin directions of a narrow ridge.
+    """
+    guides = [np.diag(np.sqrt(np.maximum(np.diag(covariance), SMALLEST_VARIANCE)))]
+    fits = [
+        _denoised(covariance, count, guide) for guide in guides + ([] if old is None else [old])
+    ]
+    # The old root has usually seen some of the same points, so it must be clearly nearer.
+    return fits[-1][1] if fits[0][0] > 1.1 * fits[-1][0] else fits[0][1]
 
 
 def supports(shares: Floats) -> Floats:
@@ -112,7 +121,9 @@ def maximise(
             offsets = (offsets - shift) * np.sqrt(pull)[:, None]
             old = (memory / (memory + counts[k])) ** 2
             covariance = (1 - old) * (offsets.T @ offsets) + old * (roots[k].T @ roots[k])
-            roots[k] = denoised_root(covariance, counts[k])
+            roots[k] = denoised_root(
+                covariance, counts[k] / KN("DN", 2), roots[k] if space.dim > KN("FEW", 12) else None
+            )
         means[k] = space.wrap(means[k] + shift)
     return Mixture(np.maximum(masses / masses.sum(), 1e-12), means, roots, mixture.dof)
 
@@ -155,7 +166,7 @@ def widened(mixture: Mixture, sample: Sample) -> Mixture:
     dim = mixture.means.shape[1]
     counts = mixture.weights * sample.weights.sum()
     # A component that kept its shape for want of points has been widened already.
-    extra = np.minimum(KN("W", 4) * dim / counts, KN("WC", 1.3) * np.sqrt(2 / dim)) * (
+    extra = np.minimum(KN("W", 4) * dim / counts, KN("WC", 1.0) * np.sqrt(2 / dim)) * (
         counts >= fewest_points(dim)
     )
     return replace(mixture, roots=mixture.roots * np.sqrt(1 + extra)[:, None, None])

@@ -94,7 +94,10 @@ def _split(parent: Mixture, sample: Sample, least_gain: float, space: Space) -> 
         # Halving a row of peaks gains nothing until the last cut, so a true gap needs no gain.
         if _is_gap(line, side, sample):
             return _divide(parent, sample, side, space).weighing(parent.weights[0])
-        cuts.append(side)
+        if supports(np.array([side, ~side]) * sample.weights).min() >= max(
+            fewest_points(space.dim), space.dim**2 / 8
+        ):
+            cuts.append(side)
     if not cuts or least_gain == np.inf:
         return parent
     pairs = [_divide(parent, sample, side, space) for side in cuts]
