@@ -8,11 +8,13 @@ stuck: what the multiplier gains.    million: the time that the published weight
 import argparse
 import time
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 from scipy import stats
 
 import ptmpi
+from ptmpi.moves.dream import Dream
 from ptmpi.tempering.published import published_weights
 
 DIMS, BOOSTS, SAMPLES = (5, 8, 10, 15), (2, 5, 20), 100_000
@@ -55,13 +57,14 @@ def collapsed(result):
 def one_chain_every_way(kind, dim, boost):
     """Points with their weights by treatment, and a mark for each treatment that was flagged."""
     model, keywords = target(kind, dim), DYNAMIC | {"boost": boost, "seed": 1}
-    budget = 2 * SAMPLES
-    while True:
-        flux = ptmpi.sample(model, reweighting="flux", ess=None, max_evaluations=budget, **keywords)
-        if len(flux.samples) >= SAMPLES:
-            break
-        budget = int(budget * min(2.5, 1.1 * SAMPLES / (len(flux.samples) + 1)))
-    points, weights = flux.weighted()
+    with TemporaryDirectory() as folder:  # so that each larger budget resumes the run
+        budget, drawn, more = SAMPLES, 0, {"reweighting": "flux", "ess": None, "output": folder}
+        # With collapsed weights the drift check may go on discarding draws.
+        while drawn < SAMPLES and budget < 30 * SAMPLES:
+            budget += max(dim // 2, 1) * (SAMPLES - drawn) + 20_000
+            flux = ptmpi.sample(model, max_evaluations=budget, **more, **keywords)
+            drawn = len(flux.samples)
+        points, weights = flux.weighted()
     points, weights = points[weights > 0][-SAMPLES:], weights[weights > 0][-SAMPLES:]
     heights, default = model.log_likelihood(points), ptmpi.sample(model, **keywords)
     treatments = {
@@ -119,7 +122,7 @@ def talk(options):
 
 def widths(options):
     heading("Target", "Reweighting", "Boost", *(f"{dim}-D" for dim in DIMS))
-    gaussians = ("Gaussian", "correlated Gaussian", "informative prior")
+    gaussians = ("correlated Gaussian", "informative prior")
     cases = [(kind, "flux", 5) for kind in gaussians]
     cases += [(kind, "exact", boost) for boost in (None, 5) for kind in (*gaussians, "Laplace")]
     for kind, reweighting, boost in cases:
@@ -157,37 +160,45 @@ def moves(options):
         row(name, *(f"{error:.3f}" for error in errors), f"{result.evaluations / result.ess:.1f}")
 
 
-def _corrugated(x):
-    """Wells of uneven spacing and depth, with ridges some 6 nats high between them."""
-    return -0.5 * x**2 + 2 * np.cos(9 * x + 2 * np.sin(2.3 * x)) + 1.5 * np.cos(23.7 * x)
+class Textbook(Dream):
+    """Keeps DREAM's usual jump size, where tuning would hold the acceptance rate up by itself."""
+
+    def adapt(self, knobs, *rest):
+        return knobs
+
+
+def _corrugated(x, depth):
+    """Wells of uneven spacing, up to 7 `depth` nats deep."""
+    return -0.5 * x**2 + depth * (2 * np.cos(9 * x + 2 * np.sin(2.3 * x)) + 1.5 * np.cos(23.7 * x))
+
+
+def _stuck_runs(depth, move, boost, seeds):
+    """For each seed: the last boost and acceptance rate, and the worst error of a marginal CDF."""
+    grid = np.linspace(-6, 6, 120_001)
+    exact = np.cumsum(np.exp(_corrugated(grid, depth)))
+    probes, exact = grid[::300], exact[::300] / exact[-1]
+    priors = dict.fromkeys("abc", (-6, 6))
+    model = ptmpi.Model(lambda x: _corrugated(x, depth).sum(axis=1), priors, vectorized=True)
+    base = DYNAMIC | {"reweighting": "flux", "rungs": 1, "ess": None, "max_evaluations": 400_000}
+    for seed in range(seeds):
+        result = ptmpi.sample(model, moves=[move], boost=boost, seed=seed, **base)
+        gaps = [np.searchsorted(x, probes) / len(x) - exact for x in np.sort(result.samples.T)]
+        last = result.record.outcome.history[-1]
+        yield last.boost, last.acceptance, np.abs(gaps).max(), result.ess > 0
+
+
+STUCK_CASES = ((1, Dream()), (1, Textbook()), (4, Textbook()))
 
 
 def stuck(options):
-    """DREAM's jump size is its textbook one here: tuning it would keep the rate up by itself."""
-    from ptmpi.moves.dream import Dream
-
-    class Textbook(Dream):
-        def adapt(self, knobs, *rest):
-            return knobs
-
-    grid = np.linspace(-6, 6, 120_001)
-    exact = np.cumsum(np.exp(_corrugated(grid)))
-    probes, exact = grid[::300], exact[::300] / exact[-1]
-    model = ptmpi.Model(lambda x: _corrugated(x).sum(axis=1), dict.fromkeys("abc", (-6, 6)), True)
-    base = DYNAMIC | {"reweighting": "flux", "rungs": 1, "ess": None, "max_evaluations": 400_000}
-    heading("Jump sizes", "Boost", "Final boost", "Acceptance", "Error of the CDFs", "Sampling")
-    for name, move in (("textbook", Textbook()), ("tuned", Dream())):
+    heading("Wells", "Jump sizes", "Boost", "Final T", "Acceptance", "CDF error", "Past warm-up")
+    for depth, move in STUCK_CASES:
         for boost in (1, None):
-            found = []
-            for seed in range(options.seeds):
-                result = ptmpi.sample(model, moves=[move], boost=boost, seed=seed, **base)
-                columns, outcome = np.sort(result.samples.T), result.record.outcome
-                gaps = [np.searchsorted(each, probes) / len(each) - exact for each in columns]
-                last = outcome.history[-1]
-                found.append([last.boost, last.acceptance, np.abs(gaps).max(), result.ess > 0])
+            found = list(_stuck_runs(depth, move, boost, options.seeds))
             (final, rate, error, kept), spread = np.mean(found, axis=0), stats.sem(found)[2]
+            sizes = "textbook" if isinstance(move, Textbook) else "tuned"
             cells = f"{final:.1f}", f"{rate:.3f}", f"{error:.4f} +/- {spread:.4f}", f"{kept:.0%}"
-            row(name, "none" if boost else "multiplier", *cells)
+            row(f"{7 * depth} nats", sizes, "none" if boost else "multiplier", *cells)
 
 
 def million(options):

@@ -125,9 +125,8 @@ def review_boosted(
     assert dynamic.shelf is not None
     run = _retuned(sampler, run, dynamic, trace, rng)
     if ledger is None:
-        return _settle(
-            sampler, replace(run, rough_draws=draws), dynamic, dynamic.shelf, trace
-        ), None
+        run = replace(run, rough_draws=draws)
+        return _settle(sampler, run, dynamic, dynamic.shelf, trace), None
     ledger = trimmed(ledger, run.plan.copies * sampler.walkers)
     run, states = replace(run, ledger=ledger), dynamic.rows * sampler.walkers
     if sampler.settings.reweighting != "exact":
