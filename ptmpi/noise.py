@@ -81,7 +81,7 @@ class Noise:
     def chi_squared(self, dof: Floats) -> Floats:
         """One draw for each cell. `dof` has one value, or one for every rung that draws."""
         shape = dof[0] / 2 if len(dof) == 1 else dof[:, None] / 2
-        return 2 * self._draw(lambda tile, size: tile.standard_gamma(shape, size), ())
+        return self._draw(lambda tile, size: 2 * tile.standard_gamma(shape, size), ())
 
     def choice(self, weights: Floats) -> Ints:
         """An index for each cell, from weights shaped (rungs or 1, options, walkers or 1)."""
@@ -89,9 +89,3 @@ class Noise:
         level = self.uniform()[:, None] * totals[:, -1:]
         chosen: Ints = (totals[:, :-1] <= level).sum(axis=1)
         return chosen
-
-
-def KN(name: str, default: float) -> float:
-    import os
-
-    return float(os.environ.get("KN_" + name, default))

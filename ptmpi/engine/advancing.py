@@ -68,12 +68,13 @@ def _empty_trace(sampler: Sampler, plan: Plan, place: Place, steps: int, hot_ste
     return Trace(
         Visits(np.empty((*cold, dim)), np.empty((*cold, dim)), np.empty(cold)),
         Offers(
-            *np.empty((2, *cold, dim)),
-            np.empty(cold),
-            np.empty(cold, dtype=bool),
-            np.empty(cold),
-            np.empty(cold),
-            np.empty(cold),
+            latent=np.empty((*cold, dim)),
+            points=np.empty((*cold, dim)),
+            accepted=np.empty(cold, dtype=bool),
+            **{
+                name: np.empty(cold)
+                for name in ("log_likelihood", "log_weight", "log_weight_held", "log_ratio")
+            },
         ),
         Visits(np.empty((*hot, dim)), np.empty((*hot, dim)), np.empty(hot)),
         Tally(scores, np.zeros((plan.rungs, moves, dim + 1)), 0, 0, 0),

@@ -10,45 +10,25 @@ from ptmpi.engine.grid import Grid, fieldwise, joined
 from ptmpi.engine.harvest import Harvest, chains, harvest
 from ptmpi.engine.plan import Plan, Rung
 from ptmpi.engine.pool import Pool, spread_out
+from ptmpi.engine.prior_states import prior_states
 from ptmpi.engine.run import Descent, Hunting, Run
 from ptmpi.engine.sampler import MOST_AUTOMATIC_RUNGS, SHORTEST_ROUND, Sampler
 from ptmpi.engine.shares import EXPLORING
 from ptmpi.engine.trace import Trace
 from ptmpi.engine.tuning import MOST_HOT_COMPONENTS, learn_moves, learn_shape, prior_rung
-from ptmpi.errors import ModelError
-from ptmpi.noise import KN, Purpose, stream
+from ptmpi.noise import Purpose, stream
 from ptmpi.record import Outcome
 from ptmpi.tempering.annealing import next_beta
 
-MOST_BLIND_DRAWS = 200_000  # from the prior, in search of a non-zero likelihood
-RENEWAL = KN("RN", 1.1)  # independent draws' worth of steps at each temperature
+RENEWAL = 1.1  # independent draws' worth of steps at each temperature
 MOST_STEPS = 24
 WARM_VALUES = 120_000
 
 
-def _prior_states(sampler: Sampler, count: int, meter: Meter) -> tuple[Grid, Floats]:
-    """`count` prior draws with a non-zero likelihood, and the tally that found them."""
-    rng, space = stream(sampler.settings.seed, Purpose.START, 0), sampler.space
-    parts, drawn, found = list[Grid](), 0, 0
-    while found < count and drawn < max(MOST_BLIND_DRAWS, 4 * count):
-        wanted = (count - found) * (drawn + 1) // (found + 1)
-        states = meter(space.draw(rng, min(max(wanted, count // 4), max(count, drawn))))
-        parts.append(states[np.isfinite(states.log_likelihood)])
-        drawn, found = drawn + len(states.latent), found + len(parts[-1].latent)
-    if not found:
-        parts = [(states := meter(sampler.model.guess))[np.isfinite(states.log_likelihood)]]
-    states = joined(parts)
-    if not len(states.latent):
-        raise ModelError(
-            f"the likelihood is zero (-inf) at every one of {drawn:,} draws from the prior; "
-            "check the model, narrow the priors, or give a guess at which it is not"
-        )
-    return states[np.arange(count) % len(states.latent)], np.array([max(found, 0.5), drawn])
-
-
 def begin(sampler: Sampler, evaluate: Evaluate) -> Run:
     meter, rows = Meter(evaluate), 2 * sampler.first_copies
-    flat, support = _prior_states(sampler, rows * sampler.walkers, meter)
+    rng = stream(sampler.settings.seed, Purpose.START, 0)
+    flat, support = prior_states(sampler.model, rows * sampler.walkers, meter, rng)
     states = fieldwise(lambda array: array.reshape(rows, -1, *array.shape[1:]), flat)
     rung = prior_rung(sampler, flat.latent[np.arange(sampler.archive_size) % len(flat.latent)])
     best = better_fit(None, sampler.model, flat.points, flat.log_likelihood)
@@ -64,7 +44,7 @@ def begin(sampler: Sampler, evaluate: Evaluate) -> Run:
         nan_count=meter.nans,
         descent=Descent((rung,), states[:1]),
     )
-    rng = stream(sampler.settings.seed, Purpose.START, 1)
+
     run = _cool(sampler, run, Harvest(states, run.pool.weights), [run.pool], rng)
     shares = sampler.menu.first_shares
     return replace(
@@ -111,7 +91,7 @@ def _passed(descent: Descent, rung: Rung, row: Grid) -> Descent:
 def _ratios(rungs: tuple[Rung, ...]) -> Floats:
     """For each inner rung, the ratio of its neighbours' betas."""
     betas = np.array([rung.beta for rung in rungs])
-    return betas[2:] / betas[:-2]
+    return np.asarray(betas[2:] / betas[:-2])
 
 
 def cool(
@@ -123,8 +103,8 @@ def cool(
         sampler, run.plan.cold, tally.scores.sum(axis=0), tally.travel.sum(axis=0), doubt=EXPLORING
     )
     # The later steps have moved furthest from the clones that resampling made.
-    crop = chains(trace, first_step=trace.steps // 3)
-    new = harvest(trace).pool().thinned(10 * sampler.first_copies)
+    crop = chains(fieldwise(lambda array: array[trace.steps // 3 :], trace.cold))
+    new = harvest(trace, most_steps=8).pool().thinned(10 * sampler.first_copies)
     run = replace(
         run,
         plan=replace(run.plan, cold=rung),

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import fdtrc, stdtr
 
 from ptmpi.arrays import Floats, Ints
-from ptmpi.engine.ledger import LEVELS, Epoch, Ledger, total
+from ptmpi.engine.ledger import Epoch, Ledger, total
 from ptmpi.tempering.bridge import bridge_estimate
 
 NOTABLE_MODE = 0.01
@@ -108,6 +108,4 @@ def has_moved_away(ledger: Ledger) -> bool:
     """Whether the thresholds no longer divide the posterior as they did."""
     whole = total(ledger.epochs)
     shares = whole.below.mean(axis=0) / whole.draws
-    # Ties, as on a plateau, put every level's share higher, but never lower.
-    distinct = (np.diff(ledger.thresholds, axis=1) > 0).all(axis=1)
-    return bool(np.abs(shares - LEVELS)[distinct].max(initial=0) > 0.25)
+    return bool(np.abs(shares - ledger.expected).max() > 0.25)

@@ -28,10 +28,10 @@ def ladder_evidence(ledger: Ledger, support: Floats) -> Evidence | None:
     """From the latest draws, since the hot rungs settle last."""
     later = total(ledger.epochs[epochs_holding(ledger, 0.65) if len(ledger.epochs) > 1 else 0 :])
     snapshots, summed, unbridged = later.ladder
-    if not snapshots:
-        return None
     # The rung at beta = 0 covers only the part of the prior where the likelihood is not zero.
     found, drawn = support
+    if not snapshots or found < 1:
+        return None
     variance = standard_error(later.ladder_influence / snapshots) ** 2 + 1 / found - 1 / drawn
     variance += (unbridged / snapshots) ** 2 / 3
     return Evidence(float(summed / snapshots + np.log(found / drawn)), float(np.sqrt(variance)))

@@ -11,9 +11,9 @@ import numpy as np
 
 from ptmpi.arrays import Floats
 from ptmpi.engine.grid import Grid, fieldwise, joined
-from ptmpi.engine.pool import Pool
+from ptmpi.engine.pool import Pool, spread_out
 from ptmpi.engine.sampler import Sampler
-from ptmpi.engine.trace import Trace
+from ptmpi.engine.trace import Trace, Visits
 from ptmpi.tempering.annealing import effective_count, normalised, resample
 
 DRAWS_PER_PROPOSAL = 4  # correlated chain draws that one effective proposal is worth
@@ -43,16 +43,18 @@ class Harvest:
         return grid
 
 
-def chains(trace: Trace, first_step: int = 0) -> Harvest:
-    late = fieldwise(lambda array: array[first_step:].reshape(-1, *array.shape[2:]), trace.cold)
-    values = late.log_likelihood
+def chains(visits: Visits) -> Harvest:
+    rows = fieldwise(lambda array: array.reshape(-1, *array.shape[2:]), visits)
+    values = rows.log_likelihood
     return Harvest(
-        Grid(late.latent, late.points, values, np.zeros_like(values)), np.ones_like(values)
+        Grid(rows.latent, rows.points, values, np.zeros_like(values)), np.ones_like(values)
     )
 
 
-def harvest(trace: Trace) -> Harvest:
-    held, offers = chains(trace), trace.offers
+def harvest(trace: Trace, most_steps: int) -> Harvest:
+    steps = spread_out(trace.steps, most_steps)
+    held = chains(fieldwise(lambda array: array[steps], trace.cold))
+    offers = fieldwise(lambda array: array[steps], trace.offers)
     drawn = ~np.isnan(offers.log_weight[..., 0])
     possible = np.isfinite(offers.log_weight[drawn])
     if not possible.any():

@@ -80,9 +80,12 @@ def _hunt_once(
     count = min(int(SCOUTS * 1.4 ** min(hunting.catches, 20)), MOST_SCOUTS)
     catch = hunt(terrain, _with_heights(terrain, run.grid[:copies]), guesses, warm, count, rng)
     left = np.setdiff1d(np.arange(len(hunting.warm)), catch.examined)
+    # Kept draws are not given up for peaks too light to matter.
+    find = None if run.ledger and catch.find and catch.find.share < NOTABLE / 2 else catch.find
     # A rugged posterior has light modes without end. They are taken in, but prolong no search.
-    notable = catch.find is not None and catch.find.share > (NOTABLE if catch.rugged else 0)
-    return catch.find, replace(
+    weight = find.share * max(find.peaks.weights.max(), 1 / 3) if find else 0
+    notable = bool(weight > NOTABLE * catch.rugged)
+    return find, replace(
         hunting,
         warm=hunting.warm[left],
         warm_log_likelihood=hunting.warm_log_likelihood[left],
@@ -125,8 +128,7 @@ def seek(
         hunting = replace(hunting, extensions=hunting.extensions + bool(ridges))
     run = replace(run, hunting=hunting, outcome=replace(run.outcome, best_fit=spotter.best))
     find = modes or ridges
-    # Kept draws are not given up for peaks too light to matter.
-    if find is None or (run.ledger and find.share < NOTABLE / 2):
+    if find is None:
         return run
     run = Settler(sampler.space, meter, rng).settle(run, find.peaks, hot_too=bool(modes))
     return replace(

@@ -10,10 +10,10 @@ from functools import reduce
 import numpy as np
 
 from ptmpi.arrays import Floats, Ints
+from ptmpi.engine.grid import fieldwise
 from ptmpi.engine.pool import Pool
 from ptmpi.engine.trace import Trace
 from ptmpi.mixture.modes import Atlas
-from ptmpi.noise import KN
 from ptmpi.tempering.bridge import bridge_terms
 from ptmpi.tempering.reweighting import Reweighting
 
@@ -21,7 +21,7 @@ LEVELS = np.array([0.03, 0.2, 0.5, 0.8, 0.97])
 MOST_EPOCHS = 16
 # The bridge leans this many nats towards plain importance sampling. That costs little precision,
 # and spares it the bias of walkers that still hold the points which the mixture was fitted to.
-LEAN = KN("LEAN", 2.5)
+LEAN = 2.5
 
 
 @dataclass(frozen=True)
@@ -40,9 +40,9 @@ class Epoch:
     moves: Floats  # (moves, 2): tries and acceptances
 
     def __add__(self, later: "Epoch") -> "Epoch":
-        sums = {name: value + getattr(later, name) for name, value in vars(self).items()}
+        sums = fieldwise(lambda first, second: first + second, self, later)
         largest = max(self.largest_weight, later.largest_weight)
-        return Epoch(**sums | {"first_round": self.first_round, "largest_weight": largest})
+        return replace(sums, first_round=self.first_round, largest_weight=largest)
 
 
 def total(epochs: tuple[Epoch, ...]) -> Epoch:
@@ -61,6 +61,7 @@ class Ledger:
     """The yardsticks are fixed when keeping starts, so that rounds can be added up."""
 
     thresholds: Floats  # (dim + 1, levels), for the parameters and the log-likelihood
+    expected: Floats  # the shares then at or below them, which ties raise above the levels
     atlas: Atlas
     log_guess: float  # at the evidence
     discarded: int  # draws of each walker at T=1 that came before the epochs
@@ -73,8 +74,12 @@ class Ledger:
     @staticmethod
     def open(pool: Pool, atlas: Atlas, log_guess: float, discarded: int) -> "Ledger":
         features = _features(pool.latent, pool.log_likelihood)
-        thresholds = np.quantile(features.reshape(len(features), -1), LEVELS, axis=1).T
-        return Ledger(thresholds, atlas, log_guess, discarded)
+        features, weights = features.reshape(len(features), -1), pool.weights.ravel()
+        thresholds = np.array(
+            [np.quantile(f, LEVELS, weights=weights, method="inverted_cdf") for f in features]
+        )
+        expected = (features[:, None] <= thresholds[..., None]) @ weights / weights.sum()
+        return Ledger(thresholds, expected, atlas, log_guess, discarded)
 
     def with_round(
         self, number: int, trace: Trace, modes: Ints, ladder: Reweighting | None
@@ -93,7 +98,9 @@ class Ledger:
             number,
             rows,
             np.stack(below, axis=-1) * 1.0,
-            np.bincount(bins, minlength=walkers * self.atlas.modes).reshape(walkers, -1) * 1.0,
+            np.bincount(bins, minlength=walkers * self.atlas.modes)
+            .reshape(walkers, -1)
+            .astype(float),
             bridge_terms(proposed, held, self.log_pivot).sum(axis=1),
             np.array([weights.size, weights.sum(), np.square(weights).sum()]),
             float(weights.max(initial=0)),

@@ -1,5 +1,6 @@
 """Say where a run stands."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -18,6 +19,8 @@ from ptmpi.engine.trace import Trace
 from ptmpi.record import Draws, Milestone, ModeWeight, Outcome
 
 MOST_MILESTONES = 200
+# A region that would hold this many effective draws may have gone unseen, which no scatter shows.
+UNSEEN_DRAWS = 15
 
 
 def _with_estimates(sampler: Sampler, run: Run, ledger: Ledger, outcome: Outcome) -> Outcome:
@@ -53,12 +56,14 @@ def _with_estimates(sampler: Sampler, run: Run, ledger: Ledger, outcome: Outcome
         },
     )
     offset, best = model.log_evidence_offset, bridge or ladder
-    if offset is None or best is None:
+    if offset is None or best is None or best.error > verdict.VAGUE:
         return outcome
     return replace(
         outcome,
         log_evidence=best.value + offset,
-        log_evidence_error=float(np.hypot(best.error, model.log_evidence_offset_error)),
+        log_evidence_error=math.hypot(
+            best.error, model.log_evidence_offset_error, UNSEEN_DRAWS / ess
+        ),
         ladder_log_evidence=ladder.value + offset if ladder else None,
         ladder_log_evidence_error=ladder.error if ladder else None,
     )
@@ -112,7 +117,10 @@ def noting(sampler: Sampler, run: Run, trace: Trace) -> Run:
         marks = np.log([mark.evaluations + 1 for mark in history])
         closest = 1 + int(np.argmin(marks[2:] - marks[:-2]))
         history = history[:closest] + history[closest + 1 :]
-    best = better_fit(old.best_fit, sampler.model, cold.points[fresh], cold.log_likelihood[fresh])
+    likeliest = fresh & (cold.log_likelihood >= np.quantile(cold.log_likelihood[-4:], 0.75))
+    best = better_fit(
+        old.best_fit, sampler.model, cold.points[likeliest], cold.log_likelihood[likeliest]
+    )
     trips = old.round_trips + trace.tally.round_trips
     return replace(run, outcome=replace(old, history=history, best_fit=best, round_trips=trips))
 

@@ -8,10 +8,9 @@ import numpy as np
 
 from ptmpi.arrays import Floats, Ints
 from ptmpi.mixture.density import Mixture, stack
-from ptmpi.noise import KN
 
 GOLDEN = (np.sqrt(5) - 1) / 2
-EVEN_SHARE = KN("EV", 0.2)  # of proposals, spread evenly so that light components are visited too
+EVEN_SHARE = 0.2  # of proposals, spread evenly so that light components are visited too
 
 
 @dataclass(frozen=True)

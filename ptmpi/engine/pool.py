@@ -8,7 +8,6 @@ from ptmpi.arrays import Bools, Floats, Ints
 from ptmpi.engine.grid import fieldwise, joined
 from ptmpi.mixture.density import Mixture
 from ptmpi.mixture.fitting import Sample
-from ptmpi.noise import KN
 from ptmpi.space import Space
 from ptmpi.tempering.annealing import effective_count, normalised, resample
 
@@ -69,7 +68,7 @@ class Pool:
         by_walker = np.einsum("rw,rwd->wd", weights, offsets.reshape(rows, walkers, dim))
         count = (weights.ravel() @ offsets**2).sum() / (np.square(by_walker).sum() + 1e-300)
         # Short directions, which matter most to the fit, forget sooner than the means do.
-        count = min(count * KN("CT", 2), KN("CK", 1) * effective_count(weights))
+        count = np.clip(2 * count, 1, effective_count(weights))
         sample = Sample(
             latent, weights.ravel() * count, np.tile(half, rows), self.log_likelihood.ravel()
         )

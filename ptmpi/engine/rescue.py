@@ -16,9 +16,8 @@ from ptmpi.engine.settling import Settler
 from ptmpi.hunt.climbing import climb
 from ptmpi.hunt.peaks import shape
 from ptmpi.hunt.terrain import Terrain
-from ptmpi.noise import KN
 
-LABOURING = KN("LB", 0.09)  # as a pace
+LABOURING = 0.09  # as a pace
 
 
 def rescued(sampler: Sampler, run: Run, meter: Meter, rng: np.random.Generator) -> Run:

@@ -23,13 +23,13 @@ from ptmpi.engine.steadiness import Reading, has_gone_stale, modes_differ, read
 from ptmpi.engine.trace import Trace
 from ptmpi.engine.tuning import MOST_COLD_COMPONENTS, learn_moves, learn_shape
 from ptmpi.mixture.modes import Atlas, chart
-from ptmpi.noise import KN, Purpose, stream
+from ptmpi.noise import Purpose, stream
 from ptmpi.record import Draws
 from ptmpi.tempering.reweighting import Reweighting
 from ptmpi.tempering.swaps import swap_rates
 
 REFIT_GROWTH = 1.6
-LARGE_ARCHIVE = 6000
+LARGE_ARCHIVE = 8000
 MOST_RECHARTS = 3  # a neck that is nearly a valley must not reopen the warm-up for ever
 
 
@@ -41,28 +41,29 @@ def _learn(
     meter: Meter,
     rng: np.random.Generator,
 ) -> tuple[Run, Atlas | None]:
-    """Tune every rung. Mixtures are refitted ever more rarely, and then give a new atlas."""
+    """Tune every rung, ever more rarely. A new fit at T=1 gives a new atlas."""
     plan, tally, atlas = run.plan, trace.tally, None
     fresh = trace.steps * plan.copies
-    draws, memory = (
-        run.draws + fresh,
-        min(run.draws, fresh) if reading.drifting else 0.7 * run.draws,
-    )
-    pool = run.pool.refreshed(harvest(trace).pool(), fresh / (fresh + memory), sampler.pool_rows)
-    cold, refit = plan.cold, run.ledger is None or draws >= REFIT_GROWTH * run.draws_at_fit
+    memory = min(run.draws, fresh) if reading.drifting else 0.7 * run.draws
+    share = fresh / (fresh + memory)
+    crop = harvest(trace, most_steps=1 + int(share * sampler.pool_rows / plan.copies))
+    pool = run.pool.refreshed(crop.pool(), share, sampler.pool_rows)
+    run = replace(run, pool=pool, draws=run.draws + fresh, freshly_settled=False)
+    cold, refit = plan.cold, run.ledger is None or run.draws >= REFIT_GROWTH * run.draws_at_fit
     if refit:
         cold, sample = learn_shape(sampler, cold, pool, MOST_COLD_COMPONENTS, rng)
         atlas = chart(cold.mixture, sample, sampler.space, lambda rows: meter(rows).log_likelihood)
-    cold = learn_moves(
-        sampler,
-        cold,
-        tally.scores[: plan.copies].sum(0),
-        tally.travel[: plan.copies].sum(0),
-        doubt=min(EXPLORING, KN("ST", 2.5) * reading.sticky) if run.ledger else EXPLORING,
-        draws=pool.draws(min(LARGE_ARCHIVE, draws * sampler.walkers), rng),
-    )
-    run = replace(run, plan=replace(plan, cold=cold), pool=pool, draws=draws, freshly_settled=False)
-    run = replace(run, draws_at_fit=draws) if refit else run
+        run = replace(run, draws_at_fit=run.draws)
+    if refit or run.draws < sampler.pool_rows:
+        cold = learn_moves(
+            sampler,
+            cold,
+            tally.scores[: plan.copies].sum(axis=0),
+            tally.travel[: plan.copies].sum(axis=0),
+            doubt=min(EXPLORING, 2.5 * reading.sticky) if run.ledger else EXPLORING,
+            draws=pool.draws(min(LARGE_ARCHIVE, run.draws * sampler.walkers), rng),
+        )
+    run = replace(run, plan=replace(plan, cold=cold))
     return tune_hot_rungs(sampler, run, trace, refit, rng), atlas
 
 

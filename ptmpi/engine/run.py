@@ -95,7 +95,7 @@ class Run:
 
 def affordable_steps(run: Run, evaluations_left: int) -> int:
     """The most steps of the open round that are sure to stay within a budget."""
-    plan, walkers = run.plan, run.grid.latent.shape[1]
+    plan, walkers = run.plan, int(run.grid.latent.shape[1])
 
     def cost(steps: int) -> int:
         return walkers * (steps * plan.copies + plan.hot_steps(run.step, steps) * len(plan.hot))

@@ -4,9 +4,8 @@ import numpy as np
 
 from ptmpi.arrays import Bools, Floats
 from ptmpi.engine.stepping import TRAVEL_UNIT
-from ptmpi.noise import KN
 
-EXPLORING = KN("EX", 0.35)  # of the steps, for the lesser moves, until the walkers have settled
+EXPLORING = 0.35  # of the steps, for the lesser moves, until the walkers have settled
 BRISK = 0.25  # the squared jump a step from which the best move needs no help from the others
 LEADING = 0.6  # of the steps, for moves that are carrying the walkers somewhere new
 

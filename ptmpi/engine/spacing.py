@@ -25,8 +25,10 @@ def tune_hot_rungs(
 ) -> Run:
     plan, hot, steps = run.plan, list(run.plan.hot), len(trace.hot.latent)
     enough = steps * sampler.walkers >= max(320, 16 * sampler.model.dim)
-    for index, rung in enumerate(hot[:-1] if steps else []):
-        if enough and (refit or ladder_disagrees(run)):
+    # Where T=1 mixes briskly by itself, better hot mixtures would not repay their cost.
+    needed = ladder_disagrees(run) or (refit and _hot_effort(sampler, run, False) > 1.5 * LEAN)
+    for index, rung in enumerate(hot[:-1] if steps and (refit or needed) else []):
+        if enough and needed:
             pool = Pool.of(trace.hot.latent[:, index], trace.hot.log_likelihood[:, index])
             pool = pool.thinned(max(2, sampler.pool_rows // 10))
             rung, _ = learn_shape(sampler, rung, pool, MOST_HOT_COMPONENTS, rng)
@@ -93,4 +95,4 @@ def schedule(sampler: Sampler, run: Run, unsettled: bool) -> Run:
 def is_far_out(run: Run, ladder: Reweighting, log_evidence: float) -> bool:
     """Whether the ladder misses the evidence by more than slow hot rungs could explain."""
     gap = ladder.log_normalisers[0] + np.log(run.support[0] / run.support[1]) - log_evidence
-    return bool(abs(gap) > 3 + 0.2 * len(run.plan.hot) + ladder.unbridged)
+    return bool(run.support[0] >= 1 and abs(gap) > 3 + 0.2 * len(run.plan.hot) + ladder.unbridged)

@@ -14,6 +14,7 @@ from ptmpi.engine.trace import Trace
 from ptmpi.mixture.modes import Atlas
 from ptmpi.tempering.bridge import best_guess
 
+READ_DRAWS = 12_000  # the latest of a long round are enough
 YOUNG = 3  # epochs; an older ledger has the power to test for drift itself
 SUDDEN_RISE = 0.2  # nats of evidence
 STICKY = 2.0  # nats by which the mixture underrates a point, which then holds its walker for long
@@ -31,6 +32,7 @@ def read(sampler: Sampler, run: Run, trace: Trace) -> Reading:
     tally, copies = trace.tally, run.plan.copies
     drifting = bool(drifts(tally.scores[:copies].sum(0), tally.travel[:copies].sum(0)).any())
     drawn = ~np.isnan(trace.offers.log_weight)
+    drawn[: -(1 + READ_DRAWS // drawn[0].size)] = False
     if not drawn.any():
         return Reading(
             usual_ratio(run.plan.cold, run.grid[:copies], sampler.space), drifting, False, 0.0

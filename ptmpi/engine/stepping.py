@@ -123,7 +123,7 @@ class Stepper:
 
         jumps = np.dstack([space.wrap(latent - held.latent), values - held.log_likelihood])
         jumps[~accepted] = 0
-        self._score(moves[self.rungs], batch.option[own], accepted * 1.0, jumps)
+        self._score(moves[self.rungs], batch.option[own], accepted.astype(float), jumps)
         np.copyto(held.latent, latent, where=accepted[..., None])
         np.copyto(held.points, points, where=accepted[..., None])
         np.copyto(held.log_likelihood, values, where=accepted)

@@ -14,7 +14,7 @@ from ptmpi.mixture.density import single
 from ptmpi.mixture.fitting import Sample
 from ptmpi.mixture.sizing import refit
 from ptmpi.moves.base import Score
-from ptmpi.noise import KN
+from ptmpi.space import CIRCLE
 from ptmpi.tempering.annealing import resample
 
 MOST_COLD_COMPONENTS = 48
@@ -45,9 +45,8 @@ def learn_shape(
     chosen = resample(pool.weights.ravel(), sampler.archive_size, rng)
     archive = pool.latent.reshape(-1, space.dim)[chosen]
     # Capped near the components' widths, or a hop between modes would dwarf all local progress.
-    widths = np.minimum(
-        archive.std(axis=0), KN("SC", 5) * np.exp(mixture.weights @ np.log(mixture.widths))
-    )
+    spreads = np.minimum(archive.std(axis=0), space.wrap(archive + CIRCLE / 2).std(axis=0))
+    widths = np.minimum(spreads, 5 * np.exp(mixture.weights @ np.log(mixture.widths)))
     low, high = np.quantile(pool.log_likelihood.ravel()[chosen], [0.16, 0.84])
     scales = np.append(widths, (high - low) / 2)
     return replace(rung, mixture=mixture, archive=archive, scales=scales + 1e-15), sample
@@ -77,5 +76,8 @@ def learn_moves(
     hopes = np.where(
         gains.any(axis=1)[:, None] | (tries > 0) | local[:, None], gains, gains.max(axis=0)
     )
+    # A log-likelihood that hardly ever changes, as on a plateau, is no measure of progress.
+    if rung.scales[-1] < 1e-9:
+        gains[:, -1], hopes[:, -1] = gains[:, :-1].mean(axis=1), hopes[:, :-1].mean(axis=1)
     shares = best_shares(hopes, drifts(scores, travel), least, local, doubt)
     return replace(rung, knobs=tuple(knobs), gains=gains, shares=shares)

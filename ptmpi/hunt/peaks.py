@@ -8,7 +8,7 @@ from ptmpi.arrays import Floats
 from ptmpi.hunt.terrain import Terrain
 from ptmpi.mixture.density import Mixture, log_sum_exp, single
 from ptmpi.mixture.fitting import Sample, improve
-from ptmpi.space import CIRCLE, Space
+from ptmpi.space import Space
 from ptmpi.tempering.annealing import effective_count, normalised
 
 WIDEST = 1.5  # latent widths; the prior's own is 1
@@ -22,7 +22,7 @@ def draw(mixture: Mixture, count: int, space: Space, rng: np.random.Generator) -
     offsets = np.empty_like(whitened)
     for k in np.unique(component):
         offsets[component == k] = whitened[component == k] @ mixture.roots[k]
-    inside = (np.abs(offsets[:, space.angles]) < CIRCLE / 2).all(axis=1)
+    inside = space.within_a_turn(offsets)
     return space.wrap(mixture.means[component] + offsets)[inside]
 
 

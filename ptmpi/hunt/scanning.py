@@ -47,7 +47,7 @@ class Line:
         """New quantiles, wherever peaks are too crowded to have been resolved."""
         # Off centre, since on an even grid a fast ripple can pass for a slow one.
         peaks, gaps = summits(self.values), np.diff(self.quantiles)
-        middles = self.quantiles[:-1] + gaps * rng.uniform(0.35, 0.65, len(gaps))
+        middles: Floats = self.quantiles[:-1] + gaps * rng.uniform(0.35, 0.65, len(gaps))
         if len(self.values) < SURVEY_POINTS and len(peaks) > 2:
             return middles
         centres = np.arange(len(middles))
@@ -74,7 +74,7 @@ class Line:
         basin = np.searchsorted(summits(-np.maximum(values, -1e200)), np.arange(len(values)))
         peaks = summits(np.concatenate([[-np.inf], values, [-np.inf]])) - 1
         peaks = peaks[basin[peaks] != basin[own]]
-        return line[peaks[np.argsort(-values[peaks])[:PEAKS_KEPT]]]
+        return np.asarray(line[peaks[np.argsort(-values[peaks])[:PEAKS_KEPT]]])
 
 
 def scan(terrain: Terrain, bases: Floats, columns: Ints, rng: np.random.Generator) -> list[Line]:

@@ -28,7 +28,7 @@ FAR_BELOW = 15.0  # nats under the known mass, by a summit's rough width, that n
 @dataclass(frozen=True)
 class Find:
     peaks: Mixture  # weighted by mass
-    share: float  # of the posterior, old and new, in the heaviest of them
+    share: float  # of the posterior, old and new
 
 
 @dataclass(frozen=True)
@@ -66,8 +66,7 @@ def _new_peaks(
     share = float(expit(np.logaddexp.reduce([-np.inf, *log_masses]) - terrain.log_evidence))
     if share < SLIGHT:
         return None
-    weights = normalised(np.array(log_masses))
-    return Find(replace(combine(peaks), weights=weights), share * float(weights.max()))
+    return Find(replace(combine(peaks), weights=normalised(np.array(log_masses))), share)
 
 
 def hunt(

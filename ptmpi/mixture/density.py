@@ -9,7 +9,7 @@ from scipy.special import gammaln
 
 from ptmpi.arrays import Bools, Floats, Ints
 from ptmpi.noise import tiled_product
-from ptmpi.space import CIRCLE, Space
+from ptmpi.space import Space
 
 CACHED_VALUES = 1 << 16  # points are whitened in pieces that stay in the processor's cache
 
@@ -94,7 +94,7 @@ class Mixture:
         rungs, walkers = component.shape
         rung = np.arange(rungs)[:, None]
         offsets = tiled_product(whitened[:, None], self.roots)[rung, component, np.arange(walkers)]
-        inside = (np.abs(offsets[..., space.angles]) < CIRCLE / 2).all(axis=-1)
+        inside = space.within_a_turn(offsets)
         return space.wrap(self.means[rung % len(self.means), component] + offsets), inside
 
     def select(self, components: Ints | Bools) -> "Mixture":

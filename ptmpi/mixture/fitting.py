@@ -6,7 +6,6 @@ import numpy as np
 
 from ptmpi.arrays import Bools, Floats, Ints
 from ptmpi.mixture.density import Mixture, log_student, log_sum_exp
-from ptmpi.noise import KN
 from ptmpi.space import Space
 
 TAILS = np.array([3.0, 4, 6, 9, 14, 22, 35, 60, 100, 200, 400])
@@ -28,7 +27,7 @@ class Sample:
             self.latent.sum(axis=1), return_index=True, return_inverse=True
         )
         weights = np.bincount(copy_of, self.weights)
-        weights = np.minimum(weights, weights.sum() * KN("CAP", 0.5) / np.sqrt(len(weights)))
+        weights = np.minimum(weights, weights.sum() * 0.5 / np.sqrt(len(weights)))
         return Sample(self.latent[first], weights, self.half[first], self.log_likelihood[first])
 
     def select(self, rows: Ints | Bools) -> "Sample":
@@ -86,7 +85,7 @@ def supports(shares: Floats) -> Floats:
     """Each component's effective points, from weighted shares (k, n). One state that a stuck
     walker repeats is still one point, however heavy."""
     counts = shares.sum(axis=1)
-    return np.minimum(counts, counts**2 / (np.square(shares).sum(axis=1) + 1e-300))
+    return np.asarray(np.minimum(counts, counts**2 / (np.square(shares).sum(axis=1) + 1e-300)))
 
 
 def _nudged(root: Floats, offsets: Floats, pull: Floats, count: float) -> tuple[Floats, Floats]:
@@ -121,9 +120,7 @@ def maximise(
             offsets = (offsets - shift) * np.sqrt(pull)[:, None]
             old = (memory / (memory + counts[k])) ** 2
             covariance = (1 - old) * (offsets.T @ offsets) + old * (roots[k].T @ roots[k])
-            roots[k] = denoised_root(
-                covariance, counts[k] / KN("DN", 2), roots[k] if space.dim > KN("FEW", 12) else None
-            )
+            roots[k] = denoised_root(covariance, counts[k], roots[k] if space.dim > 12 else None)
         means[k] = space.wrap(means[k] + shift)
     return Mixture(np.maximum(masses / masses.sum(), 1e-12), means, roots, mixture.dof)
 
@@ -142,9 +139,7 @@ def fit_tails(mixture: Mixture, sample: Sample, space: Space) -> Mixture:
     shares = responsibilities(mixture, radii) * sample.weights
     present = shares > 1e-2 * sample.weights
     radii, shares = radii[present], shares[present] / shares[present].sum()
-    tails = TAILS[
-        : np.searchsorted(TAILS, KN("NU", 2) * space.dim + KN("NU0", 10), side="right"), None
-    ]
+    tails = TAILS[: np.searchsorted(TAILS, 2 * space.dim + 10, side="right"), None]
     scales = np.ones_like(tails)
     for _ in range(3):
         pulls = shares / (tails + radii / scales)
@@ -166,7 +161,5 @@ def widened(mixture: Mixture, sample: Sample) -> Mixture:
     dim = mixture.means.shape[1]
     counts = mixture.weights * sample.weights.sum()
     # A component that kept its shape for want of points has been widened already.
-    extra = np.minimum(KN("W", 4) * dim / counts, KN("WC", 1.0) * np.sqrt(2 / dim)) * (
-        counts >= fewest_points(dim)
-    )
+    extra = np.minimum(4 * dim / counts, np.sqrt(2 / dim)) * (counts >= fewest_points(dim))
     return replace(mixture, roots=mixture.roots * np.sqrt(1 + extra)[:, None, None])
