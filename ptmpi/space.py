@@ -29,7 +29,11 @@ class Space:
         """Bring angles, or differences of angles, back onto the circle."""
         if not len(self.angles):
             return latent
-        return latent - self.periodic * CIRCLE * np.floor(latent / CIRCLE + 0.5)
+        return np.asarray(latent - self.periodic * CIRCLE * np.floor(latent / CIRCLE + 0.5))
+
+    def within_a_turn(self, offsets: Floats) -> Bools:
+        """Whether no angle is more than half a circle from zero, so that wrapping changes none."""
+        return np.asarray((np.abs(offsets[..., self.angles]) < CIRCLE / 2).all(axis=-1))
 
     def log_prior(self, latent: Floats) -> Floats:
         """Normalised log density of the latent prior."""

@@ -11,7 +11,7 @@ from ptmpi.arrays import Floats, Ints
 from ptmpi.mixture.fitting import denoised_root
 from ptmpi.moves.base import Cells, Move, Proposal, Score
 from ptmpi.noise import Noise, tiled_product
-from ptmpi.space import CIRCLE, Space
+from ptmpi.space import Space
 
 SPACING = 0.3
 SCORES = SPACING * np.arange(-12, 13)  # the normal scores at which marginals are tabled
@@ -82,7 +82,7 @@ class Copula(Move):
         index = np.clip((scores - SCORES[0]) / SPACING, 0, KNOTS - 2).astype(np.int64)
         low, slopes = _segments(knots, index)
         latent = low + (scores - SCORES[index]) * slopes
-        inside = (np.abs(latent[..., space.angles]) < CIRCLE / 2).all(axis=-1)
+        inside = space.within_a_turn(latent)
         old_scores, old_slopes = _scores(cells.latent, knots)
         old = log_density(tiled_product(old_scores, whitener), old_slopes)
         new = log_density(whitened, slopes)
