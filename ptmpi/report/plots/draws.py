@@ -1,7 +1,7 @@
 """Plots of the draws, coloured by mode. They use the summary's thinned sample."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -129,7 +129,7 @@ def add_legend(figure: "Figure", result: Posterior, shown: View, place: str) -> 
     }
     handles = [patch(color=mode_colour(number), label=labels[number]) for number in shown.groups]
     columns = 4 if "center" in place else 1
-    figure.legend(handles=handles, loc=place, frameon=False, fontsize=9, ncols=columns)
+    figure.legend(handles=handles, loc=cast(Any, place), frameon=False, fontsize=9, ncols=columns)
 
 
 def marginals(
@@ -157,8 +157,11 @@ def trace(result: Posterior, names: Sequence[str] | None = None) -> "Figure":
     every = len(shown.modes) // TRACE_DOTS + 1
     groups = {n: scan.as_chains(inside)[:, ::every] for n, inside in shown.groups.items()}
     # Each walker is shifted by part of a step, so that its dots do not hide another's.
-    walker, step = np.indices(scan.as_chains(shown.modes)[:, ::every].shape)
-    steps = (step + walker / scan.walkers) * every * scan.sample.stride
+    step, walker = (
+        np.arange(scan.as_chains(shown.modes)[:, ::every].shape[1]),
+        np.arange(scan.walkers),
+    )
+    steps: Floats = (step + walker[:, None] / scan.walkers) * every * scan.sample.stride
     figure, axes = grid(len(columns), 1, (WIDTH, 0.9 + 1.15 * len(columns)), sharex=True)
     for axis, column in zip(axes.flat, columns, strict=True):
         values = scan.as_chains(column.values)[:, ::every]

@@ -1,0 +1,29 @@
+"""ptmpi as an entrant in the yardstick's race."""
+
+from yardstick import Run
+
+import ptmpi
+from ptmpi import sample  # loaded now, so that no race counts the import
+
+__version__ = ptmpi.__version__
+
+
+def model_of(target):
+    bounds = zip(target.low, target.high, strict=True)
+    priors = {f"x{index}": pair for index, pair in enumerate(bounds)}
+    return ptmpi.Model(target.log_likelihood, priors, vectorized=True)
+
+
+def _run(target, seed, **settings):
+    result = sample(model_of(target), seed=seed, progress=False, **settings)
+    if settings == {} and not result.converged:
+        raise RuntimeError("not converged")
+    return Run(result.samples, None, result.log_evidence, result.log_evidence_error)
+
+
+def whole_budget(target, budget, seed):
+    return _run(target, seed, ess=None, max_evaluations=budget)
+
+
+def defaults(target, budget, seed):
+    return _run(target, seed)
