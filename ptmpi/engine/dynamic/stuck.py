@@ -18,9 +18,10 @@ def stuck_walkers(run: Run, trace: Trace) -> Bools:
     """Those with a T=1 state that outlasted the whole round and its review, (walkers,)."""
     accepted, first = trace.offers.accepted, trace.cold.latent[0]
     typical = min(float(np.median(accepted.mean(axis=0))), 0.5)
-    if typical and (1 - typical) ** trace.steps > BAD_LUCK:
+    if typical and (1 - typical) ** (trace.steps - 1) > BAD_LUCK:
         return np.zeros(accepted.shape[-1], dtype=bool)
-    still = ~accepted.any(axis=0) & (run.grid.latent[: len(first)] == first).all(axis=-1)
+    # By the states themselves, since a jump of length zero counts as accepted.
+    still = (run.grid.latent[: len(first)] == first).all(axis=-1)
     return np.asarray(still.any(axis=0))
 
 
