@@ -41,7 +41,7 @@ class Line:
         latent = np.tile(self.base, (len(quantiles), 1))
         turns = terrain.space.periodic[self.column]
         latent[:, self.column] = (quantiles - 0.5) * CIRCLE if turns else ndtri(quantiles)
-        return latent
+        return np.asarray(latent)
 
     def refinement(self, rng: np.random.Generator) -> Floats:
         """New quantiles, wherever peaks are too crowded to have been resolved."""

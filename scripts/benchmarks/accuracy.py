@@ -103,7 +103,8 @@ def main():
         "| Evaluations | RMS ln Z error | Within one error | Worst, in errors | Stated / true ESS |"
     )
     print("| --- " * 10 + "|")
-    for name, own in (*rows.items(), ("all", [row for own in rows.values() for row in own])):
+    everything = [row for some in rows.values() for row in some]
+    for name, own in (*rows.items(), ("all", everything)):
         print(table_row(name, own))
 
 
