@@ -19,7 +19,7 @@ from ptmpi.storage.snapshot import Snapshot
 if TYPE_CHECKING:
     from ptmpi.storage.folder import Folder
 
-UNSAVED_BYTES = 32 << 20  # of draws; more brings the next save forward, which keeps memory flat
+UNSAVED_BYTES = 16 << 20  # of draws; more brings the next save forward, which keeps memory flat
 _SHORTEST_INTERVAL, _LONGEST_INTERVAL = 10.0, 300.0  # seconds, unless the user sets one
 _GRID_FIELDS = ("latent", "points", "log_likelihood")
 
