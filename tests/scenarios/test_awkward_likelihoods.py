@@ -16,7 +16,9 @@ SQUARE = {"x": (0, 1), "y": (0, 1)}
 
 
 def sample(function, priors, **keywords):
-    return ptmpi.sample(ptmpi.Model(function, priors, vectorized=True), seed=1, **keywords)
+    model = ptmpi.Model(function, priors, vectorized=True)
+    budget = 1_000_000 * len(priors)  # so that a run which never converges fails soon
+    return ptmpi.sample(model, seed=1, max_evaluations=budget, **keywords)
 
 
 def assert_right(result, log_evidence, means, widths):
