@@ -10,6 +10,7 @@ from ptmpi.engine.grid import Grid
 from ptmpi.engine.run import Hunting, Run
 from ptmpi.engine.sampler import Sampler
 from ptmpi.engine.settling import Settler, usual_ratio
+from ptmpi.engine.steadiness import YOUNG
 from ptmpi.hunt.search import Find, extend, hunt
 from ptmpi.hunt.terrain import Terrain
 from ptmpi.mixture.fitting import fewest_points, responsibilities, supports
@@ -113,7 +114,10 @@ def seek(
     due = hunting.next_due or run.evaluations
     ready = steady or run.evaluations >= (1 + PATIENCE) * due + FIRST_WAIT
     hunts = ready and run.evaluations >= due
-    extends = ready and run.ledger is None and hunting.extensions < MOST_EXTENSIONS
+    young = run.ledger is None or (
+        len(run.ledger.epochs) <= YOUNG and run.plan.cold.mixture.size > run.ledger.atlas.modes
+    )
+    extends = ready and young and hunting.extensions < MOST_EXTENSIONS
     if not (hunts or extends):
         return replace(run, hunting=replace(hunting, next_due=due))
     spotter = Spotter(sampler, meter, run.outcome.best_fit)
@@ -124,7 +128,9 @@ def seek(
         wait = max(run.evaluations, cost / LATER_SHARE) if hunting.settled else RESPITE * cost
         hunting = replace(hunting, next_due=run.evaluations + cost + int(wait))
     if extends and not modes:
-        ridges = extend(terrain, _with_heights(terrain, run.grid[: run.plan.copies]), rng)
+        sample = run.pool.thinned(64).sample(sampler.half, terrain.whole, sampler.space)
+        heights = sample.log_likelihood + sampler.space.log_prior(sample.latent)
+        ridges = extend(terrain, (sample.latent, heights), rng)
         hunting = replace(hunting, extensions=hunting.extensions + bool(ridges))
     run = replace(run, hunting=hunting, outcome=replace(run.outcome, best_fit=spotter.best))
     find = modes or ridges

@@ -21,7 +21,7 @@ LEVELS = np.array([0.03, 0.2, 0.5, 0.8, 0.97])
 MOST_EPOCHS = 16
 # The bridge leans this many nats towards plain importance sampling. That costs little precision,
 # and spares it the bias of walkers that still hold the points which the mixture was fitted to.
-LEAN = 2.5
+LEAN = 4.0
 
 
 @dataclass(frozen=True)

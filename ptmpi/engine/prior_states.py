@@ -51,4 +51,4 @@ def prior_states(
             "the prior; check the model, narrow the priors, or give a guess at which it is not"
         )
     states = _spread(model, joined([states, guesses]), count, floor, meter, rng)
-    return states[np.arange(count) % len(states.latent)], np.array([found + 1e-3, drawn])
+    return states[np.arange(count) % len(states.latent)], np.array([max(found, 1e-3), drawn])

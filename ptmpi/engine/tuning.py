@@ -72,9 +72,9 @@ def learn_moves(
     trust = tries / (tries + 64 * rung.gains.any(axis=1, keepdims=True) + 1e-9)
     gains = (1 - trust) * rung.gains + trust * (travel + 1e-3) / TRAVEL_UNIT / np.maximum(tries, 1)
     local = np.array([move.is_local for move in moves])
-    # A move that has not been tried yet is taken for as good as the best, so that it gets a trial.
+    # A move that has not been tried yet is taken for nearly the best, so that it gets a trial.
     hopes = np.where(
-        gains.any(axis=1)[:, None] | (tries > 0) | local[:, None], gains, gains.max(axis=0)
+        gains.any(axis=1)[:, None] | (tries > 0) | local[:, None], gains, 0.85 * gains.max(axis=0)
     )
     # A log-likelihood that hardly ever changes, as on a plateau, is no measure of progress.
     if rung.scales[-1] < 1e-9:

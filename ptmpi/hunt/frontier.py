@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ptmpi.arrays import Floats
+from ptmpi.arrays import Floats, Ints
 from ptmpi.hunt.climbing import Scouts, climb
 from ptmpi.hunt.terrain import Terrain
 
-SCOUTS = 6
+SCOUTS = 3  # of each kind
 MISSED = 7.0  # nats of excess over the mixture, short of which a scout is penalised
 STRIDES = 14
 
@@ -26,16 +26,25 @@ class _Outskirts(Terrain):
         return (heights - penalty).reshape(latent.shape[:-1])
 
 
+def _leading(scores: Floats, component: Ints) -> Ints:
+    """The highest-scoring point of each component, for the best few components."""
+    order = np.argsort(-scores)
+    return order[np.sort(np.unique(component[order], return_index=True)[1])[:SCOUTS]]
+
+
 def explore(terrain: Terrain, latent: Floats, height: Floats) -> Scouts:
-    """From the T=1 draws that the mixture underrates most, at most two in any component."""
-    order = np.argsort(-terrain.excess(latent, height))
-    component = terrain.whole.nearest(latent[order], terrain.space)
-    firsts = [np.flatnonzero(component == k)[:2] for k in np.unique(component)]
-    starts = latent[order[np.sort(np.concatenate(firsts))[:SCOUTS]]]
+    """From the T=1 draws that the mixture underrates most, and from those furthest out."""
+    whole, space = terrain.whole, terrain.space
+    component = whole.nearest(latent, space)
+    # Distance from the second-nearest component is greatest at the free end of a chain of them.
+    apart = np.sort(whole.squared_radii(latent, space), axis=0)[:2].max(axis=0)
+    chosen = np.union1d(
+        _leading(terrain.excess(latent, height), component), _leading(apart, component)
+    )
     outskirts = _Outskirts(*(getattr(terrain, name) for name in terrain.__dataclass_fields__))
-    scouts = climb(outskirts, starts, np.ones(len(starts), dtype=bool), STRIDES)
+    scouts = climb(outskirts, latent[chosen], np.ones(len(chosen), dtype=bool), STRIDES)
     heights = terrain.height(scouts.latent)
     # The penalty has bent the scouts' own idea of the curvature.
-    roots = terrain.whole.roots[terrain.whole.nearest(scouts.latent, terrain.space)]
+    roots = whole.roots[whole.nearest(scouts.latent, space)]
     idle = terrain.excess(scouts.latent, heights) < MISSED - 2
     return replace(scouts, height=heights, roots=roots, recalled=idle)

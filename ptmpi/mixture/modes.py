@@ -13,7 +13,7 @@ from ptmpi.space import Space
 Height = Callable[[Floats], Floats]
 
 SHALLOW_DIP = 1.0  # nats below the lower peak
-PROBES = np.array([0, 0.04, 0.12, 0.23, 0.35, 0.44, 0.53, 0.62, 0.76, 0.87, 0.96, 1])
+PROBES = np.array([0.04, 0.12, 0.23, 0.35, 0.44, 0.53, 0.62, 0.76, 0.87, 0.96])
 SHARED_POINTS = 0.75  # each point adds at most a quarter
 NEIGHBOURS = 6
 
@@ -48,8 +48,8 @@ def _neighbours(mixture: Mixture, space: Space) -> Ints:
     return np.asarray(pairs[np.argsort(apart[pairs[:, 0], pairs[:, 1]])])
 
 
-def _borders(mixture: Mixture, sample: Sample, space: Space) -> tuple[Ints, Floats]:
-    """Pairs that share points, and the mean heights of the first, the border and the second.
+def _borders(mixture: Mixture, sample: Sample, space: Space) -> tuple[Floats, Ints, Floats]:
+    """Each component's mean height, the pairs that share points, and their borders' heights.
 
     Draws lie equally far below a ridge on its borders and between them, so their heights show a
     valley's true depth, however the ridge curves.
@@ -61,23 +61,23 @@ def _borders(mixture: Mixture, sample: Sample, space: Space) -> tuple[Ints, Floa
     shared, summed = weighted @ shares.T, (weighted * heights) @ shares.T
     first, second = np.nonzero(np.triu((shares @ shares.T > SHARED_POINTS) & (shared > 0), 1))
     border = summed[first, second] / shared[first, second]
-    return np.column_stack([first, second]), np.array([own[first], border, own[second]])
+    return own, np.column_stack([first, second]), border
 
 
-def _profiles(mixture: Mixture, pairs: Ints, space: Space, log_likelihood: Height) -> Floats:
-    """Heights along the line between each pair's means, (probes, pairs)."""
+def _probed(
+    mixture: Mixture, pairs: Ints, space: Space, log_likelihood: Height
+) -> tuple[Floats, Ints, Floats]:
+    """The height at each mean, the pairs, and the lowest height on the line between their means."""
     start, end = mixture.means[pairs.T]
     lines = space.wrap(start + PROBES[:, None, None] * space.wrap(end - start))
-    return log_likelihood(lines.reshape(-1, space.dim)).reshape(len(PROBES), -1) + space.log_prior(
-        lines
-    )
+    latent = np.vstack([mixture.means, *lines])
+    peaks, between = np.split(log_likelihood(latent) + space.log_prior(latent), [mixture.size])
+    return peaks, pairs, np.vstack([between.reshape(len(PROBES), -1), peaks[pairs.T]]).min(axis=0)
 
 
-def _joined(group: Ints, pairs: Ints, profiles: Floats) -> Ints:
+def _joined(group: Ints, peaks: Floats, pairs: Ints, saddles: Floats) -> Ints:
     """Join groups wherever the way between them dips too little below the lower one's peak."""
-    group, peaks = group.copy(), np.full(len(group), -np.inf)
-    np.maximum.at(peaks, pairs.T, profiles[[0, -1]])
-    saddles = profiles.min(axis=0)
+    group = group.copy()
     # Highest saddles first, or a broad low component would join every peak that stands on it.
     for index in np.argsort(-saddles):
         first, second = (group == group[k] for k in pairs[index])
@@ -94,5 +94,5 @@ def chart(mixture: Mixture, sample: Sample, space: Space, log_likelihood: Height
     nearest = np.sort(np.unique(links, axis=0, return_index=True)[1])
     pairs = pairs[nearest[links[nearest, 0] != links[nearest, 1]][: 2 * len(np.unique(group))]]
     if len(pairs):
-        group = _joined(group, pairs, _profiles(mixture, pairs, space, log_likelihood))
+        group = _joined(group, *_probed(mixture, pairs, space, log_likelihood))
     return Atlas(mixture, np.unique(group, return_inverse=True)[1])
