@@ -139,6 +139,17 @@ PROBLEMS = {
         lambda x: x[:, 0] > 1e-4,
         np.exp(-1),
     ),
+    "a constant": Problem(
+        lambda x: np.full(len(x), -1e9), [(-1, 1)] * 2, -1e9, lambda x: x[:, 0] < -0.8, 0.1
+    ),
+    "two islands and a guess at one": Problem(
+        lambda x: np.logaddexp(*(boxed(0.7, -np.inf).log_likelihood(x + at) for at in (-3, 5))),
+        [(-10, 10)] * 3,
+        np.log(2 / 20**3),
+        lambda x: x[:, 0] < 0,
+        0.5,
+        guess=[4] * 3,
+    ),
     "a stand-in of -1e10": boxed(1, -1e10),
     "a stand-in of -1e30": boxed(1, -1e30),
     "a stand-in of -1e300": boxed(1, -1e300),
@@ -148,8 +159,8 @@ PROBLEMS = {
 
 
 @cache
-def default_run(seed):
-    return two_peaks(3).run(seed=seed)
+def default_runs():
+    return [two_peaks(3).run(seed=seed) for seed in range(24)]
 
 
 @pytest.mark.parametrize("name", PROBLEMS)
@@ -192,7 +203,7 @@ def test_the_fewest_walkers(walkers):
 
 
 def test_stated_errors_match_the_scatter_over_seeds():
-    problem, runs = two_peaks(3), [default_run(seed) for seed in range(24)]
+    problem, runs = two_peaks(3), default_runs()
     assert all(run.converged and len(run.modes) == 2 for run in runs)
     scores = {
         "evidence": [(r.log_evidence - problem.log_evidence) / r.log_evidence_error for r in runs],
@@ -204,13 +215,14 @@ def test_stated_errors_match_the_scatter_over_seeds():
 
 
 def test_weighted_points_follow_the_posterior_into_its_tails():
-    points, weights = (result := default_run(0)).weighted()
-    assert len(points) > len(result.samples)
-    assert (weights > 0).all()
-    radii = np.square(np.where(points < 0, (points + 4) / 0.3, (points - 4) / 0.5)).sum(axis=1)
-    for level in (0.02, 0.5, 0.98):
-        allowed = TOLERANCE * np.sqrt(level * (1 - level) / result.ess)
-        assert weights @ (radii < stats.chi2.ppf(level, 3)) == pytest.approx(level, abs=allowed)
+    levels, shares = np.array([0.02, 0.2, 0.5, 0.8, 0.98]), []
+    for result in default_runs():
+        points, weights = result.weighted()
+        assert len(points) > len(result.samples)
+        assert (weights > 0).all()
+        radii = np.square(np.where(points < 0, (points + 4) / 0.3, (points - 4) / 0.5)).sum(axis=1)
+        shares.append(weights @ (radii[:, None] < stats.chi2.ppf(levels, 3)))
+    assert (np.abs(np.mean(shares, axis=0) - levels) < TOLERANCE * stats.sem(shares)).all()
 
 
 @pytest.mark.parametrize("budget", [40_000, 90_001])

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from ptmpi.tempering.ladder import respace, rungs_needed
-from ptmpi.tempering.swaps import swap_order, swap_rates
+from ptmpi.tempering.swaps import PASSES, swap_order, swap_rates
 
 quick = settings(derandomize=True, max_examples=60, deadline=None)
 
@@ -27,6 +27,12 @@ def test_a_state_keeps_its_direction_while_swaps_succeed():
     order = swap_order(ladder(12), np.zeros((12, 1)), np.ones((11, 1, 4)))[:, 0]
     assert order[8] == 0
     assert order[3] == 11
+
+
+@pytest.mark.parametrize("rungs", [2, 3, 4])
+def test_passes_do_not_undo_each_other_on_a_plateau(rungs):
+    exponentials = np.ones((rungs - 1, 1, PASSES // 2))
+    assert swap_order(ladder(rungs), np.zeros((rungs, 1)), exponentials)[0, 0] != 0
 
 
 def test_the_best_state_sinks_to_the_cold_rung():
