@@ -43,6 +43,18 @@ class Space:
         log_density: Floats = -np.einsum("...i,...i->...", normal, normal) / 2 - constant
         return log_density
 
+    def ways(self, start: Floats, end: Floats, parts: Floats) -> Floats:
+        """Points at `parts` of two ways between (n, dim) points, (2, parts, n, dim).
+
+        The first way is straight in the priors' quantiles, and the second in latent space.
+        """
+        from scipy.special import ndtr, ndtri
+
+        parts = parts[:, None, None]
+        straight = self.wrap(start + parts * self.wrap(end - start))
+        quantiles = np.clip(ndtr(start) + parts * (ndtr(end) - ndtr(start)), 1e-15, 1 - 1e-15)
+        return np.array([np.where(self.periodic, straight, ndtri(quantiles)), straight])
+
     def from_noise(self, normal: Floats, uniform: Floats) -> Floats:
         """Prior draws, made from standard normal and unit uniform numbers of one shape."""
         return np.where(self.periodic, (uniform - 0.5) * CIRCLE, normal)

@@ -16,6 +16,7 @@ class Dream(Move):
     """Knobs: the share of each crossover rate, then the jump size for each."""
 
     name = "dream"
+    least_share = 0.02
 
     def options(self, dim: int) -> int:
         return RATES + 1  # the last is the leap

@@ -22,6 +22,7 @@ from ptmpi.moves.independent import Independent
 from ptmpi.moves.jump import Jump, UserMove
 from ptmpi.moves.metropolis import Metropolis
 from ptmpi.moves.prior_draws import RedrawAll, RedrawOne
+from ptmpi.moves.quantile import QuantileDifference
 from ptmpi.moves.radial import Snooker, Stretch
 
 MoveChoice = str | Move | Jump
@@ -37,10 +38,11 @@ NAMED: dict[str, tuple[Move, ...]] = {
     "snooker": (Snooker(),),
     "stretch": (Stretch(),),
     "metropolis": (Metropolis(),),
+    "quantile": (QuantileDifference(),),
     "dilation": (Dilation(),),
     "redraw": (RedrawOne(),),
 }
-DEFAULT = ("mixture", "copula", "dream", "dilation", "redraw")
+DEFAULT = ("mixture", "copula", "dream", "quantile", "dilation", "redraw")
 OF_MODEL = ("groups", "jumps")  # they join the default when the model has them
 JUMPS_SHARE = 0.1  # at the least, for a user's jumps: their worth may lie in rare leaps
 

@@ -27,17 +27,18 @@ MOVES = {move.name: move for move in MENU.moves}
 
 
 def knobs_for(name):
-    """Dilation starts with no slopes, so it learns some from a funnel."""
-    if name != "dilation":
+    """Dilation starts with no slopes and the copula with no shape, so they learn from a funnel."""
+    if name not in ("dilation", "copula"):
         return None
     move, funnel = MOVES[name], np.random.default_rng(0).normal(size=(2000, 4))
     funnel[:, 1:] *= np.exp(0.6 * funnel[:, :1])
+    funnel[:, 2] += 0.5 * funnel[:, 0] * (name == "copula")
     idle = Score(*np.zeros((3, move.options(4))))
     return move.adapt(move.first_knobs(4), idle, funnel, MODEL.space)
 
 
 def steps_for(name):
-    return 6 if name == "lopsided" else 40
+    return {"lopsided": 6, "copula": 80}.get(name, 40)
 
 
 class Twin(Move):
@@ -90,6 +91,8 @@ def without_jacobian(move, cells, noise):
 TWINS = {
     "mixture": ratio_times(0.7),
     "mixture-local": without_latent_scale,
+    "copula": ratio_times(0.7),
+    "quantile": ratio_times(0.5),
     "dream": with_sorted_partners,
     "de": with_sorted_partners,
     "groups": with_sorted_partners,
