@@ -22,6 +22,7 @@ EMPTY_HUNTS_IF_RUGGED = 3
 LATER_SHARE = 0.05  # of the evaluations, for hunts once the search has ended
 NOTABLE = 0.02  # of the posterior
 RESPITE = 0.4  # of a hunt's cost, spent on learning before the next
+FRESH_DRAWS = 3000
 MOST_EXTENSIONS = 6
 FIRST_WAIT = 20_000  # evaluations
 PATIENCE = 0.5  # of the evaluations so far: how long a hunt waits for the walkers to settle
@@ -74,6 +75,10 @@ def _hunt_once(
     hunting, copies = run.hunting, run.plan.copies
     # With one rung, and no warm points left, the cold ones must serve.
     hot, hot_heights = _with_heights(terrain, run.grid[copies if run.plan.hot else 0 :])
+    if hunting.settled:  # the anneal's points have been picked over by now
+        fresh = sampler.space.draw(rng, FRESH_DRAWS)
+        hot, hot_heights = np.vstack([hot, fresh]), np.append(hot_heights, terrain.height(fresh))
+        hot, hot_heights = hot[np.isfinite(hot_heights)], hot_heights[np.isfinite(hot_heights)]
     heights = hunting.warm_log_likelihood + sampler.space.log_prior(hunting.warm)
     warm = np.vstack([hunting.warm, hot]), np.append(heights, hot_heights)
     doubtful = terrain.whole.means[~terrain.is_home(terrain.whole.means)]
@@ -93,6 +98,7 @@ def _hunt_once(
         hunts=hunting.hunts + 1,
         catches=hunting.catches + notable,
         wanted=max(hunting.wanted, EMPTY_HUNTS_IF_RUGGED * (catch.rugged and not hunting.settled)),
+        dead_ends=0 if notable else hunting.dead_ends,
         empty=0 if notable else hunting.empty + 1,
     )
 
@@ -117,7 +123,7 @@ def seek(
     young = run.ledger is None or (
         len(run.ledger.epochs) <= YOUNG and run.plan.cold.mixture.size > run.ledger.atlas.modes
     )
-    extends = ready and young and hunting.extensions < MOST_EXTENSIONS
+    extends = ready and young and hunting.extensions < MOST_EXTENSIONS and hunting.dead_ends < 2
     if not (hunts or extends):
         return replace(run, hunting=replace(hunting, next_due=due))
     spotter = Spotter(sampler, meter, run.outcome.best_fit)
@@ -131,7 +137,11 @@ def seek(
         sample = run.pool.thinned(64).sample(sampler.half, terrain.whole, sampler.space)
         heights = sample.log_likelihood + sampler.space.log_prior(sample.latent)
         ridges = extend(terrain, (sample.latent, heights), rng)
-        hunting = replace(hunting, extensions=hunting.extensions + bool(ridges))
+        hunting = replace(
+            hunting,
+            extensions=hunting.extensions + bool(ridges),
+            dead_ends=0 if ridges else hunting.dead_ends + steady,
+        )
     run = replace(run, hunting=hunting, outcome=replace(run.outcome, best_fit=spotter.best))
     find = modes or ridges
     if find is None:

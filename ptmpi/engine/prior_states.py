@@ -37,7 +37,8 @@ def prior_states(
     if len(states.latent) < count / 100:
         guesses = meter(model.guess)
         guesses = guesses[guesses.log_likelihood > floor]
-    most = max(MOST_BLIND_DRAWS, 4 * count) if not len(guesses.latent) else 4 * count
+    # A guess shortens the search only so far: no hunt can find another island of likelihood.
+    most = max(MOST_BLIND_DRAWS // (4 if len(guesses.latent) else 1), 4 * count)
     while (found := len(states.latent)) < count and drawn < most:
         wanted = (count - found) * (drawn + 1) // (found + 1)
         more = meter(model.space.draw(rng, min(max(wanted, count // 4), drawn)))

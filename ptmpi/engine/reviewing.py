@@ -117,7 +117,7 @@ def _temper(
         run = replace(run, ledger=Ledger.open(run.pool, atlas, reading.log_evidence, run.draws))
     run = replace(run, rough_draws=None if kept else draws).counted(meter)
     run = replace(run, outcome=assess(sampler, run))
-    return schedule(sampler, run, unsettled=moved is not None), kept
+    return schedule(sampler, run, unsettled=moved is not None and not reading.drifting), kept
 
 
 def review(sampler: Sampler, run: Run, evaluate: Evaluate) -> tuple[Run, Draws | None]:

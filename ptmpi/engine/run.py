@@ -35,6 +35,7 @@ class Hunting:
     wanted: int = 1  # empty hunts in a row that would end the search
     empty: int = 0
     extensions: int = 0  # of ridges
+    dead_ends: int = 0  # attempts at one, in a row, that found nothing
     next_due: int = 0  # the evaluations from which to hunt again
 
     @property

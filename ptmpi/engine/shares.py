@@ -10,13 +10,13 @@ BRISK = 0.25  # the squared jump a step from which the best move needs no help f
 LEADING = 0.6  # of the steps, for moves that are carrying the walkers somewhere new
 
 
-def drifts(scores: Floats, travel: Floats) -> Floats:
-    """Each move's mean change in log-likelihood for each try, where that is clearly not zero.
+def drifts(scores: Floats, travel: Floats, errors: float) -> Floats:
+    """Each move's mean change in log-likelihood for each try, where that is `errors` from zero.
 
     In equilibrium it is zero for every move. The arguments are one rung's part of a `Tally`.
     """
     tries, rise = scores[:, 0].sum(axis=1), scores[:, 3].sum(axis=1)
-    clear = rise**2 > 14 * TRAVEL_UNIT * travel[:, -1] + TRAVEL_UNIT**2
+    clear = rise**2 > errors**2 * TRAVEL_UNIT * travel[:, -1] + TRAVEL_UNIT**2
     mean = np.abs(rise) / TRAVEL_UNIT / np.maximum(tries, 1)
     return np.where(clear & (mean > 0.02), mean, 0)
 

@@ -15,7 +15,7 @@ from ptmpi.tempering.ladder import WIDEST_GAP, respace, rungs_needed
 from ptmpi.tempering.reweighting import Reweighting
 
 LEAN, FULL, URGENT = 0.08, 1.0, 4.0  # hot evaluations for each cold one
-SLUGGISH = 0.05  # a T=1 pace at which the ladder has to carry states between modes
+SLUGGISH = 0.04  # a T=1 pace at which the ladder has to carry states between modes
 MOST_COLD_CELLS = 2048
 GROWTH = 0.16  # of the draws so far, in each round
 
@@ -69,7 +69,9 @@ def _hot_effort(sampler: Sampler, run: Run, unsettled: bool) -> float:
         return URGENT
     if unsettled or not sampler.menu.draws_independently:
         return FULL
-    return float(np.clip(FULL * (SLUGGISH / run.plan.cold.pace) ** 2, LEAN, FULL))
+    # A young mixture is sluggish for want of draws, which the hot rungs would not mend.
+    age = min(1, run.draws / 2000)
+    return float(np.clip(FULL * age * (SLUGGISH / run.plan.cold.pace) ** 2, LEAN, FULL))
 
 
 def schedule(sampler: Sampler, run: Run, unsettled: bool) -> Run:

@@ -30,7 +30,7 @@ class Reading:
 
 def read(sampler: Sampler, run: Run, trace: Trace) -> Reading:
     tally, copies = trace.tally, run.plan.copies
-    drifting = bool(drifts(tally.scores[:copies].sum(0), tally.travel[:copies].sum(0)).any())
+    drifting = bool(drifts(tally.scores[:copies].sum(0), tally.travel[:copies].sum(0), 3.7).any())
     drawn = ~np.isnan(trace.offers.log_weight)
     drawn[: -(1 + READ_DRAWS // drawn[0].size)] = False
     if not drawn.any():

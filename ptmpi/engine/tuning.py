@@ -8,7 +8,7 @@ from ptmpi.arrays import Floats
 from ptmpi.engine.plan import Rung
 from ptmpi.engine.pool import Pool
 from ptmpi.engine.sampler import Sampler
-from ptmpi.engine.shares import best_shares, drifts
+from ptmpi.engine.shares import EXPLORING, best_shares, drifts
 from ptmpi.engine.stepping import TRAVEL_UNIT
 from ptmpi.mixture.density import single
 from ptmpi.mixture.fitting import Sample
@@ -79,5 +79,7 @@ def learn_moves(
     # A log-likelihood that hardly ever changes, as on a plateau, is no measure of progress.
     if rung.scales[-1] < 1e-9:
         gains[:, -1], hopes[:, -1] = gains[:, :-1].mean(axis=1), hopes[:, :-1].mean(axis=1)
-    shares = best_shares(hopes, drifts(scores, travel), least, local, doubt)
+    # While exploring at T=1, a hint of drift is worth following.
+    drift = drifts(scores, travel, errors=2.5 if doubt == EXPLORING and rung.beta == 1 else 3.7)
+    shares = best_shares(hopes, drift * local, least, local, doubt)
     return replace(rung, knobs=tuple(knobs), gains=gains, shares=shares)

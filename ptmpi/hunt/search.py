@@ -22,7 +22,6 @@ OUT_OF_REACH = 5.0  # nats of excess at which the chains cannot fill a region in
 MOST_RUGGED = 6  # parameters that get a closer look in one hunt
 
 SPIKE = np.log(60)
-FAR_BELOW = 15.0  # nats under the known mass, by a summit's rough width, that need no closer look
 
 
 @dataclass(frozen=True)
@@ -39,13 +38,16 @@ class Catch:
 
 
 def _new_peaks(
-    terrain: Terrain, scouts: Scouts, excess: float, rng: np.random.Generator
+    terrain: Terrain, scouts: Scouts, excess: float, slack: float, rng: np.random.Generator
 ) -> Find | None:
-    """Weighted by the mass that stands `excess` nats above the mixture; None if that is slight."""
+    """Weighted by the mass that stands `excess` nats above the mixture; None if that is slight.
+
+    A summit gets a closer look if its rough mass is within `slack` nats of mattering.
+    """
     space, peaks, log_masses = terrain.space, list[Mixture](), list[float]()
     rough = np.linalg.slogdet(scouts.roots)[1] + space.dim * np.log(2 * np.pi) / 2
     # No peak can hold more than its likelihood, as the prior's whole mass is one.
-    most = np.minimum(rough + FAR_BELOW + space.dim, -space.log_prior(scouts.latent))
+    most = np.minimum(rough + slack, -space.log_prior(scouts.latent))
     seen: list[Mixture] = []
     for index in np.argsort(-scouts.height):
         if scouts.recalled[index]:
@@ -97,9 +99,11 @@ def hunt(
     scouts = climb(terrain, starts, to_summit=np.arange(len(starts)) < len(bases))
     strays = (~scouts.recalled & ~terrain.is_home(scouts.latent)).sum()
     rugged = bool(rough or strays > 0.4 * count)
-    return Catch(_new_peaks(terrain, scouts, SURPRISING, rng), examined, rugged)
+    return Catch(
+        _new_peaks(terrain, scouts, SURPRISING, 15 + terrain.space.dim, rng), examined, rugged
+    )
 
 
 def extend(terrain: Terrain, cold: tuple[Floats, Floats], rng: np.random.Generator) -> Find | None:
     """Components for the ends of ridges that the mixture stops short of."""
-    return _new_peaks(terrain, explore(terrain, *cold), OUT_OF_REACH, rng)
+    return _new_peaks(terrain, explore(terrain, *cold), OUT_OF_REACH, -2, rng)

@@ -1,7 +1,7 @@
 """Tell whether a point lies on the slope of a known mode, for a few likelihood calls."""
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtr
 
 from ptmpi.arrays import Floats, Ints
 from ptmpi.hunt.terrain import Terrain
@@ -47,9 +47,7 @@ def valley_depth(terrain: Terrain, latent: Floats, height: Floats) -> Floats:
         sag = (height[rows] + PROBES * climb - terrain.height(probes[:, rows])) / PROBES
         return np.asarray(np.minimum(sag.max(axis=0) / (climb + space.dim), 1e3))
 
-    straight = latent + PROBES[..., None] * space.wrap(ends - latent)
-    quantiles = ndtr(latent) + PROBES[..., None] * (ndtr(ends) - ndtr(latent))
-    bent = np.where(space.periodic, straight, ndtri(np.clip(quantiles, 1e-15, 1 - 1e-15)))
+    bent, straight = space.ways(latent, ends, PROBES.ravel())
     depths = depth(np.arange(len(latent)), bent)
     again = np.flatnonzero(depths > 0)
     depths[again] = np.minimum(depths[again], depth(again, straight))

@@ -13,8 +13,8 @@ from ptmpi.space import Space
 Height = Callable[[Floats], Floats]
 
 SHALLOW_DIP = 1.0  # nats below the lower peak
-PROBES = np.array([0.04, 0.12, 0.23, 0.35, 0.44, 0.53, 0.62, 0.76, 0.87, 0.96])
-SHARED_POINTS = 0.75  # each point adds at most a quarter
+PROBES = np.array([0.05, 0.17, 0.35, 0.47, 0.6, 0.81, 0.95])
+CLAIM, SHARED_POINTS = 0.2, 4  # a border is this many points, of which both have this share
 NEIGHBOURS = 6
 
 
@@ -41,7 +41,7 @@ class Atlas:
 def _neighbours(mixture: Mixture, space: Space) -> Ints:
     """Pairs of near components, the nearest first."""
     apart = mixture.squared_radii(mixture.means, space)
-    apart = np.minimum(apart, apart.T)
+    apart = apart * apart.T
     near = np.argsort(apart, axis=1)[:, : NEIGHBOURS + 1]
     pairs = np.column_stack([np.repeat(np.arange(mixture.size), near.shape[1]), near.ravel()])
     pairs = np.unique(np.sort(pairs, axis=1), axis=0)
@@ -58,8 +58,13 @@ def _borders(mixture: Mixture, sample: Sample, space: Space) -> tuple[Floats, In
     heights = sample.log_likelihood + space.log_prior(sample.latent)
     weighted = shares * sample.weights
     own = weighted @ heights / (weighted.sum(axis=1) + 1e-300)
-    shared, summed = weighted @ shares.T, (weighted * heights) @ shares.T
-    first, second = np.nonzero(np.triu((shares @ shares.T > SHARED_POINTS) & (shared > 0), 1))
+    # A broad component has a little share of every point, but that makes no border.
+    claims = (shares > CLAIM).astype(float)
+    shared, summed = (
+        (claims * sample.weights) @ claims.T,
+        (claims * sample.weights * heights) @ claims.T,
+    )
+    first, second = np.nonzero(np.triu(claims @ claims.T >= SHARED_POINTS, 1))
     border = summed[first, second] / shared[first, second]
     return own, np.column_stack([first, second]), border
 
@@ -67,12 +72,12 @@ def _borders(mixture: Mixture, sample: Sample, space: Space) -> tuple[Floats, In
 def _probed(
     mixture: Mixture, pairs: Ints, space: Space, log_likelihood: Height
 ) -> tuple[Floats, Ints, Floats]:
-    """The height at each mean, the pairs, and the lowest height on the line between their means."""
-    start, end = mixture.means[pairs.T]
-    lines = space.wrap(start + PROBES[:, None, None] * space.wrap(end - start))
-    latent = np.vstack([mixture.means, *lines])
+    """The height at each mean, the pairs, and the lowest height on the better way between them."""
+    ways = space.ways(mixture.means[pairs[:, 0]], mixture.means[pairs[:, 1]], PROBES)
+    latent = np.vstack([mixture.means, ways.reshape(-1, space.dim)])
     peaks, between = np.split(log_likelihood(latent) + space.log_prior(latent), [mixture.size])
-    return peaks, pairs, np.vstack([between.reshape(len(PROBES), -1), peaks[pairs.T]]).min(axis=0)
+    saddles = between.reshape(ways.shape[:-1]).min(axis=1).max(axis=0)
+    return peaks, pairs, np.minimum(saddles, peaks[pairs].min(axis=1))
 
 
 def _joined(group: Ints, peaks: Floats, pairs: Ints, saddles: Floats) -> Ints:

@@ -4,7 +4,9 @@ import numpy as np
 
 from ptmpi.arrays import Floats, Ints
 
-PASSES = 8  # they need no likelihood calls, and carry a state several rungs at a time
+# Passes need no likelihood calls, and carry a state several rungs at a time. Half their number is
+# prime: if every swap succeeds, they leave in place any ladder whose length divides it.
+PASSES = 14
 
 
 def log_swap_ratio(betas: Floats, log_likelihood: Floats) -> Floats:
