@@ -86,7 +86,9 @@ def schedule(sampler: Sampler, run: Run, unsettled: bool) -> Run:
     plan = replace(plan, hot_every=hot_every, swap_every=sampler.settings.swap_every or hot_every)
     kept = sum(epoch.draws for epoch in run.ledger.epochs) if run.ledger else 0
     steps = max(
-        GROWTH * (kept + run.draws / 4) / plan.copies, min(1.5 / plan.cold.pace, 64), SHORTEST_ROUND
+        GROWTH * (kept + run.draws / 4) / plan.copies,
+        min(1.5 / plan.cold.pace, 64, run.draws / plan.copies / 5),
+        SHORTEST_ROUND,
     )
     if not run.hunting.settled:  # one long round teaches more about light modes than many short
         steps = max(steps, (run.hunting.next_due - run.evaluations) / cells + 1)
