@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from ptmpi.api import run_job
 from ptmpi.arrays import Floats
-from ptmpi.engine.search import Schedule, Search
+from ptmpi.engine.search.schedule import Schedule, Search
 from ptmpi.errors import InputError
 from ptmpi.model import Model, as_model
 from ptmpi.model.declaration import Guess, guess_to_latent, read_guess

@@ -49,6 +49,10 @@ class Check:
     finding: str  # one sentence, with the figure
     advice: str = ""  # what to do if it failed
 
+    def __post_init__(self) -> None:
+        # NumPy's False is not False, and would slip through every `is False`.
+        object.__setattr__(self, "passed", None if self.passed is None else bool(self.passed))
+
 
 @dataclass(frozen=True)
 class BestFit:

@@ -2,16 +2,16 @@
 
 from dataclasses import replace
 
-from ptmpi.engine.calls import Meter
 from ptmpi.engine.dynamic.checks import FINISH, with_dynamic_checks
 from ptmpi.engine.dynamic.rounds import start
 from ptmpi.engine.dynamic.stuck import free_stuck
-from ptmpi.engine.polishing import has_stopped_gaining, polished, with_guesses_tried
-from ptmpi.engine.run import FOR_GOOD, Run
-from ptmpi.engine.sampler import Sampler
-from ptmpi.engine.search import Search
-from ptmpi.engine.trace import Trace
-from ptmpi.engine.verdict import LONGER, is_enough
+from ptmpi.engine.judging.verdict import LONGER, is_enough
+from ptmpi.engine.search.polishing import has_stopped_gaining, polished, with_guesses_tried
+from ptmpi.engine.search.schedule import Search
+from ptmpi.engine.state.run import FOR_GOOD, Run
+from ptmpi.engine.state.sampler import Sampler
+from ptmpi.engine.state.trace import Trace
+from ptmpi.engine.steps.calls import Meter
 from ptmpi.record import Check, Outcome
 
 

@@ -4,24 +4,25 @@ from dataclasses import replace
 
 import numpy as np
 
-from ptmpi.engine import anneal, methods
-from ptmpi.engine.calls import Evaluate, Meter
+from ptmpi.engine import methods
 from ptmpi.engine.dynamic.rounds import review_boosted
-from ptmpi.engine.estimates import trimmed
-from ptmpi.engine.harvest import harvest
-from ptmpi.engine.hunting import seek
-from ptmpi.engine.keeping import account, snapshots
-from ptmpi.engine.ledger import Ledger
-from ptmpi.engine.outcome import assess, noting
-from ptmpi.engine.rescue import rescued
-from ptmpi.engine.run import Run
-from ptmpi.engine.sampler import Sampler
-from ptmpi.engine.settling import Settler
-from ptmpi.engine.shares import EXPLORING
-from ptmpi.engine.spacing import is_far_out, respaced, schedule, tune_hot_rungs
-from ptmpi.engine.steadiness import Reading, has_gone_stale, modes_differ, read
-from ptmpi.engine.trace import Trace
-from ptmpi.engine.tuning import MOST_COLD_COMPONENTS, learn_moves, learn_shape
+from ptmpi.engine.judging.estimates import trimmed
+from ptmpi.engine.judging.keeping import account, snapshots
+from ptmpi.engine.judging.ledger import Ledger
+from ptmpi.engine.judging.outcome import assess, noting
+from ptmpi.engine.judging.steadiness import Reading, has_gone_stale, modes_differ, read
+from ptmpi.engine.learning.harvest import harvest
+from ptmpi.engine.learning.shares import EXPLORING
+from ptmpi.engine.learning.spacing import is_far_out, respaced, schedule, tune_hot_rungs
+from ptmpi.engine.learning.tuning import MOST_COLD_COMPONENTS, learn_moves, learn_shape
+from ptmpi.engine.state.run import Run
+from ptmpi.engine.state.sampler import Sampler
+from ptmpi.engine.state.trace import Trace
+from ptmpi.engine.steps.calls import Evaluate, Meter
+from ptmpi.engine.warmup import anneal
+from ptmpi.engine.warmup.hunting import seek
+from ptmpi.engine.warmup.rescue import rescued
+from ptmpi.engine.warmup.settling import Settler
 from ptmpi.mixture.modes import Atlas, chart
 from ptmpi.noise import Purpose, stream
 from ptmpi.record import Draws

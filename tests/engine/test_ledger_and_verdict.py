@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 from scipy import signal
 
-from ptmpi.engine import verdict
-from ptmpi.engine.estimates import effective_sizes, has_moved_away, trimmed
-from ptmpi.engine.evidence import Evidence, bridge_evidence
-from ptmpi.engine.ledger import LEVELS, MOST_EPOCHS, Ledger, total
-from ptmpi.engine.pool import Pool
+from ptmpi.engine.judging import verdict
+from ptmpi.engine.judging.estimates import effective_sizes, has_moved_away, trimmed
+from ptmpi.engine.judging.evidence import Evidence, bridge_evidence
+from ptmpi.engine.judging.ledger import LEVELS, MOST_EPOCHS, Ledger, total
+from ptmpi.engine.state.pool import Pool
 from ptmpi.mixture.density import combine, single
 from ptmpi.mixture.modes import Atlas
 from ptmpi.record import Check, Outcome

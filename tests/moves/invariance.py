@@ -8,7 +8,7 @@ from scipy import stats
 
 import ptmpi
 from ptmpi.engine import Grid, Place, Plan, Sampler, Settings, advance
-from ptmpi.engine.tuning import prior_rung
+from ptmpi.engine.learning.tuning import prior_rung
 from ptmpi.mixture.density import Mixture
 
 WALKERS, REFERENCE_DRAWS = 4096, 100_000

@@ -148,5 +148,5 @@ def test_swap_that_copies_a_state_is_caught(monkeypatch):
         order = swaps.swap_order(*arrays)
         return np.maximum(order, np.arange(len(order))[:, None])
 
-    monkeypatch.setattr("ptmpi.engine.advancing.swap_order", copying)
+    monkeypatch.setattr("ptmpi.engine.steps.advancing.swap_order", copying)
     assert swaps_alone()[0].max() > TOLERANCE

@@ -6,11 +6,11 @@ import numpy as np
 
 from ptmpi.engine.dynamic.state import Dynamic
 from ptmpi.engine.dynamic.weighing import shares_by_walker
-from ptmpi.engine.estimates import standard_error
-from ptmpi.engine.ledger import Ledger, total
-from ptmpi.engine.run import Run
-from ptmpi.engine.sampler import Sampler
-from ptmpi.engine.verdict import LONGER
+from ptmpi.engine.judging.estimates import standard_error
+from ptmpi.engine.judging.ledger import Ledger, total
+from ptmpi.engine.judging.verdict import LONGER
+from ptmpi.engine.state.run import Run
+from ptmpi.engine.state.sampler import Sampler
 from ptmpi.record import Check, Outcome
 
 FINISH = "exact finish"

@@ -6,16 +6,16 @@ import numpy as np
 
 from ptmpi.engine.dynamic.state import COLLAPSED, Dynamic, Shelf
 from ptmpi.engine.dynamic.weighing import account_boosted, log_posterior
-from ptmpi.engine.estimates import effective_sizes, standard_error, trimmed
-from ptmpi.engine.grid import Grid, joined
-from ptmpi.engine.harvest import Harvest
-from ptmpi.engine.ledger import Ledger, total
-from ptmpi.engine.plan import Plan
-from ptmpi.engine.run import FOR_GOOD, Run
-from ptmpi.engine.sampler import Sampler
-from ptmpi.engine.spacing import schedule
-from ptmpi.engine.trace import Trace
-from ptmpi.engine.tuning import learn_moves
+from ptmpi.engine.judging.estimates import effective_sizes, standard_error, trimmed
+from ptmpi.engine.judging.ledger import Ledger, total
+from ptmpi.engine.learning.harvest import Harvest
+from ptmpi.engine.learning.spacing import schedule
+from ptmpi.engine.learning.tuning import learn_moves
+from ptmpi.engine.state.grid import Grid, joined
+from ptmpi.engine.state.plan import Plan
+from ptmpi.engine.state.run import FOR_GOOD, Run
+from ptmpi.engine.state.sampler import Sampler
+from ptmpi.engine.state.trace import Trace
 from ptmpi.record import Draws
 from ptmpi.tempering.flux import Flux
 from ptmpi.tempering.multiplier import Controller

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from ptmpi.engine.grid import Grid
-from ptmpi.engine.ledger import Ledger
-from ptmpi.engine.plan import Plan
-from ptmpi.engine.pool import Pool
+from ptmpi.engine.judging.ledger import Ledger
+from ptmpi.engine.state.grid import Grid
+from ptmpi.engine.state.plan import Plan
+from ptmpi.engine.state.pool import Pool
 from ptmpi.tempering.flux import Flux
 from ptmpi.tempering.multiplier import Controller
 

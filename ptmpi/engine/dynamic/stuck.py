@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from ptmpi.arrays import Bools
-from ptmpi.engine.run import Run
-from ptmpi.engine.trace import Trace
+from ptmpi.engine.state.run import Run
+from ptmpi.engine.state.trace import Trace
 from ptmpi.tempering.multiplier import MOST_BOOST, multiplier
 
 MOST_BOOSTED_ROUNDS = 4

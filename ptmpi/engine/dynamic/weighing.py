@@ -6,13 +6,13 @@ import numpy as np
 
 from ptmpi.arrays import Floats
 from ptmpi.engine.dynamic.state import Dynamic
-from ptmpi.engine.grid import fieldwise
-from ptmpi.engine.keeping import account
-from ptmpi.engine.ledger import Ledger
-from ptmpi.engine.pool import Pool
-from ptmpi.engine.run import Run
-from ptmpi.engine.sampler import Sampler
-from ptmpi.engine.trace import Offers, Trace, Visits
+from ptmpi.engine.judging.keeping import account
+from ptmpi.engine.judging.ledger import Ledger
+from ptmpi.engine.state.grid import fieldwise
+from ptmpi.engine.state.pool import Pool
+from ptmpi.engine.state.run import Run
+from ptmpi.engine.state.sampler import Sampler
+from ptmpi.engine.state.trace import Offers, Trace, Visits
 from ptmpi.record import Draws
 from ptmpi.space import Space
 from ptmpi.tempering.annealing import effective_count

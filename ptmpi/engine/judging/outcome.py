@@ -5,17 +5,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from ptmpi.engine import verdict
-from ptmpi.engine.calls import better_fit
 from ptmpi.engine.dynamic.weighing import account_boosted
-from ptmpi.engine.estimates import effective_sizes, standard_error
-from ptmpi.engine.evidence import bridge_evidence, ladder_evidence
-from ptmpi.engine.keeping import account
-from ptmpi.engine.ledger import Ledger, total
+from ptmpi.engine.judging import verdict
+from ptmpi.engine.judging.estimates import effective_sizes, standard_error
+from ptmpi.engine.judging.evidence import bridge_evidence, ladder_evidence
+from ptmpi.engine.judging.keeping import account
+from ptmpi.engine.judging.ledger import Ledger, total
 from ptmpi.engine.methods import amended
-from ptmpi.engine.run import Run
-from ptmpi.engine.sampler import Sampler
-from ptmpi.engine.trace import Trace
+from ptmpi.engine.state.run import Run
+from ptmpi.engine.state.sampler import Sampler
+from ptmpi.engine.state.trace import Trace
+from ptmpi.engine.steps.calls import better_fit
 from ptmpi.record import Draws, Milestone, ModeWeight, Outcome
 
 MOST_MILESTONES = 200

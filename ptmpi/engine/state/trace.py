@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ptmpi.arrays import Bools, Floats
-from ptmpi.engine.grid import Arrays, Grid, Place, fieldwise, joined
+from ptmpi.engine.state.grid import Arrays, Grid, Place, fieldwise, joined
 
 
 @dataclass(frozen=True)

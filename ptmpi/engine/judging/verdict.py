@@ -3,9 +3,9 @@
 import numpy as np
 
 from ptmpi.arrays import Ints
-from ptmpi.engine.estimates import FALSE_ALARM, agreement_chance, overall_drift_chance
-from ptmpi.engine.evidence import Evidence
-from ptmpi.engine.ledger import Epoch, Ledger
+from ptmpi.engine.judging.estimates import FALSE_ALARM, agreement_chance, overall_drift_chance
+from ptmpi.engine.judging.evidence import Evidence
+from ptmpi.engine.judging.ledger import Epoch, Ledger
 from ptmpi.record import Check, Outcome
 
 ESS, EVIDENCES = "effective size", "evidence estimates agree"

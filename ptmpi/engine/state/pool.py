@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ptmpi.arrays import Bools, Floats, Ints
-from ptmpi.engine.grid import fieldwise, joined
+from ptmpi.engine.state.grid import fieldwise, joined
 from ptmpi.mixture.density import Mixture
 from ptmpi.mixture.fitting import Sample
 from ptmpi.space import Space

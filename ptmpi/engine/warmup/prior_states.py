@@ -3,8 +3,8 @@
 import numpy as np
 
 from ptmpi.arrays import Floats
-from ptmpi.engine.calls import Meter
-from ptmpi.engine.grid import Grid, joined
+from ptmpi.engine.state.grid import Grid, joined
+from ptmpi.engine.steps.calls import Meter
 from ptmpi.errors import ModelError
 from ptmpi.model import Model
 

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ptmpi.arrays import Bools, Floats, Ints
-from ptmpi.engine.settings import MOST_PARAMETERS, Settings
+from ptmpi.engine.state.settings import MOST_PARAMETERS, Settings
 from ptmpi.errors import InputError
 from ptmpi.model import Model
 from ptmpi.moves.menu import Menu, build_menu

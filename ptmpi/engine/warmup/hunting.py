@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ptmpi.arrays import Bools, Floats
-from ptmpi.engine.calls import Meter, better_fit
-from ptmpi.engine.grid import Grid
-from ptmpi.engine.run import Hunting, Run
-from ptmpi.engine.sampler import Sampler
-from ptmpi.engine.settling import Settler, usual_ratio
-from ptmpi.engine.steadiness import YOUNG
+from ptmpi.engine.judging.steadiness import YOUNG
+from ptmpi.engine.state.grid import Grid
+from ptmpi.engine.state.run import Hunting, Run
+from ptmpi.engine.state.sampler import Sampler
+from ptmpi.engine.steps.calls import Meter, better_fit
+from ptmpi.engine.warmup.settling import Settler, usual_ratio
 from ptmpi.hunt.search import Find, extend, hunt
 from ptmpi.hunt.terrain import Terrain
 from ptmpi.mixture.fitting import fewest_points, responsibilities, supports

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ptmpi.arrays import Floats
-from ptmpi.engine.grid import Grid
+from ptmpi.engine.state.grid import Grid
 from ptmpi.model import Evaluation, Model
 from ptmpi.record import BestFit
 

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ptmpi.engine.estimates import NOTABLE_MODE, has_moved_away
-from ptmpi.engine.ledger import Ledger
-from ptmpi.engine.run import Run
-from ptmpi.engine.sampler import Sampler
-from ptmpi.engine.settling import usual_ratio
-from ptmpi.engine.shares import drifts
-from ptmpi.engine.trace import Trace
+from ptmpi.engine.judging.estimates import NOTABLE_MODE, has_moved_away
+from ptmpi.engine.judging.ledger import Ledger
+from ptmpi.engine.learning.shares import drifts
+from ptmpi.engine.state.run import Run
+from ptmpi.engine.state.sampler import Sampler
+from ptmpi.engine.state.trace import Trace
+from ptmpi.engine.warmup.settling import usual_ratio
 from ptmpi.mixture.modes import Atlas
 from ptmpi.tempering.bridge import best_guess
 

@@ -5,17 +5,17 @@ from dataclasses import replace
 import numpy as np
 
 from ptmpi.arrays import Floats
-from ptmpi.engine.calls import Evaluate, Meter, better_fit
-from ptmpi.engine.grid import Grid, fieldwise, joined
-from ptmpi.engine.harvest import Harvest, chains, harvest
-from ptmpi.engine.plan import Plan, Rung
-from ptmpi.engine.pool import Pool, spread_out
-from ptmpi.engine.prior_states import prior_states
-from ptmpi.engine.run import Descent, Hunting, Run
-from ptmpi.engine.sampler import MOST_AUTOMATIC_RUNGS, SHORTEST_ROUND, Sampler
-from ptmpi.engine.shares import EXPLORING
-from ptmpi.engine.trace import Trace
-from ptmpi.engine.tuning import MOST_HOT_COMPONENTS, learn_moves, learn_shape, prior_rung
+from ptmpi.engine.learning.harvest import Harvest, chains, harvest
+from ptmpi.engine.learning.shares import EXPLORING
+from ptmpi.engine.learning.tuning import MOST_HOT_COMPONENTS, learn_moves, learn_shape, prior_rung
+from ptmpi.engine.state.grid import Grid, fieldwise, joined
+from ptmpi.engine.state.plan import Plan, Rung
+from ptmpi.engine.state.pool import Pool, spread_out
+from ptmpi.engine.state.run import Descent, Hunting, Run
+from ptmpi.engine.state.sampler import MOST_AUTOMATIC_RUNGS, SHORTEST_ROUND, Sampler
+from ptmpi.engine.state.trace import Trace
+from ptmpi.engine.steps.calls import Evaluate, Meter, better_fit
+from ptmpi.engine.warmup.prior_states import prior_states
 from ptmpi.noise import Purpose, stream
 from ptmpi.record import Outcome
 from ptmpi.tempering.annealing import next_beta

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from ptmpi.arrays import Floats
-from ptmpi.engine.grid import Grid, fieldwise, joined
-from ptmpi.engine.pool import Pool, spread_out
-from ptmpi.engine.sampler import Sampler
-from ptmpi.engine.trace import Trace, Visits
+from ptmpi.engine.state.grid import Grid, fieldwise, joined
+from ptmpi.engine.state.pool import Pool, spread_out
+from ptmpi.engine.state.sampler import Sampler
+from ptmpi.engine.state.trace import Trace, Visits
 from ptmpi.tempering.annealing import effective_count, normalised, resample
 
 DRAWS_PER_PROPOSAL = 4  # correlated chain draws that one effective proposal is worth

@@ -8,11 +8,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from ptmpi.engine.calls import Meter
-from ptmpi.engine.grid import fieldwise
-from ptmpi.engine.run import Run
-from ptmpi.engine.sampler import Sampler
-from ptmpi.engine.settling import Settler
+from ptmpi.engine.state.grid import fieldwise
+from ptmpi.engine.state.run import Run
+from ptmpi.engine.state.sampler import Sampler
+from ptmpi.engine.steps.calls import Meter
+from ptmpi.engine.warmup.settling import Settler
 from ptmpi.hunt.climbing import climb
 from ptmpi.hunt.peaks import shape
 from ptmpi.hunt.terrain import Terrain

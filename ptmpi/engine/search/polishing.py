@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from ptmpi.arrays import Floats
-from ptmpi.engine.calls import Meter, better_fit
-from ptmpi.engine.run import Run
-from ptmpi.engine.sampler import Sampler
+from ptmpi.engine.state.run import Run
+from ptmpi.engine.state.sampler import Sampler
+from ptmpi.engine.steps.calls import Meter, better_fit
 from ptmpi.hunt.climbing import climb
 from ptmpi.hunt.terrain import Terrain
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ptmpi.arrays import Bools, Floats
-from ptmpi.engine.stepping import TRAVEL_UNIT
+from ptmpi.engine.steps.stepping import TRAVEL_UNIT
 
 EXPLORING = 0.35  # of the steps, for the lesser moves, until the walkers have settled
 BRISK = 0.25  # the squared jump a step from which the best move needs no help from the others

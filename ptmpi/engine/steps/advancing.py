@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from ptmpi.arrays import Floats
-from ptmpi.engine.calls import Evaluate, Meter
-from ptmpi.engine.grid import DOWN, UP, Arrays, Grid, Place, fieldwise
-from ptmpi.engine.plan import Plan
-from ptmpi.engine.sampler import Sampler
-from ptmpi.engine.stepping import Stepper
-from ptmpi.engine.trace import Leg, Offers, Tally, Trace, Visits
+from ptmpi.engine.state.grid import DOWN, UP, Arrays, Grid, Place, fieldwise
+from ptmpi.engine.state.plan import Plan
+from ptmpi.engine.state.sampler import Sampler
+from ptmpi.engine.state.trace import Leg, Offers, Tally, Trace, Visits
+from ptmpi.engine.steps.calls import Evaluate, Meter
+from ptmpi.engine.steps.stepping import Stepper
 from ptmpi.noise import TILE, Noise, Purpose, stream, tiles_of
 from ptmpi.tempering.swaps import PASSES, swap_order
 

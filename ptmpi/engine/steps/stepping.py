@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from ptmpi.arrays import Floats, Ints
-from ptmpi.engine.calls import Meter
-from ptmpi.engine.grid import Grid
-from ptmpi.engine.plan import Tier
-from ptmpi.engine.sampler import Sampler
-from ptmpi.engine.trace import Offers
+from ptmpi.engine.state.grid import Grid
+from ptmpi.engine.state.plan import Tier
+from ptmpi.engine.state.sampler import Sampler
+from ptmpi.engine.state.trace import Offers
+from ptmpi.engine.steps.calls import Meter
 from ptmpi.moves.acceptance import log_acceptance
 from ptmpi.moves.base import Cells
 from ptmpi.noise import Noise, Purpose, stream

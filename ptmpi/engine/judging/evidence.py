@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ptmpi.arrays import Floats
-from ptmpi.engine.estimates import epochs_holding, standard_error
-from ptmpi.engine.ledger import Ledger, total
+from ptmpi.engine.judging.estimates import epochs_holding, standard_error
+from ptmpi.engine.judging.ledger import Ledger, total
 from ptmpi.tempering.bridge import bridge_estimate
 
 

@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from ptmpi.arrays import Floats
-from ptmpi.engine.pool import Pool
-from ptmpi.engine.run import Run
-from ptmpi.engine.sampler import MOST_AUTOMATIC_RUNGS, SHORTEST_ROUND, Sampler
-from ptmpi.engine.trace import Trace
-from ptmpi.engine.tuning import MOST_HOT_COMPONENTS, learn_moves, learn_shape
-from ptmpi.engine.verdict import EVIDENCES
+from ptmpi.engine.judging.verdict import EVIDENCES
+from ptmpi.engine.learning.tuning import MOST_HOT_COMPONENTS, learn_moves, learn_shape
+from ptmpi.engine.state.pool import Pool
+from ptmpi.engine.state.run import Run
+from ptmpi.engine.state.sampler import MOST_AUTOMATIC_RUNGS, SHORTEST_ROUND, Sampler
+from ptmpi.engine.state.trace import Trace
 from ptmpi.tempering.ladder import WIDEST_GAP, respace, rungs_needed
 from ptmpi.tempering.reweighting import Reweighting
 

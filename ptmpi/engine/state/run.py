@@ -3,15 +3,15 @@
 from dataclasses import dataclass, replace
 
 from ptmpi.arrays import Floats
-from ptmpi.engine.calls import Meter
 from ptmpi.engine.dynamic.state import Dynamic
-from ptmpi.engine.grid import Grid
-from ptmpi.engine.ledger import Ledger
-from ptmpi.engine.plan import Plan, Rung
-from ptmpi.engine.pool import Pool
-from ptmpi.engine.settings import Settings
-from ptmpi.engine.trace import Leg, Trace
-from ptmpi.engine.verdict import is_enough
+from ptmpi.engine.judging.ledger import Ledger
+from ptmpi.engine.judging.verdict import is_enough
+from ptmpi.engine.state.grid import Grid
+from ptmpi.engine.state.plan import Plan, Rung
+from ptmpi.engine.state.pool import Pool
+from ptmpi.engine.state.settings import Settings
+from ptmpi.engine.state.trace import Leg, Trace
+from ptmpi.engine.steps.calls import Meter
 from ptmpi.record import Draws, Outcome
 
 FOR_GOOD = 1e15  # as `Run.ends_for`: the highest ess that can be asked for

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import fdtrc, stdtr
 
 from ptmpi.arrays import Floats, Ints
-from ptmpi.engine.ledger import Epoch, Ledger, total
+from ptmpi.engine.judging.ledger import Epoch, Ledger, total
 from ptmpi.tempering.bridge import bridge_estimate
 
 NOTABLE_MODE = 0.01

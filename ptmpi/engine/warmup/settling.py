@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import expit
 
-from ptmpi.engine.calls import Meter
-from ptmpi.engine.grid import Grid, fieldwise
-from ptmpi.engine.plan import Rung
-from ptmpi.engine.run import Run
+from ptmpi.engine.state.grid import Grid, fieldwise
+from ptmpi.engine.state.plan import Rung
+from ptmpi.engine.state.run import Run
+from ptmpi.engine.steps.calls import Meter
 from ptmpi.hunt.peaks import draw, heated
 from ptmpi.hunt.terrain import SURPRISING
 from ptmpi.mixture.density import Mixture, combine, log_sum_exp

@@ -7,7 +7,7 @@ from numbers import Real
 
 import numpy as np
 
-from ptmpi.engine.settings import Settings
+from ptmpi.engine.state.settings import Settings
 from ptmpi.errors import InputError
 
 Schedule = str | float | Sequence[float]

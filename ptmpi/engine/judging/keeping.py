@@ -3,11 +3,11 @@
 import numpy as np
 
 from ptmpi.arrays import Floats, Ints
-from ptmpi.engine.ledger import Ledger
-from ptmpi.engine.pool import spread_out
-from ptmpi.engine.run import Run
-from ptmpi.engine.sampler import Sampler
-from ptmpi.engine.trace import Offers, Trace
+from ptmpi.engine.judging.ledger import Ledger
+from ptmpi.engine.state.pool import spread_out
+from ptmpi.engine.state.run import Run
+from ptmpi.engine.state.sampler import Sampler
+from ptmpi.engine.state.trace import Offers, Trace
 from ptmpi.record import Draws
 from ptmpi.tempering.annealing import effective_count, normalised
 from ptmpi.tempering.reweighting import Reweighting, reweight

@@ -10,9 +10,9 @@ from functools import reduce
 import numpy as np
 
 from ptmpi.arrays import Floats, Ints
-from ptmpi.engine.grid import fieldwise
-from ptmpi.engine.pool import Pool
-from ptmpi.engine.trace import Trace
+from ptmpi.engine.state.grid import fieldwise
+from ptmpi.engine.state.pool import Pool
+from ptmpi.engine.state.trace import Trace
 from ptmpi.mixture.modes import Atlas
 from ptmpi.tempering.bridge import bridge_terms
 from ptmpi.tempering.reweighting import Reweighting

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from ptmpi.arrays import Floats
-from ptmpi.engine.plan import Rung
-from ptmpi.engine.pool import Pool
-from ptmpi.engine.sampler import Sampler
-from ptmpi.engine.shares import EXPLORING, best_shares, drifts
-from ptmpi.engine.stepping import TRAVEL_UNIT
+from ptmpi.engine.learning.shares import EXPLORING, best_shares, drifts
+from ptmpi.engine.state.plan import Rung
+from ptmpi.engine.state.pool import Pool
+from ptmpi.engine.state.sampler import Sampler
+from ptmpi.engine.steps.stepping import TRAVEL_UNIT
 from ptmpi.mixture.density import single
 from ptmpi.mixture.fitting import Sample
 from ptmpi.mixture.sizing import refit

@@ -1,0 +1,1 @@
+"""Which draws are kept, what they estimate, and whether that can be trusted."""

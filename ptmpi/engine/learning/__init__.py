@@ -1,0 +1,1 @@
+"""Tuning between rounds: each rung's proposals, the mix of moves, and the ladder."""

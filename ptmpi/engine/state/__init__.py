@@ -1,0 +1,1 @@
+"""What lives for the run, the round and the step."""

@@ -1,0 +1,1 @@
+"""Steps and swaps: what every rank does within a round."""
