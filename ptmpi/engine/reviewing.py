@@ -13,7 +13,7 @@ from ptmpi.engine.judging.outcome import assess, noting
 from ptmpi.engine.judging.steadiness import Reading, has_gone_stale, modes_differ, read
 from ptmpi.engine.learning.harvest import harvest
 from ptmpi.engine.learning.shares import EXPLORING
-from ptmpi.engine.learning.spacing import is_far_out, respaced, schedule, tune_hot_rungs
+from ptmpi.engine.learning.spacing import WELL_MIXED, is_far_out, respaced, schedule, tune_hot_rungs
 from ptmpi.engine.learning.tuning import MOST_COLD_COMPONENTS, learn_moves, learn_shape
 from ptmpi.engine.state.run import Run
 from ptmpi.engine.state.sampler import Sampler
@@ -50,7 +50,11 @@ def _learn(
     crop = harvest(trace, most_steps=1 + int(share * sampler.pool_rows / plan.copies))
     pool = run.pool.refreshed(crop.pool(), share, sampler.pool_rows)
     run = replace(run, pool=pool, draws=run.draws + fresh, freshly_settled=False)
-    cold, refit = plan.cold, run.ledger is None or run.draws >= REFIT_GROWTH * run.draws_at_fit
+    cold, refit = (
+        plan.cold,
+        run.ledger is None
+        or run.draws >= REFIT_GROWTH ** (1 + (run.outcome.ess > WELL_MIXED)) * run.draws_at_fit,
+    )
     if refit:
         cold, sample = learn_shape(sampler, cold, pool, MOST_COLD_COMPONENTS, rng)
         atlas = chart(cold.mixture, sample, sampler.space, lambda rows: meter(rows).log_likelihood)

@@ -54,7 +54,7 @@ class Line:
         near = np.diff(
             np.searchsorted(peaks, [centres - WINDOW // 2, centres + WINDOW // 2]), axis=0
         )
-        crowded = middles[near[0] >= CROWDED]
+        crowded: Floats = middles[near[0] >= CROWDED]
         enough = len(crowded) > len(middles) / 50 and len(self.values) + len(crowded) <= MOST_POINTS
         return crowded if enough else crowded[:0]
 

@@ -30,6 +30,12 @@ class Sample:
         weights = np.minimum(weights, weights.sum() * 0.5 / np.sqrt(len(weights)))
         return Sample(self.latent[first], weights, self.half[first], self.log_likelihood[first])
 
+    def thinned(self, most: int) -> "Sample":
+        """Thinning correlated points loses little, so those kept take over some weight."""
+        stride = -(-len(self.weights) // most)
+        kept = self.select(np.arange(0, len(self.weights), stride))
+        return replace(kept, weights=kept.weights * np.clip(1 / kept.weights.mean(), 1, stride))
+
     def select(self, rows: Ints | Bools) -> "Sample":
         return Sample(
             self.latent[rows], self.weights[rows], self.half[rows], self.log_likelihood[rows]
@@ -134,7 +140,7 @@ def improve(mixture: Mixture, sample: Sample, space: Space, passes: int) -> Mixt
 
 def fit_tails(mixture: Mixture, sample: Sample, space: Space) -> Mixture:
     """Choose the degrees of freedom and a common scale, erring towards heavy tails."""
-    sample = sample.select(np.arange(0, len(sample.weights), 1 + len(sample.weights) // 2000))
+    sample = sample.thinned(2000)
     radii = mixture.squared_radii(sample.latent, space)
     shares = responsibilities(mixture, radii) * sample.weights
     present = shares > 1e-2 * sample.weights

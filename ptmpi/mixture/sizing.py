@@ -21,6 +21,7 @@ from ptmpi.space import Space
 
 # A component slows every step, so it must gain this many nats a point over the whole sample.
 WORTHWHILE_GAIN = 0.003
+ENOUGH_TO_SPLIT = 3000  # points
 MERGES_TRIED = 3
 ROOM_FOR_PEAKS = 4  # times the usual limit on components
 
@@ -86,6 +87,7 @@ def held_out_gain(parent: Mixture, sample: Sample, side: Bools, space: Space) ->
 def _split(parent: Mixture, sample: Sample, least_gain: float, space: Space) -> Mixture:
     if supports(sample.weights[None]) < 2 * fewest_points(space.dim):
         return parent
+    sample = sample.thinned(max(ENOUGH_TO_SPLIT, space.dim**2))
     cuts = []
     for line in _candidate_lines(parent, sample, space):
         side = _two_groups(line, sample.weights)

@@ -17,7 +17,8 @@ from ptmpi.tempering.reweighting import Reweighting
 LEAN, FULL, URGENT = 0.08, 1.0, 4.0  # hot evaluations for each cold one
 SLUGGISH = 0.04  # a T=1 pace at which the ladder has to carry states between modes
 MOST_COLD_CELLS = 2048
-GROWTH = 0.16  # of the draws so far, in each round
+WELL_MIXED = 4000  # as an effective size
+GROWTH = 0.16  # of the draws so far, in each round; twice that once well mixed
 
 
 def tune_hot_rungs(
@@ -78,15 +79,15 @@ def schedule(sampler: Sampler, run: Run, unsettled: bool) -> Run:
     """Set the next round's length, its copies of T=1, and how often the hot rungs step."""
     plan, grid, cells = run.plan, run.grid, run.plan.copies * sampler.walkers
     # Wider steps cost less Python for each call, once there is no doubt that the chains mix.
-    mixes = run.outcome.ess > 24 * cells and not ladder_disagrees(run)
-    if mixes and 2 * cells <= MOST_COLD_CELLS:
+    mixes = run.outcome.ess > WELL_MIXED and not ladder_disagrees(run)
+    if mixes and run.outcome.ess > 16 * cells and 2 * cells <= MOST_COLD_CELLS:
         grid = grid[np.append(np.arange(plan.copies), np.arange(plan.rungs))]
         plan = replace(plan, copies=2 * plan.copies)
     hot_every = max(1, round(len(plan.hot) / plan.copies / _hot_effort(sampler, run, unsettled)))
     plan = replace(plan, hot_every=hot_every, swap_every=sampler.settings.swap_every or hot_every)
     kept = sum(epoch.draws for epoch in run.ledger.epochs) if run.ledger else 0
     steps = max(
-        GROWTH * (kept + run.draws / 4) / plan.copies,
+        GROWTH * (1 + mixes) * (kept + run.draws / 4) / plan.copies,
         min(1.5 / plan.cold.pace, 64, run.draws / plan.copies / 5),
         SHORTEST_ROUND,
     )

@@ -19,7 +19,7 @@ from ptmpi.record import BestFit
 SCOUTS = 20
 MOST_SCOUTS = 192
 EMPTY_HUNTS_IF_RUGGED = 3
-LATER_SHARE = 0.05  # of the evaluations, for hunts once the search has ended
+LATER_SHARE = 0.03  # of the evaluations, for hunts once the search has ended
 NOTABLE = 0.02  # of the posterior
 RESPITE = 0.4  # of a hunt's cost, spent on learning before the next
 FRESH_DRAWS = 3000
