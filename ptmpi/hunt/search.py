@@ -10,6 +10,7 @@ from ptmpi.hunt import suspects
 from ptmpi.hunt.audition import audition
 from ptmpi.hunt.climbing import Scouts, climb
 from ptmpi.hunt.frontier import explore
+from ptmpi.hunt.hopping import hop
 from ptmpi.hunt.peaks import shape, weigh
 from ptmpi.hunt.scanning import scan
 from ptmpi.hunt.terrain import SURPRISING, Terrain
@@ -97,6 +98,14 @@ def hunt(
     starts = np.vstack([bases, guesses, scanned, warm[0][chosen]])
     # Cold scouts go all the way up, since a spike may stand on a known mode.
     scouts = climb(terrain, starts, to_summit=np.arange(len(starts)) < len(bases))
+    if rough:
+        peaked = [line.column for line in lines if len(line.other_peaks(terrain))]
+        scouts = hop(
+            terrain,
+            scouts,
+            np.union1d(peaked, [line.column for line in rough]).astype(np.int64),
+            rng,
+        )
     strays = (~scouts.recalled & ~terrain.is_home(scouts.latent)).sum()
     rugged = bool(rough or strays > 0.4 * count)
     return Catch(
