@@ -50,11 +50,8 @@ def _learn(
     crop = harvest(trace, most_steps=1 + int(share * sampler.pool_rows / plan.copies))
     pool = run.pool.refreshed(crop.pool(), share, sampler.pool_rows)
     run = replace(run, pool=pool, draws=run.draws + fresh, freshly_settled=False)
-    cold, refit = (
-        plan.cold,
-        run.ledger is None
-        or run.draws >= REFIT_GROWTH ** (1 + (run.outcome.ess > WELL_MIXED)) * run.draws_at_fit,
-    )
+    growth = REFIT_GROWTH**2 if run.outcome.ess > WELL_MIXED else REFIT_GROWTH
+    cold, refit = plan.cold, run.ledger is None or run.draws >= growth * run.draws_at_fit
     if refit:
         cold, sample = learn_shape(sampler, cold, pool, MOST_COLD_COMPONENTS, rng)
         atlas = chart(cold.mixture, sample, sampler.space, lambda rows: meter(rows).log_likelihood)
@@ -99,6 +96,7 @@ def _with_ladder(run: Run, trace: Trace, ladder: Reweighting) -> Run:
 def _temper(
     sampler: Sampler, run: Run, trace: Trace, meter: Meter, rng: np.random.Generator
 ) -> tuple[Run, Draws | None]:
+    """Review a round at T=1."""
     ledger, draws, ladder = account(sampler, run, trace)
     reading = read(sampler, run, trace)
     if ledger:
@@ -111,7 +109,8 @@ def _temper(
     if atlas:
         run = seek(sampler, run, reading.log_evidence, not reading.drifting, meter, rng)
     moved = None
-    if ladder and not run.freshly_settled:  # or its figures describe states that are gone
+    # Once walkers have been moved, the ladder's figures describe states that are gone.
+    if ladder and not run.freshly_settled:
         moved = respaced(sampler, run, np.array(run.outcome.swap_rates))
         run = moved or run
         if is_far_out(run, ladder, reading.log_evidence):

@@ -85,6 +85,11 @@ def _is_homeward(terrain: Terrain, scouts: Scouts, asked: Ints, ask_the_way: boo
     return homeward
 
 
+def _is_hopeless(terrain: Terrain, height: Floats, pace: Floats) -> Bools:
+    top = max(terrain.component_heights.max(), height.max())
+    return np.asarray(height + HOPE * pace < top - 20 - 2 * terrain.space.dim)
+
+
 def climb(
     terrain: Terrain, starts: Floats, to_summit: Bools, strides: int = MOST_STRIDES
 ) -> Scouts:
@@ -118,10 +123,5 @@ def climb(
         stalls[active] = np.where(gains < SMALL_GAIN, stalls[active] + 1, 0)
         pace[active] = np.maximum(0.6 * pace[active], gains)
         if stride >= TRIAL_STRIDES:
-            bar = (
-                max(terrain.component_heights.max(), scouts.height.max())
-                - 20
-                - 2 * terrain.space.dim
-            )
-            stalls[~to_summit & (scouts.height + HOPE * pace < bar)] = PATIENCE
+            stalls[~to_summit & _is_hopeless(terrain, scouts.height, pace)] = PATIENCE
     return replace(scouts, latent=terrain.tidy(scouts.latent))

@@ -22,7 +22,7 @@ from ptmpi.session.journal import Journal
 from ptmpi.session.keeper import Keeper
 from ptmpi.session.opening import Opening
 from ptmpi.session.options import Options
-from ptmpi.session.pace import LONGEST_LEG
+from ptmpi.session.pace import SLOW_STEP
 from ptmpi.session.predictions import Predictions
 from ptmpi.session.progress import Progress
 from ptmpi.session.stopwatch import Stopwatch
@@ -71,9 +71,7 @@ class Leader:
             raise OutOfBudget
         tiles, pace = self.crew.tiles(run), self.crew.pace
         seconds_left = self._deadline - time.monotonic()
-        if self.journal.batches or pace.step_seconds(tiles) > min(
-            LONGEST_LEG, max(seconds_left, 1)
-        ):
+        if self.journal.batches or pace.step_seconds(tiles) > min(SLOW_STEP, max(seconds_left, 1)):
             return run.after(self._replayable(partial(self._slow_step, run), budgeted=False))
         self._mention_idle_ranks(run, self.crew.layout)
         steps = pace.steps(tiles, steps, seconds_left)

@@ -6,8 +6,8 @@ from ptmpi.parallel.tiling import Tile
 
 # A leg is the stretch of a round that ranks run without a word to rank 0. They all wait for the
 # slowest at its end, and a signal costs the leg under way, so it is neither short nor long.
-LONGEST_LEG = 10.0  # seconds
-_SHORTEST_LEG = 0.5
+_SHORTEST_LEG, _LONGEST_LEG = 0.5, 15.0  # seconds
+SLOW_STEP = 10.0  # seconds, past which a step is too much to lose
 _CALLS_TO_EVEN_OUT = 1000
 _MEMORY_ROWS = 200
 
@@ -37,7 +37,7 @@ class Pace:
         wanted = _SHORTEST_LEG + 30 * self.closing_seconds
         if self._ranks > 1:
             wanted += _CALLS_TO_EVEN_OUT * self.seconds_per_row + self._ranks / 100
-        wanted, each = min(wanted, LONGEST_LEG), self.step_seconds(tiles)
+        wanted, each = min(wanted, _LONGEST_LEG), self.step_seconds(tiles)
         legs = max(1, round(steps_left * each / wanted))  # equal ones, with no stub at the end
         return max(1, int(min(-(-steps_left // legs), seconds_left / each)))
 

@@ -14,15 +14,20 @@ def model_of(target):
     return ptmpi.Model(target.log_likelihood, priors, vectorized=True)
 
 
-def _run(target, seed, **settings):
+def _run(target, seed, weighted=False, **settings):
     result = sample(model_of(target), seed=seed, progress=False, **settings)
     if settings == {} and not result.converged:
         raise RuntimeError("not converged")
-    return Run(result.samples, None, result.log_evidence, result.log_evidence_error)
+    points, weights = result.weighted() if weighted else (result.samples, None)
+    return Run(points, weights, result.log_evidence, result.log_evidence_error)
 
 
 def whole_budget(target, budget, seed):
     return _run(target, seed, ess=None, max_evaluations=budget)
+
+
+def whole_budget_weighted(target, budget, seed):
+    return _run(target, seed, weighted=True, ess=None, max_evaluations=budget)
 
 
 def defaults(target, budget, seed):

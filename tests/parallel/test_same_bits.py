@@ -90,7 +90,7 @@ def test_orders_and_legs_pass_along_a_tree(team, unbroken, monkeypatch):
 
 
 def test_batches_and_slow_steps_dealt_out_row_by_row(team, unbroken, monkeypatch):
-    monkeypatch.setattr("ptmpi.session.leader.LONGEST_LEG", 0)
+    monkeypatch.setattr("ptmpi.session.leader.SLOW_STEP", 0)
     monkeypatch.setattr("ptmpi.session.crew._NOT_WORTH_A_MESSAGE", 0)
     assert bits(team, 3) == unbroken
     monkeypatch.setattr("ptmpi.session.crew._RANKS_FOR_A_DEALER", 2)

@@ -71,7 +71,7 @@ def test_even_no_time_at_all_makes_progress(output, unbroken):
 def test_a_slow_step_is_saved_call_by_call(output, unbroken, monkeypatch):
     before = sample(output, max_evaluations=30_000).evaluations
     with monkeypatch.context() as patch:
-        patch.setattr("ptmpi.session.leader.LONGEST_LEG", 0)
+        patch.setattr("ptmpi.session.leader.SLOW_STEP", 0)
         patch.setattr("ptmpi.session.caller.Caller.rows_per_piece", lambda *arguments: 1)
         stopped = sample(output, two_peaks.model("SIGUSR1", after="14"))
     assert before < stopped.evaluations <= before + 14

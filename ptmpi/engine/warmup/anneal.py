@@ -4,13 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from ptmpi.arrays import Floats
 from ptmpi.engine.learning.harvest import Harvest, chains, harvest
 from ptmpi.engine.learning.shares import EXPLORING
 from ptmpi.engine.learning.tuning import MOST_HOT_COMPONENTS, learn_moves, learn_shape, prior_rung
 from ptmpi.engine.state.grid import Grid, fieldwise, joined
 from ptmpi.engine.state.plan import Plan, Rung
-from ptmpi.engine.state.pool import Pool, spread_out
+from ptmpi.engine.state.pool import Pool
 from ptmpi.engine.state.run import Descent, Hunting, Run
 from ptmpi.engine.state.sampler import MOST_AUTOMATIC_RUNGS, SHORTEST_ROUND, Sampler
 from ptmpi.engine.state.trace import Trace
@@ -82,16 +81,10 @@ def _remember_warm(
 
 def _passed(descent: Descent, rung: Rung, row: Grid) -> Descent:
     rungs, grid = (rung, *descent.rungs), joined([row, descent.grid])
-    kept = spread_out(len(rungs), MOST_AUTOMATIC_RUNGS - 1)
-    if len(kept) < len(rungs):  # drop a different one each time, to leave no wide gap
-        kept = np.delete(np.arange(len(rungs)), 1 + np.argmax(_ratios(rungs)))
+    kept, betas = np.arange(len(rungs)), np.array([passed.beta for passed in rungs])
+    if len(rungs) >= MOST_AUTOMATIC_RUNGS:  # drop the one whose neighbours are closest
+        kept = np.delete(kept, 1 + np.argmax(betas[2:] / betas[:-2]))
     return replace(descent, rungs=tuple(rungs[index] for index in kept), grid=grid[kept])
-
-
-def _ratios(rungs: tuple[Rung, ...]) -> Floats:
-    """For each inner rung, the ratio of its neighbours' betas."""
-    betas = np.array([rung.beta for rung in rungs])
-    return np.asarray(betas[2:] / betas[:-2])
 
 
 def cool(
