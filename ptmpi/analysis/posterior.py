@@ -92,7 +92,7 @@ class Posterior:
     def diagnostics(self) -> Diagnostics:
         """The customary chain checks, from every kept draw."""
         log_likelihood = self.log_likelihood.reshape(self.chains.shape[:2])
-        return diagnose(self.record, np.moveaxis(self.chains, -1, 0), log_likelihood)
+        return diagnose(self.record, self.chains.transpose(2, 0, 1), log_likelihood)
 
     @cached_property
     def scan(self) -> Scan:

@@ -23,7 +23,7 @@ class _Outskirts(Terrain):
         rows = latent.reshape(-1, self.space.dim)
         heights = super().height(rows)
         penalty = 1.5 * np.logaddexp(0, MISSED - self.excess(rows, heights))
-        return (heights - penalty).reshape(latent.shape[:-1])
+        return np.asarray((heights - penalty).reshape(latent.shape[:-1]))
 
 
 def _leading(scores: Floats, component: Ints) -> Ints:

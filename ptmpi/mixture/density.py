@@ -56,7 +56,7 @@ class Mixture:
     @cached_property
     def log_heights(self) -> Floats:
         with np.errstate(divide="ignore"):  # stacks are padded with weightless components
-            return np.log(self.weights) - self.log_volumes
+            return np.asarray(np.log(self.weights) - self.log_volumes)
 
     @property
     def widths(self) -> Floats:

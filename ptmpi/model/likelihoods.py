@@ -75,19 +75,19 @@ class GaussianProcess:
 
     @staticmethod
     def squared_exponential(lags: Floats, amplitude: float, length: float) -> Floats:
-        return amplitude**2 * np.exp(-((lags / length) ** 2) / 2)
+        return np.asarray(amplitude**2 * np.exp(-((lags / length) ** 2) / 2))
 
     @staticmethod
     def matern32(lags: Floats, amplitude: float, length: float) -> Floats:
         scaled: Floats = np.sqrt(3) * lags / length
-        return amplitude**2 * (1 + scaled) * np.exp(-scaled)
+        return np.asarray(amplitude**2 * (1 + scaled) * np.exp(-scaled))
 
     @staticmethod
     def quasi_periodic(
         lags: Floats, amplitude: float, decay: float, period: float, smoothness: float
     ) -> Floats:
         exponent: Floats = (np.sin(np.pi * lags / period) / smoothness) ** 2 + (lags / decay) ** 2
-        return amplitude**2 * np.exp(-exponent / 2)
+        return np.asarray(amplitude**2 * np.exp(-exponent / 2))
 
 
 def _by_row(jitter: ArrayLike, residuals: Floats) -> Floats:

@@ -39,7 +39,7 @@ class Prior(ABC):
 
 def latent_from_tails(below: Floats, above: Floats) -> Floats:
     """The latent value with these shares of the prior on each side, read from the smaller one."""
-    return np.where(below < above, 1.0, -1.0) * np.asarray(ndtri(np.minimum(below, above)))
+    return np.asarray(np.where(below < above, 1.0, -1.0) * ndtri(np.minimum(below, above)))
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,7 @@ class Cells:
 
     def from_archive(self, index: Ints) -> Floats:
         """One archived point for each cell."""
-        return self.archive[np.arange(len(self.archive))[:, None], index]
+        return np.asarray(self.archive[np.arange(len(self.archive))[:, None], index])
 
     def distinct_from_archive(self, noise: Noise, count: int) -> list[Floats]:
         """`count` different archived points for each cell, in an order that favours none."""

@@ -24,15 +24,15 @@ MISSED_MASS = 0.02
 def missed_mass(result, target):
     """The share of exact draws that lie in no cluster which the run's draws have visited.
 
-    An exact draw counts as missed if its nearest sample is much further away than its nearest
-    neighbour among as many other exact draws.
+    An exact draw counts as missed if the run's samples are much further from it than as many other
+    exact draws are. Distances are to the eighth nearest, as the nearest is too noisy in 2-D.
     """
     from scipy.spatial import cKDTree
 
     samples = result.samples[:: max(1, len(result.samples) // 4000)]
     probes, others = target.reference[:1000], target.reference[1000 : 1000 + len(samples)]
     scale = others.std(axis=0)
-    ours, exact = (cKDTree(x / scale).query(probes / scale)[0] for x in (samples, others))
+    ours, exact = (cKDTree(x / scale).query(probes / scale, k=[8])[0] for x in (samples, others))
     return float((ours > 2.5 * np.maximum(exact, np.median(exact))).mean())
 
 

@@ -14,7 +14,9 @@ from ptmpi.tempering.annealing import effective_count, normalised, resample
 
 def spread_out(size: int, count: int) -> Ints:
     """At most `count` indices, evenly spread over `size` and ending at the last."""
-    return (size - 1 - np.arange(min(size, count)) * size // max(1, min(size, count)))[::-1]
+    return np.asarray(
+        (size - 1 - np.arange(min(size, count)) * size // max(1, min(size, count)))[::-1]
+    )
 
 
 @dataclass(frozen=True)
