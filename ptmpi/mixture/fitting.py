@@ -31,7 +31,10 @@ class Sample:
         return Sample(self.latent[first], weights, self.half[first], self.log_likelihood[first])
 
     def thinned(self, most: int) -> "Sample":
-        """Thinning correlated points loses little, so those kept take over some weight."""
+        """Thinning correlated points loses little, so those kept take over some weight.
+
+        It takes every n-th point, so the halves must not alternate. `distinct` mixes them.
+        """
         stride = -(-len(self.weights) // most)
         kept = self.select(np.arange(0, len(self.weights), stride))
         return replace(kept, weights=kept.weights * np.clip(1 / kept.weights.mean(), 1, stride))

@@ -16,9 +16,11 @@ def flat(dim):
 
 
 def as_sample(points, log_likelihood=None):
+    """The halves fall at random, as they do in a run."""
     count = len(points)
     values = np.zeros(count) if log_likelihood is None else log_likelihood(points)
-    return Sample(points, np.ones(count), np.arange(count) % 2 == 0, values)
+    half = np.random.default_rng(count).random(count) < 0.5  # a stream that drew no test's points
+    return Sample(points, np.ones(count), half, values)
 
 
 def fitted(sample, space, rng, rounds=4):
