@@ -7,7 +7,6 @@ from ptmpi.model import Model, Periodic, Prediction, gaussian_log_likelihood
 from ptmpi.model.priors import LogUniform
 
 TRUE_PERIOD = 2.6
-ALIAS_PERIOD = 1 / (1 - 1 / TRUE_PERIOD)
 ERROR = 3.0
 
 

@@ -1,4 +1,4 @@
-"""Blend a round's chains with its independent proposals, to learn from and to resample.
+"""Blend a round's chains with its independent proposals, for the mixture to learn from.
 
 Chains fill a region that the mixture neglects only slowly, and a mixture fitted to them goes on
 neglecting it. Importance weights show the missing mass at once, and fade out by themselves in high
