@@ -84,6 +84,15 @@ class Milestone:
 
 
 @dataclass(frozen=True)
+class Event:
+    """A change of phase."""
+
+    evaluations: int
+    phase: str  # the one entered
+    reason: str
+
+
+@dataclass(frozen=True)
 class Effort:
     """Seconds summed over ranks and over every invocation. The only figures that vary by rerun."""
 
@@ -124,6 +133,7 @@ class Outcome:
     recursion: tuple[float, ...] = ()  # the change made by each pass of the latest reweighting
     approximation: str = ""  # not empty if the method is not exact: says so in a sentence
     effort: Effort = Effort()
+    events: tuple[Event, ...] = ()
 
     @property
     def converged(self) -> bool:
@@ -162,6 +172,23 @@ class Curve:
     predictions: Floats  # (draws, g)
     log_y: bool = False
     series: tuple[str, ...] = ()  # (n,), such as each point's instrument; may be empty
+
+
+@dataclass(frozen=True)
+class Restart:
+    """What any version of the engine can continue from. Log-likelihoods are the tempered term."""
+
+    betas: Floats  # (rungs,), from cold to hot; copies of a rung repeat its beta
+    latent: Floats  # (rungs, walkers, dim)
+    points: Floats  # the same in the user's parameters
+    log_likelihood: Floats  # (rungs, walkers)
+    sample_latent: Floats  # (n, dim): a weighted sample at the coldest beta, which may be empty
+    sample_log_likelihood: Floats  # (n,)
+    sample_weights: Floats  # (n,), in any unit
+    mode_latent: Floats  # (k, dim): a point in each known mode; several may share one
+    evaluations: int
+    nans: int
+    next_round: int  # later rounds are numbered from here, which keeps them apart from stored ones
 
 
 @dataclass(frozen=True)

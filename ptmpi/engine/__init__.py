@@ -1,6 +1,7 @@
 """The sampler as pure functions of its state. It knows nothing of MPI, files or the clock."""
 
 from ptmpi.engine.judging.outcome import glance, report
+from ptmpi.engine.restart import from_restart, to_restart
 from ptmpi.engine.reviewing import begin, review
 from ptmpi.engine.state.grid import Grid, Place
 from ptmpi.engine.state.plan import Plan
@@ -21,8 +22,10 @@ __all__ = [
     "advance",
     "affordable_steps",
     "begin",
+    "from_restart",
     "glance",
     "join",
     "report",
     "review",
+    "to_restart",
 ]
