@@ -14,6 +14,8 @@ Function = Callable[[Floats], Any]
 # sys.exit() in a likelihood must not end one rank quietly and leave the others waiting.
 FAILURES = (Exception, SystemExit)
 _TRUTHS = (bool, np.bool_)
+LARGEST = 2.0**53  # of a log density: beyond it, floats are more than a nat apart
+_NAN_ADVICE = ". Mend it, or count that as zero likelihood with nan_is_zero (--nan-is-zero)"
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,10 @@ class Signature:
         return ", ".join(f"{n}={x!r}" for n, x in zip(self.free, point.tolist(), strict=True))
 
 
+class UndefinedError(Exception):
+    """An adapter raises this from an exception that counts as a NaN. Not for vectorised calls."""
+
+
 class _WrongReturnError(Exception):
     """Its text completes "the function returned ..."."""
 
@@ -54,40 +60,51 @@ class UserFunction:
     role: str  # for messages, such as "the log-likelihood"
     signature: Signature
     kinds: str = "fiu"  # the NumPy kinds that it may return
+    dimensionless: bool = True  # if not, a quantity with dimensions gives its value in its own unit
 
     def __post_init__(self) -> None:
         if not callable(self.function):
             raise InputError(f"{self.role} must be a function, not {type(self.function).__name__}")
 
-    def __call__(self, points: Floats) -> Floats:
+    def __call__(self, points: Floats, nan_is_zero: bool = False) -> Floats:
         """(n, dim) -> (n,)"""
         if not len(points):
             return np.empty(0)
-        return self._together(points) if self.signature.vectorized else self._singly(points)
+        if self.signature.vectorized:
+            return self._together(points)
+        return self._singly(points, nan_is_zero)
 
     def log_density(self, points: Floats, *, nan_is_zero: bool) -> tuple[Floats, int]:
         """Values that are finite or -inf, and how many NaNs became -inf."""
-        values = self(points)
-        if (values < np.inf).all():
+        values = self(points, nan_is_zero)
+        if (values < LARGEST).all():
             return values, 0
-        infinite, undefined = values == np.inf, np.isnan(values)
-        if infinite.any():
-            raise self._error("returned +inf", points[infinite][0])
+        huge, undefined = values >= LARGEST, np.isnan(values)
+        if huge.any():
+            advice = ", which is too large for a logarithm: check its sign, and take the log"
+            raise self._error(f"returned {values[huge][0]:+g}", points[huge][0], advice)
         if not nan_is_zero:
-            advice = ". Mend it, or count NaN as zero likelihood with nan_is_zero (--nan-is-zero)"
-            raise self._error("returned NaN", points[undefined][0], advice)
+            raise self._error("returned NaN", points[undefined][0], _NAN_ADVICE)
         values[undefined] = -np.inf
         return values, int(undefined.sum())
 
-    def _singly(self, points: Floats) -> Floats:
+    def _singly(self, points: Floats, nan_is_zero: bool) -> Floats:
         function, numeric = self.function, "f" in self.kinds
         values: list[Any] = []
         try:
             for row in self.signature.arguments(points):
-                value = function(row)
+                try:
+                    value = function(row)
+                except UndefinedError:
+                    if not nan_is_zero:
+                        raise
+                    value = np.nan
                 values.append(value if numeric and isinstance(value, float) else self._one(value))
         except _WrongReturnError as wrong:
             raise self._error(f"returned {wrong}", points[len(values)]) from None
+        except UndefinedError as undefined:
+            cause = undefined.__cause__ or undefined
+            raise self._error(_raised(cause), points[len(values)], _NAN_ADVICE) from cause
         except FAILURES as error:
             raise self._error(_raised(error), points[len(values)]) from error
         return np.array(values, dtype=float)
@@ -130,6 +147,12 @@ class UserFunction:
 
     def _array(self, returned: Any) -> Floats:
         wanted = "a number" if "f" in self.kinds else "True or False"
+        if (unit := unit_of(returned)) is not None and "f" in self.kinds:
+            try:
+                returned = returned.to("")  # applies a leftover scale, such as km/m
+            except (TypeError, ValueError):
+                if self.dimensionless:
+                    raise _WrongReturnError(f"a quantity in {unit} in place of {wanted}") from None
         try:
             values = np.asanyarray(returned)
         except (TypeError, ValueError):
@@ -143,6 +166,11 @@ class UserFunction:
 
     def _error(self, event: str, point: Floats, advice: str = "") -> ModelError:
         return ModelError(f"{self.role} {event} at {self.signature.describe(point)}{advice}")
+
+
+def unit_of(value: object) -> Any:
+    """The unit of an astropy or pint quantity; None for anything else."""
+    return getattr(value, "unit", getattr(value, "units", None)) if hasattr(value, "to") else None
 
 
 def _raised(error: BaseException) -> str:

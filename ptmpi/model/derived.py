@@ -28,7 +28,9 @@ class DerivedParameter:
         low, high = map(float, circle.support()) if circle else (-np.inf, np.inf)
         return cls(
             Parameter(name, name, "", "", low, high, periodic=circle is not None),
-            UserFunction(function, f"the derived parameter {name!r}", signature, kinds="fiub"),
+            UserFunction(
+                function, f"the derived parameter {name!r}", signature, "fiub", dimensionless=False
+            ),
         )
 
     def __call__(self, points: Floats) -> Floats:

@@ -3,14 +3,16 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import astuple
+from functools import cached_property
 
 import numpy as np
 
-from ptmpi.arrays import Floats, Ints
+from ptmpi.arrays import Bools, Floats, Ints
 from ptmpi.model.distributions import Discrete
 from ptmpi.model.flat import Reference
 from ptmpi.model.priors import Periodic, Prior, Values
 from ptmpi.record import Parameter
+from ptmpi.space import Space
 
 # Heavy-tailed proposals visit places with no prior mass to speak of, where squares overflow or
 # vanish and an honest likelihood gives NaN. Points stay within this factor of the prior's median.
@@ -23,8 +25,9 @@ class JointPrior(ABC):
     """Arrays are (n, dim), and each row's result is the same however rows are batched."""
 
     parameters: tuple[Parameter, ...]
+    discrete: Bools  # (dim,)
+    flat: Bools  # (dim,): the prior is improper, and `to_points` draws from a reference
     invertible: bool = False
-    improper: bool = False
 
     @abstractmethod
     def to_points(self, latent: Floats) -> Floats:
@@ -32,6 +35,14 @@ class JointPrior(ABC):
 
     @abstractmethod
     def to_latent(self, points: Floats) -> Floats: ...
+
+    @cached_property
+    def space(self) -> Space:
+        return Space(np.array([parameter.periodic for parameter in self.parameters]))
+
+    def probes(self, count: int) -> Floats:
+        """Latent prior draws that are the same on every call and rank."""
+        return self.space.draw(np.random.default_rng(0), count)
 
     def log_density(self, points: Floats) -> Floats:
         """Of the distribution that `to_points` draws from; zero if that is unknown."""
@@ -47,14 +58,15 @@ class IndependentPriors(JointPrior):
         self.parameters = tuple(_describe(name, prior) for name, prior in priors.items())
         self._families = _group(priors.values())
         self._references = [each for each in self._families if isinstance(each[1], Reference)]
-        self.improper = bool(self._references)
-        discrete = np.array([isinstance(prior, Discrete) for prior in priors.values()])
-        self.invertible = not discrete.any()
+        self.flat = np.array([isinstance(prior, Reference) for prior in priors.values()])
+        self.discrete = np.array([isinstance(prior, Discrete) for prior in priors.values()])
+        self.invertible = not self.discrete.any()
+        self.priors = dict(priors)
 
         self._low, self._high = np.array([(p.low, p.high) for p in self.parameters]).T
         median = _apply(self._families, _to_points, np.zeros((1, len(priors))))[0]
-        self._floor = np.where(discrete, self._low, _inside(self._low, median))
-        self._ceiling = np.where(discrete, self._high, _inside(self._high, median))
+        self._floor = np.where(self.discrete, self._low, _inside(self._low, median))
+        self._ceiling = np.where(self.discrete, self._high, _inside(self._high, median))
         bounded = np.isfinite(self._high - self._low)
         self._limit = np.where(bounded, np.inf, REACH * (1 + np.abs(median)))
 
@@ -70,12 +82,17 @@ class IndependentPriors(JointPrior):
 
     def log_density(self, points: Floats) -> Floats:
         terms = _apply(self._families, _log_density, points)
-        turning = np.array([parameter.periodic for parameter in self.parameters])
-        terms[~(turning | ((points >= self._low) & (points <= self._high)))] = -np.inf
+        terms[~(self.space.periodic | ((points >= self._low) & (points <= self._high)))] = -np.inf
         return np.asarray(terms.sum(axis=1))
 
     def log_reference(self, points: Floats) -> Floats:
         return np.asarray(_apply(self._references, _log_density, points).sum(axis=1))
+
+
+def differing(points: Floats, others: Floats) -> Bools:
+    """Where two sets of prior draws, (n, dim), differ by more than rounding and interpolation."""
+    spread = np.median(np.abs(np.diff(np.nan_to_num(points, posinf=0, neginf=0), axis=0)), axis=0)
+    return ~np.isclose(points, others, rtol=1e-14, atol=1e-7 * spread, equal_nan=True)
 
 
 def _describe(name: str, prior: Prior) -> Parameter:

@@ -8,20 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from ptmpi.arrays import Floats
+from ptmpi.arrays import Bools, Floats
 from ptmpi.errors import InputError, ModelError
 from ptmpi.model import declaration
 from ptmpi.model.calls import FAILURES, Function, Signature, UserFunction
 from ptmpi.model.declaration import Jump
 from ptmpi.model.derived import Derived, DerivedParameter
 from ptmpi.model.extent import wider_scales
-from ptmpi.model.flat import Flat
+from ptmpi.model.flat import Flat, WholeLine
 from ptmpi.model.interchange import Interchange
-from ptmpi.model.joint import JointPrior
+from ptmpi.model.joint import IndependentPriors, JointPrior
 from ptmpi.model.normalisation import Normalisation, renormalise
 from ptmpi.model.prediction import Predict, make_curves
 from ptmpi.record import Curve, Parameter
-from ptmpi.space import Space
 
 
 @dataclass(frozen=True)
@@ -82,7 +81,7 @@ class Model:
         names = (self.signature.order, self.names)
         self.groups = declaration.read_columns("groups", groups, *names)
         components = declaration.read_columns("interchangeable", interchangeable, *names)
-        self.interchange = Interchange.of(components, self.parameters) if components[1:] else None
+        self.interchange = Interchange.of(components, self._prior) if components[1:] else None
         if isinstance(priors, Mapping) and (wider := self._wider_flats(priors)):
             self._set_priors({**priors, **wider}, guess, log_prior)
         self.guess: Floats = self.relabel(self.guess)  # (g, dim), latent
@@ -114,7 +113,9 @@ class Model:
             priors = declaration.read_priors(free, guesses, self._density)
         self._prior = priors
         self.invertible = priors.invertible
-        self.space = Space(np.array([parameter.periodic for parameter in priors.parameters]))
+        self.discrete = priors.discrete  # (dim,), true where the prior is known to be discrete
+        self.space = priors.space
+        self._improper = bool(priors.flat.any())
         self.guess = declaration.guess_to_latent(guesses, priors)
 
     def _set_functions(
@@ -140,7 +141,8 @@ class Model:
                     return float(weight + self._likelihood(point[None])[0])
             return -np.inf
 
-        unsized = [p.name for p in self._prior.parameters if p.prior == "flat"]
+        assert isinstance(self._prior, IndependentPriors)
+        unsized = [name for name, each in self._prior.priors.items() if isinstance(each, WholeLine)]
         start = self.to_points(self.guess if len(self.guess) else np.zeros((1, self.dim)))[0]
         columns = [self.names.index(name) for name in unsized if priors[name].scale is None]
         scales = wider_scales(log_posterior, start, columns)
@@ -171,28 +173,32 @@ class Model:
 
     def relabel(self, latent: Floats) -> Floats:
         """The same physical states, with any interchangeable components in the allowed order."""
-        return self.interchange.sort(latent) if self.interchange else latent
+        return (
+            self.interchange.sort(latent, self._sort_keys(latent)) if self.interchange else latent
+        )
+
+    def _sort_keys(self, latent: Floats) -> Floats:
+        # An invertible prior rises with its latent value, which saves computing the points.
+        return self.space.wrap(latent) if self.invertible else self.to_points(latent)
 
     def evaluate(self, latent: Floats, *, nan_is_zero: bool) -> Evaluation:
         """The likelihood is not called where the prior is zero."""
         points = self.to_points(latent)
-        values, prior_nans = self._log_weight(points, nan_is_zero)
+        ordered = not self.interchange or self.interchange.in_order(latent, self._sort_keys(latent))
+        values, prior_nans = self._log_weight(points, nan_is_zero, ordered)
         allowed = values > -np.inf
         chosen = points if allowed.all() else points[allowed]
         called, nans = self._likelihood.log_density(chosen, nan_is_zero=nan_is_zero)
-        if self._prior.improper:
+        if self._improper:
             called -= self._prior.log_reference(chosen)
         values[allowed] += called
         return Evaluation(points, values, len(chosen), nans + prior_nans)
 
-    def _log_weight(self, points: Floats, nan_is_zero: bool = True) -> tuple[Floats, int]:
+    def _log_weight(
+        self, points: Floats, nan_is_zero: bool = True, ordered: Bools | bool = True
+    ) -> tuple[Floats, int]:
         """What the ordering, constraints and log_prior do to the priors; and a count of NaNs."""
-        finite = np.isfinite(points)
-        allowed = np.ones(len(points), bool)
-        if not finite.all():
-            allowed &= finite.all(axis=1)
-        if self.interchange:
-            allowed &= self.interchange.in_order(points)
+        allowed = np.asarray(np.isfinite(points).all(axis=1) & ordered)
         for constraint in self._constraints:
             allowed[allowed] = constraint(points[allowed]) > 0
         weight, nans = np.where(allowed, 0.0, -np.inf), 0
@@ -248,7 +254,7 @@ class Model:
 
     @cached_property
     def _normalisation(self) -> Normalisation:
-        if self._prior.improper:
+        if self._improper:
             return Normalisation(None, note="A flat prior without bounds gives no evidence.")
         if not self._constraints and not self._density:
             found = Normalisation(0.0)

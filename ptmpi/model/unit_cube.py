@@ -23,6 +23,9 @@ class UnitCube(JointPrior):
     vectorized: bool
     density: Callable[[Floats], Floats] | None = None  # the log density, (n, dim) -> (n,)
 
+    def __post_init__(self) -> None:
+        self.discrete, self.flat = np.zeros((2, len(self.parameters)), bool)
+
     def to_points(self, latent: Floats) -> Floats:
         turning = [parameter.periodic for parameter in self.parameters]
         cube = np.where(turning, (latent / CIRCLE + 0.5) % 1, ndtr(latent))

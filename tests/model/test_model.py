@@ -2,11 +2,12 @@ import sys
 
 import numpy as np
 import pytest
+from astropy import units
 from scipy import stats
 from scipy.special import logsumexp
 
 from ptmpi.errors import InputError, ModelError
-from ptmpi.model import Flat, Model, Periodic, Prediction
+from ptmpi.model import Flat, Model, Periodic, Prediction, from_unit_cube
 from ptmpi.model.checking import check_model
 
 SQUARE = {"a": (0, 1), "b": (0, 1)}
@@ -63,6 +64,7 @@ def test_excluded_points_cost_no_call(vectorized):
         (lambda: sys.exit(0), "raised SystemExit"),
         (lambda: np.nan, "returned NaN"),
         (lambda: np.inf, r"returned \+inf"),
+        (lambda: 1e308, r"returned \+1e\+308"),
     ],
 )
 def test_a_fault_names_its_point(fault, words, vectorized):
@@ -89,6 +91,7 @@ def test_nan_can_be_counted_but_infinity_cannot():
         (lambda x: x, False, r"shape \(2,\)"),
         (lambda x: None, False, "NoneType"),
         (lambda x: "1.5", False, "str"),
+        (lambda x: x[0] * units.m, False, "quantity in m"),
         (lambda x: 1j, False, "complex"),
         (lambda x: np.ma.masked, False, "NaN"),
         (lambda x: x.sum(), True, r"shape \(\)"),
@@ -170,6 +173,46 @@ def test_relabelling_moves_whole_components():
     latent = np.array([[2.0, 0.1, 0.5, 1.0, 0.9]])
     assert model.relabel(latent).tolist() == [[1.0, 0.9, 0.5, 2.0, 0.1]]
     assert model.evaluate(latent, nan_is_zero=False).calls == 0
+
+
+@pytest.mark.parametrize("second", [(0, 1), stats.bernoulli(0.3)])
+def test_ties_between_components_count_once(second):
+    priors = {
+        f"{name}{i}": p for i in "123" for name, p in [("n", stats.binom(2, 0.4)), ("k", second)]
+    }
+    components = [[f"n{i}", f"k{i}"] for i in "123"]
+    model = Model(lambda x: 0 * x[:, 0], priors, True, interchangeable=components)
+    assert model.discrete.tolist() == [True, second != (0, 1)] * 3
+    latent = model.space.draw(np.random.default_rng(0), 60_000)
+    found = model.evaluate(latent, nan_is_zero=False)
+    assert found.calls / len(latent) == pytest.approx(1 / 6, abs=0.006)  # four errors
+    ordered = model.evaluate(model.relabel(latent), nan_is_zero=False)
+    assert ordered.calls == len(latent)
+    assert (np.diff(ordered.points[:, ::2]) >= 0).all()
+
+
+def test_components_are_compared_by_their_priors_and_not_their_descriptions():
+    histograms = [stats.rv_histogram((counts, [0.0, 1, 2])) for counts in ([1, 3], [3, 1])]
+    both = {"interchangeable": [["a"], ["b"]]}
+    with pytest.raises(InputError, match="equal priors"):
+        Model(np.sum, dict(zip("ab", histograms, strict=True)), **both)
+    with pytest.raises(InputError, match="equal priors"):
+        from_unit_cube(np.sum, lambda u: u * [1, 2], ["a", "b"], **both)
+    assert Model(np.sum, {"a": stats.gamma(2), "b": stats.gamma(2.0, scale=1)}, **both).interchange
+    falling = from_unit_cube(np.sum, lambda u: -u, ["a", "b"], **both)
+    assert falling.evaluate(falling.relabel(POINTS), nan_is_zero=False).calls == len(POINTS)
+
+
+@pytest.mark.parametrize("form", ["single", "array", "list"])
+def test_a_quantity_keeps_its_scale(form):
+    def ratio(x):
+        value = x[..., 0] * units.km / units.m
+        return list(value) if form == "list" else value
+
+    derived = {"ratio": ratio, "length": lambda x: x[..., 0] * units.km}
+    model = Model(ratio, SQUARE, form != "single", derived=derived)
+    np.testing.assert_allclose(evaluate(model).log_likelihood, 1000 * POINTS[:, 0])
+    np.testing.assert_allclose(model.derive(POINTS), POINTS[:, :1] * [1000, 1])
 
 
 def test_descriptions_guesses_groups_and_predictions():
