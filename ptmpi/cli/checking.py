@@ -36,6 +36,8 @@ def check(arguments: argparse.Namespace) -> int:
     request = read_request(keywords_in(arguments))
     options = request.options
     model = load_model(arguments.model, arguments.words)
+    if model.data_summary:
+        print(model.data_summary)
     sampler = Sampler(model, request.settings)
     require_memory(sampler.memory_needed())
     report = check_model(model, nan_is_zero=options.nan_is_zero, draws=6)

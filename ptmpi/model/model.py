@@ -53,6 +53,7 @@ class Model:
         apart. They are kept in order of their first parameter.
     predict: one or more `Prediction`s, or a function from the best fit to them.
     evidence_note: a sentence shown with the evidence.
+    data_summary: what was read from the data files, for `ptmpi check` to print.
     """
 
     def __init__(
@@ -72,6 +73,7 @@ class Model:
         interchangeable: Iterable[Iterable[str]] = (),
         predict: Predict = (),
         evidence_note: str = "",
+        data_summary: str = "",
     ) -> None:
         self.log_likelihood = log_likelihood
         self.vectorized = vectorized
@@ -90,6 +92,7 @@ class Model:
             raise InputError("jumps cannot be used with a discrete prior or a unit-cube transform")
         self._predict = predict
         self._note = evidence_note
+        self.data_summary = data_summary
 
     def _set_priors(
         self,
