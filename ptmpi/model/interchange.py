@@ -48,7 +48,7 @@ class Interchange:
         return np.asarray((self._order(latent, keys) == np.arange(len(self.columns))).all(axis=1))
 
     def sort(self, latent: Floats, keys: Floats) -> Floats:
-        """`latent`, (n, dim), with the components in order of `keys`, which rise with their values."""
+        """`latent`, (n, dim), with the components put in order. `keys` rise with the points."""
         return self._arrange(latent, self._order(latent, keys))
 
     def _order(self, latent: Floats, keys: Floats) -> Ints:
