@@ -10,7 +10,7 @@ import numpy as np
 
 from ptmpi.arrays import Floats
 from ptmpi.examples.options import adjust_priors, by_family, read_count, read_ranges
-from ptmpi.examples.reflectivity import Measurement, read_measurement
+from ptmpi.examples.reflectivity import Measurement, read_measurement, take_file_options
 from ptmpi.model import Model
 
 MOST_LAYERS = 20
@@ -24,14 +24,21 @@ UNITS = {
 
 
 def model(
-    curve: str, *, layers: str = "1", resolution: str = "fwhm", nodes: str = "17", **ranges: str
+    curve: str,
+    *,
+    layers: str = "1",
+    resolution: str = "",
+    nodes: str = "17",
+    dataset: str = "",
+    **words: str,
 ) -> Model:
-    """Any other word sets a uniform prior, as thickness_2=20:1000, or fixes a parameter.
+    """`q`, `r`, `dr` and `dq` choose columns, and `unit` is that of Q. Any other word sets a
+    uniform prior, as thickness_2=20:1000, or fixes a parameter.
 
     `front` and `back` are the media's SLDs: silicon and D2O unless given. Each roughness belongs
     to the interface on the beam side of its layer.
     """
-    data = read_measurement(curve, resolution, nodes)
+    data = read_measurement(curve, resolution, nodes, dataset, **take_file_options(words))
     priors: dict[str, Any] = {
         "scale": (0.6, 1.2),
         "background": (0, 1e-5),
@@ -46,9 +53,10 @@ def model(
         priors[f"roughness_{layer}"] = (1, 15)
     return Model(
         lambda x: data.log_likelihood(theory(data, x), error_scale=x[2]),
-        adjust_priors(priors, read_ranges(ranges)),
+        adjust_priors(priors, read_ranges(words)),
         units=by_family(UNITS, priors),
         predict=data.panel(partial(theory, data)),
+        data_summary=data.summary,
     )
 
 

@@ -11,8 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ptmpi.arrays import Floats
+from ptmpi.errors import InputError
 from ptmpi.examples.options import adjust_priors, read_ranges
-from ptmpi.examples.reflectivity import Measurement, read_measurement
+from ptmpi.examples.reflectivity import Measurement, read_measurement, take_file_options
 from ptmpi.model import Model
 
 # SLDs are in 1e-6/Å², scattering lengths in 1e-6 Å, and volumes in Å³.
@@ -68,17 +69,34 @@ UNITS = {name: "Å" for name in PRIORS if name.endswith(("thickness", "roughness
 
 
 def model(
-    d2o: str, mixture: str, h2o: str, *, resolution: str = "fwhm", nodes: str = "17", **ranges: str
+    d2o: str,
+    mixture: str,
+    h2o: str,
+    *,
+    resolution: str = "",
+    nodes: str = "17",
+    dataset: str = "",
+    **words: str,
 ) -> Model:
-    """Any other word sets a uniform prior, as oxide_thickness=5:20, or fixes a parameter."""
-    curves = [read_measurement(path, resolution, nodes) for path in (d2o, mixture, h2o)]
+    """`dataset` is one name for all three files, or three with commas between. Other words are
+    as in `layered_film`.
+    """
+    options = take_file_options(words)
+    datasets = dataset.split(",") if "," in dataset else [dataset] * 3
+    if len(datasets) != 3:
+        raise InputError(f"dataset must be one name or three, not {dataset!r}")
+    curves = [
+        read_measurement(path, resolution, nodes, name, **options)
+        for path, name in zip((d2o, mixture, h2o), datasets, strict=True)
+    ]
     theories = {partial(theory, data, contrast): data for contrast, data in enumerate(curves)}
     return Model(
         lambda x: sum(data.log_likelihood(curve(x)) for curve, data in theories.items()),
-        adjust_priors(PRIORS, read_ranges(ranges)),
+        adjust_priors(PRIORS, read_ranges(words)),
         constraints=lambda x: Bilayer(*x[: len(BOUNDS)].tolist()).fits_its_volume(),
         units=UNITS | {"area_per_molecule": "Å²", "d2o_sld": "1e-6/Å²"},
         predict=[data.panel(curve) for curve, data in theories.items()],
+        data_summary="\n".join(data.summary for data in curves),
     )
 
 

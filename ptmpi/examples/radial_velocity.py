@@ -49,6 +49,7 @@ def model(
     error: str = "",
     instrument: str = "",
     unit: str = "",
+    dataset: str = "",
     **ranges: str,
 ) -> Model:
     """`time`, `velocity`, `error` and `instrument` choose columns, by name or by number from 1.
@@ -59,7 +60,7 @@ def model(
     count = read_count("planets", planets, range(MOST_PLANETS + 1))
     activity = read_choice("noise", noise, {"white": False, "gp": True})
     columns = {"time": time, "velocity": velocity, "error": error, "instrument": instrument}
-    system = System(read_velocities(table, columns, unit), count, activity)
+    system = System(read_velocities(table, columns, unit, dataset), count, activity)
     return build_model(system, read_ranges(ranges))
 
 
@@ -87,6 +88,7 @@ def build_model(system: System, ranges: Ranges) -> Model:
         groups=orbits,
         interchangeable=orbits if alike else (),
         predict=system.panels,
+        data_summary=system.data.summary,
     )
 
 

@@ -1,26 +1,24 @@
-"""A measured reflectivity curve. refnx reads the file, and computes and smears the theory."""
+"""A measured reflectivity curve. refnx computes and smears the theory."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from ptmpi.arrays import Floats
 from ptmpi.errors import InputError
-from ptmpi.examples.options import read_choice, read_count
+from ptmpi.examples.curve_table import COLUMNS, read_curve
+from ptmpi.examples.options import read_count
 from ptmpi.model import Prediction, gaussian_log_likelihood
 from ptmpi.model.adapters.common import measured_panel
 
 try:
-    from refnx.dataset import load_data
     from refnx.reflect import reflectivity
 except ModuleNotFoundError as missing:
     raise InputError("the reflectometry examples need refnx: pip install refnx") from missing
 
-FWHM = float(np.sqrt(8 * np.log(2)))  # in standard deviations
+FILE_OPTIONS = ("unit", *COLUMNS.roles)
 MOST_NODES = 2000
 
 
@@ -32,6 +30,7 @@ class Measurement:
     error: Floats
     resolution: Floats  # the FWHM of q
     nodes: int  # for each point's integral over its resolution
+    summary: str = ""  # what was read
 
     def theory(self, slabs: Floats, scale: float, background: float) -> Floats:
         """Rows of `slabs`, from the beam side: thickness, SLD, imaginary SLD, roughness."""
@@ -46,31 +45,19 @@ class Measurement:
         return measured_panel(theory, data, self.name, reflectivity=True)
 
 
-def read_measurement(path: str, resolution: str, nodes: str) -> Measurement:
-    """`resolution` says what a text file's fourth column is, "fwhm" or "sigma", or replaces it with
-    a constant FWHM such as "5%". An ORSO file states its own.
+def read_measurement(
+    path: str, resolution: str = "", nodes: str = "17", dataset: str = "", **options: str
+) -> Measurement:
+    """`resolution` says what a text file's dQ is, "fwhm" or "sigma", or replaces it with a
+    constant FWHM such as "5%". The `options` are those in `FILE_OPTIONS`.
     """
-    if not Path(path).is_file():
-        raise InputError(f"no data file {path}")
-    try:
-        data = load_data(path)
-    except (RuntimeError, ValueError) as cause:
-        raise InputError(f"refnx cannot read {path}: {cause}") from cause
-    if data.y_err is None:
-        raise InputError(f"{path} needs the columns Q, R and dR")
-    columns = np.array([data.x, data.y, data.y_err, _resolution(path, data, resolution)])
-    bad = ~np.isfinite(columns).all(axis=0) | (columns[[0, 2, 3]] <= 0).any(axis=0)
-    if bad.any():
-        raise InputError(f"{path}: Q, dR and dQ must be positive, unlike at Q = {data.x[bad][0]:g}")
-    q, measured, error, width = columns[:, np.argsort(data.x, kind="stable")].copy()
     count = read_count("nodes", nodes, range(9, MOST_NODES + 1))
-    return Measurement(Path(path).name, q, measured, error, width, count)
+    unit = options.pop("unit", "")
+    columns, summary = read_curve(path, options, unit, resolution, dataset)
+    q, measured, error, width = columns[:, np.argsort(columns[0], kind="stable")].copy()
+    return Measurement(Path(path).name, q, measured, error, width, count, summary)
 
 
-def _resolution(path: str, data: Any, resolution: str) -> Any:
-    if percent := re.fullmatch(r"(\d*\.?\d+)%", resolution):
-        return data.x * float(percent[1]) / 100
-    if data.x_err is None:
-        raise InputError(f"{path} has no dQ column: give its FWHM, as in resolution=5%")
-    width = read_choice("resolution", resolution, {"fwhm": 1.0, "sigma": FWHM})
-    return data.x_err * (1.0 if hasattr(data, "orso") else width)  # refnx makes ORSO's a FWHM
+def take_file_options(words: dict[str, str]) -> dict[str, str]:
+    """Remove from `words` those that say how to read a curve."""
+    return {key: words.pop(key) for key in FILE_OPTIONS if key in words}

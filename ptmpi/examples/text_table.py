@@ -1,107 +1,138 @@
-"""Hand a text table to astropy's reader, with the layout that the text shows.
+"""Read the tables in a text file with astropy.
 
-Left to guess, astropy can take a first row of data for the header, and it knows no semicolons.
+It reads the formats that describe themselves. In plain text it only splits the rows: left to
+guess, it can take a row of data for the header, and it knows no semicolons or title lines.
 """
 
-import csv
 import re
-from typing import Any
+import unicodedata
+from collections.abc import Iterable
+from itertools import zip_longest
+from pathlib import Path
+from statistics import mode
 
 from ptmpi.errors import InputError
-from ptmpi.examples.velocity_columns import is_number, names_another_order, names_columns
+from ptmpi.examples.columns import Columns
+from ptmpi.examples.table import NUMBER, Table, library_reader
+from ptmpi.examples.text_header import COMMENT, VIZIER_COLUMN, find_headings, names_in, split
 
 FORMATS = {"%ECSV": "ecsv", "Byte-by-byte Description": "cds", r"\| *double *\|": "ipac"}
-UNIT = re.compile(r"[(\[]?([kc]?m[ /]?s(\^?-1)?|days)[)\]]?")
-SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])[,;\t]")
 # Blank lines, a spreadsheet's empty rows, and the rule or the RDB types under a header.
-FILLER = re.compile(r"[\s,;|\"=-]*|(\d*[NS]\t)+\d*[NS]")
+FILLER = re.compile(r"[\s,;|\"`=+-]*|(\d*[NS]\t)+\d*[NS]\s*")
+MISSING = re.compile(r"nan|-?inf|n/a|#[a-z/0]+[!?]?", re.IGNORECASE)
+VALUE = re.compile(r"\d{5}|\d+[.,]\d")
+KEY_AND_VALUE = re.compile(r"[A-Za-z][^,;\t]*(:\s|=)")
+FOOTER = re.compile(rf"(?!.*({VALUE.pattern}))\W*[^\W\d].*")  # words, and no remains of a row
+VIZIER_RULE = re.compile(r"^#?-+( -+)+", re.MULTILINE)
+DATASET_NAME = re.compile(r"(?:polari[sz]ation|data_?set|spin)\"?[:= ]+\"?([\w+-]+)", re.IGNORECASE)
+Lines = dict[int, str]  # by their number in the file
 
 
-def read_table(text: str) -> Any:
-    """An astropy Table. Without a header, its columns are named 1, 2, ..."""
+def read_text(path: str) -> str:
+    text = Path(path).expanduser().read_text(encoding="utf-8-sig")
+    return text.replace("\N{MINUS SIGN}", "-").replace("\N{NO-BREAK SPACE}", " ")
+
+
+def read_tables(text: str, columns: Columns) -> list[Table]:
+    """One table for each header in the text."""
+    form = next((name for mark, name in FORMATS.items() if re.search(mark, text)), None)
+    tables = [_described(text, form)] if form else _plain(text, columns)
+    if not tables or not len(tables[0].rows):
+        raise InputError(f"no row holds numbers for {', '.join(columns.required)}")
+    return tables
+
+
+def _described(text: str, form: str) -> Table:
     from astropy.io import ascii
 
-    lines = text.replace("\N{MINUS SIGN}", "-").replace("\N{NO-BREAK SPACE}", " ").splitlines()
-    stated = next((name for mark, name in FORMATS.items() if re.search(mark, text)), None)
-    layout: dict[str, Any] = {"format": stated}
-    if not stated:
-        lines, layout = _plain_layout([line for line in lines if not FILLER.fullmatch(line)])
-    try:
-        return ascii.read(lines, guess=False, fast_reader=False, **layout)
-    except ValueError as error:
-        raise InputError(f"not one table: {' '.join(str(error).split())}") from None
+    with library_reader(form.upper()):
+        table = ascii.read(text.rstrip().split("\n"), format=form, guess=False)
+    headings = [f"{c.name} ({c.unit})" if c.unit else c.name for c in table.itercols()]
+    cells = [["" if x is None else str(x).strip() for x in c.tolist()] for c in table.itercols()]
+    return Table.of(headings, list(zip(*cells, strict=True)))
 
 
-def _plain_layout(lines: list[str]) -> tuple[list[str], dict[str, Any]]:
-    first = next((i for i, line in enumerate(lines) if _is_data(line)), None)
-    if first is None:
-        raise InputError("no row holds a time, a velocity and an error")
-    delimiter = _delimiter(lines[first])
-    rows = [line for line in lines[first:] if not _is_comment(line)]
-    if delimiter == " ":
-        rows = [" ".join(row.split("#")[0].split()) for row in rows]
-    width = len(_split(rows[0], delimiter))
-    for number, row in enumerate(rows, 1):
-        if len(_split(row, delimiter)) != width:
-            raise InputError(
-                f"data row {number}, {row[:60]!r}, does not have the {width} columns of the "
-                "first: mend it, or start it with #"
-            )
-    names = _header(lines[:first], delimiter, width)
-    layout = {"format": "no_header", "delimiter": delimiter, "converters": {"*": str}}
-    return rows, layout | {"names": names, "comment": "^$"}
+def _plain(text: str, columns: Columns) -> list[Table]:
+    blocks: list[tuple[Lines, Lines]] = []  # the text above each table, and its rows
+    gap: Lines = {}
+    rule = VIZIER_RULE.search(text) if "Details of Columns" in text else None
+    for number, line in enumerate(text.split("\n"), 1):
+        if FILLER.fullmatch(line):
+            continue
+        if not _is_data(line):
+            gap[number] = unicodedata.normalize("NFKC", line.replace("⁻", "-"))  # as in nm⁻¹
+            continue
+        headers = (columns.roles_in(names_in(each)) for each in gap.values())
+        if not blocks or any(set(columns.required) <= set(roles) for roles in headers):
+            blocks.append((gap, {}))
+        else:
+            blocks[-1][1].update(_uncommented(gap))
+        blocks[-1][1][number], gap = _with_bars(line, rule[0]) if rule else line, {}
+    for _, rows in blocks[-1:]:
+        rows |= {n: line for n, line in _uncommented(gap).items() if not FOOTER.fullmatch(line)}
+    return [_table(above, rows, columns) for above, rows in blocks]
 
 
 def _is_data(line: str) -> bool:
-    cells = _split(line, _delimiter(line))
-    numbers = sum(is_number(re.sub("[, ]", "", cell)) for cell in cells)
-    starts_with_time = len(cells) > 1 and re.match(r"\d{5}|\d+[.,]\d", cells[0])
-    return not _is_comment(line) and bool(numbers >= 2 or starts_with_time)
+    """Generous, since a damaged row taken for a title would be lost."""
+    if COMMENT.match(line) or VIZIER_COLUMN.match(line) or KEY_AND_VALUE.match(line):
+        return False
+    words = re.findall(r"[^\s,;|\"]+", line)
+    numbers = sum(bool(NUMBER.fullmatch(word) or MISSING.fullmatch(word)) for word in words)
+    mostly_numbers = numbers >= 3 or (numbers == 2 and len(words) <= 5 and VALUE.search(line))
+    return bool(mostly_numbers or re.match(rf"\W*({VALUE.pattern})", line))
 
 
-def _delimiter(line: str) -> str:
-    for delimiter in ";|\t":
-        if len(re.findall(rf"[^{delimiter}]+", line.strip())) >= 3:
-            return delimiter
-    # In "1,5 2,5 3,5" the commas are decimal ones.
-    return "," if line.count(",") >= 2 and not re.search(r",\d+\s+[-+]?\d+,", line) else " "
+def _with_bars(line: str, rule: str) -> str:
+    """VizieR's columns have fixed widths, so a cell may be blank or hold a space."""
+    pairs = zip_longest(line, rule, fillvalue=" ")
+    return "".join("|" if pair == (" ", " ") else pair[0] for pair in pairs)
 
 
-def _split(line: str, delimiter: str) -> list[str]:
-    line = " ".join(line.split()) if delimiter == " " else line
-    return [
-        cell.strip()
-        for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-    ]
+def _uncommented(lines: Lines) -> Lines:
+    return {number: line for number, line in lines.items() if not COMMENT.match(line)}
 
 
-def _header(above: list[str], delimiter: str, width: int) -> list[str]:
-    """Names from the nearest line above the data that has one for each column."""
-    numbers = [str(column + 1) for column in range(width)]
-    units = [""] * width
-    for line in reversed(above):
-        # A unit in brackets belongs to the name before it.
-        text = re.sub(r"(?<=\w) +(?=[(\[])", "", line.strip(" ").lstrip("#"))
-        cells = _split(text, delimiter)
-        cells = cells if len(cells) == width else _split(text, " ")
-        if len(cells) == width and any(map(UNIT.fullmatch, cells)):
-            units = [f"({cell.strip('()[]')})" if cell else "" for cell in cells]
-        elif len(cells) == width and (
-            names_columns(cells) or names_another_order(cells) or not _is_comment(line)
-        ):
-            names = [
-                (cell or n) + unit for cell, n, unit in zip(cells, numbers, units, strict=True)
-            ]
-            for name in names:
-                if names.count(name) > 1:
-                    raise InputError(f"two columns are named {name!r}")
-            return names
-        elif names_columns(_split(text, _delimiter(text))) and not _is_comment(line):
+def _table(above: Lines, rows: Lines, columns: Columns) -> Table:
+    delimiter = _delimiter(rows.values())
+    cells = [split(line, delimiter) for line in rows.values()]
+    filled = {sum(map(bool, row)) for row in cells}
+    if delimiter == "\t" and len(filled) == 1:
+        # Several tabs in a row may only align the columns, unless a header names them all.
+        named = (sum(map(bool, split(line, "\t"))) for line in above.values())
+        if max(named, default=0) <= min(filled):
+            cells = [list(filter(None, row)) for row in cells]
+    most = mode(map(len, cells))
+    least = max((n for row in cells for n, cell in enumerate(row[:most], 1) if cell), default=1)
+    headings, unread = find_headings(above, delimiter, range(least, most + 1), columns)
+    width = len(headings)
+    for number, line in unread.items():
+        raise InputError(f"line {number}, {line[:60]!r}, under the header is no row of numbers")
+    for count, (number, row) in enumerate(zip(rows, cells, strict=True), 1):
+        if len(row) < width or any(row[width:]):
             raise InputError(
-                f"the header {line[:60]!r} does not name the {width} columns of the data"
+                f"line {number}, data row {count}, {rows[number][:60]!r}, does not have the "
+                f"{width} columns of the others: mend it, or start it with #"
             )
-    return [number + unit for number, unit in zip(numbers, units, strict=True)]
+    if not above and [cell for cell in cells[0] if cell] == list(map(str, range(least))):
+        raise InputError("the first line may number the columns: delete it, or write its 0 as 0.0")
+    if delimiter == "," and width >= 6 and not any("." in line for line in rows.values()):
+        raise InputError("commas seem to mark both columns and decimals: save it with semicolons")
+    preamble = "\n".join(above.values())
+    name = "".join(DATASET_NAME.findall(preamble)[-1:])
+    return Table.of(
+        headings, [row[:width] for row in cells], list(rows), name=name, preamble=preamble
+    )
 
 
-def _is_comment(line: str) -> bool:
-    return line.lstrip().startswith("#") and not SPREADSHEET_ERROR.match(line)
+def _delimiter(lines: Iterable[str]) -> str:
+    def of(line: str) -> str:
+        line = re.sub(r'"[^"]*"| # .*', "x", line)
+        if re.match(r"\s*\S+\.\d\S*(?<![,;|]) +[-+]?\d", line):
+            return " "
+        # In "1,5 2,5 3,5" the commas are decimal ones.
+        marks = ";|\t" + "," * (not re.search(r",\d\S*(?<!,)\s+[-+]?\d+,", line))
+        enough = 2 if re.search(r"\s", line) else 1
+        return next((mark for mark in marks if line.count(mark) >= enough), " ")
+
+    return mode(map(of, lines))

@@ -5,21 +5,32 @@ import unicodedata
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from ptmpi.arrays import Floats, Ints
 from ptmpi.errors import InputError
-from ptmpi.examples.options import read_choice
-from ptmpi.examples.text_table import read_table
-from ptmpi.examples.velocity_columns import cells_of, choose_columns, is_number
+from ptmpi.examples.columns import ERROR, Columns, is_bare, spare
+from ptmpi.examples.table import NUMBER, Table, choose_datasets, reading
+from ptmpi.examples.text_table import read_tables, read_text
 
-SPEEDS = {"m/s": 1.0, "km/s": 1000.0, "cm/s": 0.01}
-SPEED_IN_NAME = re.compile(r"(?<![a-z])([kc]?m)[ _/.]*s(?![a-z])")
-OTHER_TIMES = ("s", "sec", "min", "h", "hr", "hours", "yr", "year", "years")
-DECIMAL_COMMA = re.compile(r"[-+]?\d*,(\d{1,2}|\d{4,})([eE].*)?|[-+]?(0|\d{4,}),\d+")
+_VELOCITY = "(rv|r?vel|radvel|velocity|radialvelocity|mnvel|vrad|vr|hrv|v)"
+_PER_SECOND = r"[ _/.]*p?s(ec)?([${^*]*-1[}$]*)?"
+COLUMNS = Columns(
+    {
+        "time": r"t|time|times|epoch|date|[bhmr]{0,2}jd[b]?(tdb|utc)?\d*",
+        "velocity": _VELOCITY,
+        "error": f"{_VELOCITY}{ERROR}|{ERROR}{_VELOCITY}|(?![sd]$){ERROR}",
+        "instrument": "tel|telescope|ins|inst|instr|instrument|spectrograph|observatory|dataset",
+    },
+    {
+        f"{length}/s": (factor, length + _PER_SECOND)
+        for length, factor in {"m": 1.0, "km": 1000.0, "cm": 0.01}.items()
+    },
+)
+OTHER_TIMES = re.compile(r"[(\[ _](m?s|sec(ond)?s?|min(ute)?s?|h|hrs?|hours?|yrs?|years?)[)\]]?$")
+# In m/s. The best spectrographs barely reach it, so smaller errors are probably in km/s.
+LEAST_ERROR = 0.1
 
 
 @dataclass(frozen=True)
@@ -29,41 +40,61 @@ class Velocities:
     error: Floats  # (m,), m/s
     source: Ints  # (m,), indices into `instruments`
     instruments: tuple[str, ...] = ("",)
+    summary: str = ""  # what was read
 
 
 def read_velocities(
-    path: str, columns: Mapping[str, str] | None = None, unit: str = ""
+    path: str, columns: Mapping[str, str] | None = None, unit: str = "", dataset: str = ""
 ) -> Velocities:
     """`columns` maps time, velocity, error and instrument to a name or a number from 1."""
-    try:
-        table = read_table(Path(path).expanduser().read_text(encoding="utf-8-sig"))
-        return _interpret(table, columns or {}, unit)
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text: save it as UTF-8 CSV") from None
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-
-
-def _interpret(table: Any, wanted: Mapping[str, str], unit: str) -> Velocities:
-    chosen = choose_columns(table, wanted)
-    time, velocity, error = (
-        _numbers(table, chosen[role]) for role in ("time", "velocity", "error")
-    )
-    for row in np.flatnonzero(error <= 0)[:1]:
-        raise InputError(f"the error in data row {row + 1} is {error[row]:g}: it must be positive")
-    if _unit(table, chosen["time"]).lower() in OTHER_TIMES:
-        raise InputError(f"the times are in {_unit(table, chosen['time'])}: give them in days")
-    given = read_choice("unit", unit, SPEEDS) if unit else None
-    speed = given or _speed(table, chosen["velocity"]) or 1.0
-    error *= given or _speed(table, chosen["error"]) or speed
-    labels = _cells(table, chosen["instrument"]) if "instrument" in chosen else [""] * len(time)
-    names, source = np.unique(_one_spelling(labels), return_inverse=True)
+    with reading(path):
+        tables = choose_datasets(read_tables(read_text(path), COLUMNS), dataset)
+        parts = [_interpret(table, columns or {}, unit, len(tables) > 1) for table in tables]
+    time, velocity, error = np.hstack([values for values, _, _ in parts])
+    labels = _one_spelling([label for _, labels, _ in parts for label in labels])
+    names, source, counts = np.unique(labels, return_inverse=True, return_counts=True)
+    summary = [f"{path}: {len(time)} rows", *(line for _, _, lines in parts for line in lines)]
+    listed = ", ".join(f"{name} ({count} rows)" for name, count in zip(names, counts, strict=True))
+    summary.append(f"  instruments: {listed if any(names) else 'one, unnamed'}")
     # One order, so that the same velocities give the same bits however they were listed.
     order = np.lexsort((source, error, velocity, time))
-    columns = (time[order], velocity[order] * speed, error[order])
-    return Velocities(*columns, source[order], tuple(names.tolist()))
+    values = (time[order], velocity[order], error[order])
+    return Velocities(*values, source[order], tuple(names.tolist()), "\n".join(summary))
+
+
+def _interpret(
+    table: Table, wanted: Mapping[str, str], unit: str, joined: bool
+) -> tuple[Floats, list[str], list[str]]:
+    """Time, velocity and error, (3, m); each row's instrument; and lines that describe them."""
+    chosen = COLUMNS.choose(table, wanted)
+    when, what, within = (chosen[role] for role in COLUMNS.required)
+    values = np.array([table.numbers(when), table.numbers(what), table.positive(within, "error")])
+    if other := OTHER_TIMES.search(table.headings[when].lower()):
+        raise InputError(f"the times are in {other[1]}: give them in days")
+    labels = [""] * len(table.rows)
+    if wanted.get("instrument") != "none":
+        labels = _instruments(table, chosen) or [table.name * joined] * len(labels)
+    least = min(np.median(values[2, np.equal(labels, label)]) for label in set(labels))
+    doubt = f"errors of {least:.2g} are too small for m/s" * bool(least < LEAST_ERROR)
+    values[1:] *= np.c_[COLUMNS.factors(table, [what, within], unit, doubt)]
+    described = zip(COLUMNS.required, values, ("d", "m/s", "m/s"), strict=True)
+    return values, labels, [table.describe(chosen[r], r, v, u) for r, v, u in described]
+
+
+def _instruments(table: Table, chosen: Mapping[str, int]) -> list[str]:
+    """Fitting several instruments as one gives a wrong answer, so look for repeated labels."""
+    if "instrument" in chosen:
+        return table.words(chosen["instrument"])
+    for order, column in enumerate(spare(table, chosen)):
+        labels, name = set(table.cells[:, column]) - {""}, table.headings[column]
+        words = not any(NUMBER.fullmatch(label.replace(",", ".")) for label in labels)
+        if is_bare(table) and labels and words and not order:
+            return table.words(column)
+        if 1 < len(labels) <= len(table.rows) / 3 and (words or all(map(str.isdecimal, labels))):
+            raise InputError(
+                f"column {name!r} may name instruments: say instrument={name} or instrument=none"
+            )
+    return []
 
 
 def _one_spelling(labels: list[str]) -> list[str]:
@@ -71,35 +102,3 @@ def _one_spelling(labels: list[str]) -> list[str]:
     keys = {label: unicodedata.normalize("NFKC", label).casefold().rstrip(".") for label in labels}
     spellings = {keys[label]: label for label, _ in Counter(sorted(labels)).most_common()[::-1]}
     return [spellings[keys[label]] for label in labels]
-
-
-def _cells(table: Any, name: str) -> list[str]:
-    cells = cells_of(table[name])
-    if "" in cells:
-        raise InputError(f"data row {cells.index('') + 1} has nothing in column {name!r}")
-    return cells
-
-
-def _numbers(table: Any, name: str) -> Floats:
-    cells = _cells(table, name)
-    # 1,234 could be either kind of comma, so another cell has to settle it.
-    everything = (cell for column in table.itercols() for cell in cells_of(column))
-    if "," in "".join(cells) and any(map(DECIMAL_COMMA.fullmatch, everything)):
-        cells = [cell if "." in cell else cell.replace(",", ".") for cell in cells]
-    for row, cell in enumerate(cells, 1):
-        if not (is_number(cell) and np.isfinite(float(cell))):
-            raise InputError(
-                f"data row {row} has {cell!r} in column {name!r}: write a plain number, such as "
-                "2450001.25, or start the line with #"
-            )
-    return np.array([float(cell) for cell in cells])
-
-
-def _unit(table: Any, name: str) -> str:
-    bracketed = re.search(r"[(\[](.*)[)\]]", name)
-    return str(table[name].unit or (bracketed[1] if bracketed else ""))
-
-
-def _speed(table: Any, name: str) -> float | None:
-    found = SPEED_IN_NAME.search(f"{table[name].unit or ''} {name}".lower())
-    return SPEEDS[f"{found[1]}/s"] if found else None

@@ -77,16 +77,3 @@ def test_specular_data_see_the_spin_but_not_the_azimuth():
     assert at(spin=TRUTH["spin"] - 360) == pytest.approx(at())
     assert at(spin=90) < at() - 20
     assert check_model(model, nan_is_zero=False).best_log_likelihood < at()
-
-
-def test_an_orso_file_states_its_own_resolution(tmp_path):
-    orso = pytest.importorskip("orsopy.fileio")
-    from ptmpi.examples.reflectivity import read_measurement
-
-    header = orso.Orso.empty()
-    header.columns = [orso.Column("Qz", "1/angstrom"), orso.Column("R")]
-    header.columns += [orso.ErrorColumn("R"), orso.ErrorColumn("Qz")]
-    orso.save_orso([orso.OrsoDataset(header, np.c_[Q, Q, Q, 0.02 * Q])], str(tmp_path / "a.ort"))
-    for option in ("fwhm", "sigma"):
-        curve = read_measurement(str(tmp_path / "a.ort"), option, "17")
-        np.testing.assert_allclose(curve.resolution, 0.02 * 2.35482 * Q, rtol=1e-3)

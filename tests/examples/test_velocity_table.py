@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ptmpi.cli.main import main
 from ptmpi.errors import InputError
 from ptmpi.examples.velocity_table import read_velocities
 
@@ -39,7 +40,7 @@ def assert_right(table, scale=1):
     above=st.sampled_from(
         ["", "\ufeff", "\n", "# from my own notes\n", "Velocities of 51 Peg b\n"]
     ),
-    ending=st.sampled_from(["\n", "\r\n", "\r", "\n\n"]),
+    ending=st.sampled_from(["\n", "\r\n", "\r", "\n\n", "\t\n"]),
     rows=st.permutations(ROWS),
     decimal=st.sampled_from(".,"),
 )
@@ -81,6 +82,53 @@ def test_tables_that_state_their_units(tmp_path, form):
     assert_right(read_velocities(str(tmp_path / "t")), 1000)
 
 
+def test_units_that_differ_or_are_stated_for_small_errors(read):
+    rows = [[t, f"{float(rv) / 1000}", "75", tel] for t, rv, _, tel in ROWS]
+    assert_right(read(text([["BJD", "RVel [km s⁻¹]", "e_RVel (cm/s)", "Inst"], *rows], "\t")))
+    small = text(ROWS).replace("0.75", "0.005")
+    assert read(small, unit="m/s").error[0] == 0.005
+    assert read("t rv(m/s) err tel\n" + small).error[0] == 0.005
+
+
+def test_vizier_names_its_columns_above_a_wrapped_header(read):
+    above = """#---Details of Columns:
+    Inst        (A1)    Spectrograph [ucd=meta.id]
+    BJD (d)     (F10.2) [2450000/2450006] Date
+    RV (km/s)   (F4.1)  Velocity, 1 of 2 or 3
+    e_RV (km/s) (F4.2)  Its error
+    Note        (A3)    Often blank
+- ---------- ---- ---- ---
+I            RV ( e_RV
+n            km/s (km/
+s BJD (d)    )    s)   Not
+- ---------- ---- ---- ---
+"""
+    rows = [[tel, t, f"{rv:>4}", error] + ["a b"] * (tel == "A") for t, rv, error, tel in ROWS]
+    assert_right(read(above + text(rows) + "#END#\n"), 1000)
+
+
+def test_tables_in_one_file_are_chosen_or_get_an_offset_each(tmp_path):
+    path = tmp_path / "two.txt"
+    path.write_text("t rv err\n1.5 2 3\n2.5 3 4\n\n# rv(km/s) err t\n7 0.5 3.5\n")
+    assert read_velocities(str(path), dataset="2").velocity.tolist() == [7000]
+    both = read_velocities(str(path), dataset="all")
+    assert (both.error.tolist(), both.source.tolist()) == ([3, 4, 500], [0, 0, 1])
+    assert read_velocities(str(path), {"instrument": "none"}, dataset="all").instruments == ("",)
+
+
+def test_check_prints_what_was_read(tmp_path, capsys):
+    path = tmp_path / "star.csv"
+    path.write_text(text([["bjd", "RV (km/s)", "err", "inst"], *ROWS], ","))
+    assert main(["check", "ptmpi.examples.radial_velocity", str(path), "planets=0"]) == 0
+    assert capsys.readouterr().out.splitlines()[:5] == [
+        f"{path}: 6 rows",
+        "  time: column 'bjd', 2450000.25 to 2450005.25 d",
+        "  velocity: column 'RV (km/s)', -4000 to 3500 m/s",
+        "  error: column 'err', 750 to 750 m/s",
+        "  instruments: A (3 rows), B (3 rows)",
+    ]
+
+
 def test_spellings_of_one_instrument_are_merged(read):
     assert_right(read(text(ROWS).replace("A", "a.", 1)))
 
@@ -104,6 +152,20 @@ def test_spellings_of_one_instrument_are_merged(read):
         (text([["# phase", "err", "flux", "site"], *ROWS]), "time"),
         (text([["time (yr)", *HEADER[1:]], *ROWS], ","), "in days"),
         (text([HEADER[:3], *ROWS]), "header"),
+        (text([["# rv", "time", "error"], *ROWS]), "header in line 1"),
+        (text(ROWS).replace("0.75", "0.00075"), "too small for m/s: say unit="),
+        (text(ROWS).replace("0.75 B", "0.02 B"), "errors of 0.02"),
+        ("# velocities are all in km/s\n" + text(ROWS), "mentions km/s"),
+        (text([["t", "rv", "err(km/s)", "tel"], *ROWS]), "mentions km/s"),
+        (text([["t", "rv (km/h)", "err", "tel"], *ROWS], ","), "unit of column 'rv \\(km/h"),
+        (text([["t", "rv (10 m/s)", "err", "tel"], *ROWS], ","), "unit of column"),
+        (text([HEADER, *ROWS, HEADER, *ROWS]), "dataset=2 \\(6 rows"),
+        (text([*ROWS[:3], ["HARPS"], *ROWS[3:]]), "line 4"),
+        (text([*ROWS, ["2450"]]), "line 7"),
+        (text([*ROWS, ["Total", "-1.5", "4.5", ""]], ","), "line 7"),
+        (text([list("0123"), *ROWS], ","), "number the columns"),
+        (text(ROWS, ",").replace(".", ","), "semicolons"),
+        (text(ROWS, ";").replace(".", ",").replace("-4,0", "-4.000"), "'-4.000'"),
     ],
 )
 def test_a_doubtful_table_is_refused_with_the_cause(read, content, words):
