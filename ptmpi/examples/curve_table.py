@@ -9,10 +9,10 @@ from ptmpi.arrays import Floats
 from ptmpi.errors import InputError
 from ptmpi.examples.columns import ERROR, SIGMA, Columns, is_bare
 from ptmpi.examples.curve_formats import read_curve_tables
-from ptmpi.examples.options import read_choice
 from ptmpi.examples.table import Table, choose_datasets, reading
 
-FWHM = float(np.sqrt(8 * np.log(2)))  # in standard deviations
+WIDTHS = {"fwhm": 1.0, "sigma": float(np.sqrt(8 * np.log(2)))}  # factors to a FWHM
+PERCENT = re.compile(r"((?=.*[1-9])\d*\.?\d+)%")
 _Q = "(qz?|x|momentumtransfer)"
 _R = "(r|rqz?|ref|refl|reflectivity|reflectance|i|intensity|y|countsper.*)(up|down|[ud]{2})?"
 _WIDTH = "(fwhm|1?sigma|sd)?"
@@ -40,12 +40,14 @@ def read_curve(
     path: str, columns: Mapping[str, str], unit: str, resolution: str, dataset: str
 ) -> tuple[Floats, str]:
     """Q in 1/Å, R, dR and the FWHM of Q, shape (4, m); and a summary of what was read."""
+    if not (resolution.lower() in ("", *WIDTHS) or PERCENT.fullmatch(resolution)):
+        raise InputError(f"resolution must be fwhm, sigma or such as 5%, not {resolution!r}")
     with reading(path):
         tables, is_orso = read_curve_tables(path, COLUMNS)
-        if is_orso and not resolution.endswith("%"):
-            resolution = ""
-        if resolution.endswith("%"):
+        if PERCENT.fullmatch(resolution):
             columns = {**columns, "dq": "none"}
+        elif is_orso:
+            resolution = ""
         tables = [part for table in tables for part in _datasets(table, columns)]
         chosen = choose_datasets(tables, dataset)
         parts = [_interpret(table, columns, unit, resolution) for table in chosen]
@@ -95,13 +97,13 @@ def _interpret(
     scaled = [chosen["q"]] if relative else [chosen["q"], chosen["dq"]]
     factors = COLUMNS.factors(table, scaled, unit, doubt)
     q *= factors[0]
-    if percent := re.fullmatch(r"((?=.*[1-9])\d*\.?\d+)%", resolution):
+    if percent := PERCENT.fullmatch(resolution):
         dq, line = q * float(percent[1]) / 100, f"  dQ: {resolution} of Q, as a FWHM"
     elif "dq" in chosen:
-        kind = resolution or _stated_width(table, heading)
+        kind = resolution.lower() or _stated_width(table, heading)
         dq = table.positive(chosen["dq"], "dQ")
         dq *= q / (100 if "%" in heading else 1) if relative else factors[1]
-        dq *= read_choice("resolution", kind, {"fwhm": 1.0, "sigma": FWHM})
+        dq *= WIDTHS[kind]
         line = table.describe(chosen["dq"], "dQ", dq, f"1/Å as a FWHM (read as {kind})")
     else:
         raise InputError("no column holds dQ: give its FWHM, as in resolution=5%, or dq=NAME")

@@ -116,6 +116,8 @@ def test_options_override_the_header(read):
     assert_right(read("a b c d\n" + shuffled, **options | {"q": "b"}))
     assert_right(read("Q R dR sQ\n" + text(), resolution="fwhm"))
     assert_right(read(text(CURVE * [1, 1, 1, np.nan]), resolution="4%"))
+    with pytest.raises(InputError, match="resolution must be"):
+        read(text(), resolution="0%")
 
 
 def reductus(state, curve):
