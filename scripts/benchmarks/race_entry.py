@@ -1,6 +1,6 @@
-"""ptmpi as an entrant in the yardstick's race."""
+"""ptmpi as an entrant in the race."""
 
-from yardstick import Run
+from peers import Run
 
 import ptmpi
 from ptmpi import sample  # loaded now, so that no race counts the import
@@ -8,14 +8,8 @@ from ptmpi import sample  # loaded now, so that no race counts the import
 __version__ = ptmpi.__version__
 
 
-def model_of(target):
-    bounds = zip(target.low, target.high, strict=True)
-    priors = {f"x{index}": pair for index, pair in enumerate(bounds)}
-    return ptmpi.Model(target.log_likelihood, priors, vectorized=True)
-
-
 def _run(target, seed, weighted=False, **settings):
-    result = sample(model_of(target), seed=seed, progress=False, **settings)
+    result = sample(target.model(), seed=seed, progress=False, **settings)
     if settings == {} and not result.converged:
         raise RuntimeError("not converged")
     points, weights = result.weighted() if weighted else (result.samples, None)

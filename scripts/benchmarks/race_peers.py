@@ -1,6 +1,6 @@
 """Race ptmpi and its peers in one run, scored against exact answers.
 
-Needs the yardstick's own environment (see its requirements.txt), with ptmpi installed in it.
+Needs an environment made from race_requirements.txt, with ptmpi installed in it.
 
     python scripts/benchmarks/race_peers.py --out runs.jsonl
     python scripts/benchmarks/race_peers.py --out runs.jsonl --peers emcee-de-only eryn-10 ptmcmc
@@ -9,8 +9,9 @@ Needs the yardstick's own environment (see its requirements.txt), with ptmpi ins
 import argparse
 from pathlib import Path
 
+import race
+from exact.first import FIRST
 from threadpoolctl import threadpool_limits
-from yardstick import TARGETS, race
 
 OURS = ["race_entry:whole_budget", "race_entry:defaults"]
 # On each target, the MCMC peers with the most true ESS per evaluation and per CPU second
@@ -28,7 +29,7 @@ BEST_PEERS = {
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--out", type=Path, required=True)
-    parser.add_argument("--targets", nargs="+", default=list(TARGETS))
+    parser.add_argument("--targets", nargs="+", default=list(FIRST))
     parser.add_argument("--peers", nargs="*", help="instead of each target's best")
     parser.add_argument("--seeds", type=int, default=8)
     parser.add_argument("--variant", type=int, default=0)

@@ -1,7 +1,7 @@
-"""Hard posteriors with exact answers, beyond the yardstick's seven.
+"""Hard posteriors with exact answers, beyond the first seven.
 
 Each is a normalised density in a box, made by bending and mixing simple ones, so it can be drawn
-from exactly. `variant` moves and rotates it.
+from exactly. The random generator moves and rotates it.
 """
 
 from collections.abc import Callable, Sequence
@@ -9,15 +9,14 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import special, stats
-from yardstick import Target
 
-from ptmpi.arrays import Floats
+from exact.target import Array, Target, in_box
 
 
 @dataclass(frozen=True)
 class Density:
-    log_pdf: Callable[[Floats], Floats]
-    draw: Callable[[np.random.Generator, int], Floats]
+    log_pdf: Callable[[Array], Array]
+    draw: Callable[[np.random.Generator, int], Array]
 
 
 def normal(dim: int) -> Density:
@@ -36,12 +35,12 @@ def shell(dim: int, thickness: float) -> Density:
     """A unit sphere whose log radius is normal."""
     log_area = np.log(2) + dim * np.log(np.pi) / 2 - special.gammaln(dim / 2)
 
-    def log_pdf(z: Floats) -> Floats:
+    def log_pdf(z: Array) -> Array:
         size = np.log(np.linalg.norm(z, axis=1))
         radial = -((size / thickness) ** 2 + np.log(2 * np.pi)) / 2 - np.log(thickness)
         return radial - dim * size - log_area
 
-    def draw(rng: np.random.Generator, n: int) -> Floats:
+    def draw(rng: np.random.Generator, n: int) -> Array:
         z = rng.standard_normal((n, dim))
         return z / np.linalg.norm(z, axis=1)[:, None] * rng.lognormal(0, thickness, (n, 1))
 
@@ -51,7 +50,7 @@ def shell(dim: int, thickness: float) -> Density:
 def bent(base: Density, curve: float) -> Density:
     """The second coordinate follows a parabola in the first."""
 
-    def shear(z: Floats, by: float) -> Floats:
+    def shear(z: Array, by: float) -> Array:
         return z + by * (z[:, :1] ** 2 - 1) * (np.arange(z.shape[1]) == 1)
 
     return Density(
@@ -59,7 +58,7 @@ def bent(base: Density, curve: float) -> Density:
     )
 
 
-def placed(base: Density, centre: Floats, widths: Floats, rng: np.random.Generator) -> Density:
+def placed(base: Density, centre: Array, widths: Array, rng: np.random.Generator) -> Density:
     """Scaled, turned at random, and moved."""
     root = np.asarray(widths)[:, None] * stats.ortho_group.rvs(len(centre), random_state=rng)
     whitener, log_volume = np.linalg.inv(root), np.log(widths).sum()
@@ -69,21 +68,23 @@ def placed(base: Density, centre: Floats, widths: Floats, rng: np.random.Generat
     )
 
 
-def boxed(parts: Sequence[Density], weights: Sequence[float], dim: int) -> Target:
+def boxed(
+    parts: Sequence[Density], weights: Sequence[float], dim: int, mass: float | None = None
+) -> Target:
     """A mixture, under a uniform prior from -10 to 10."""
     shares = np.array(weights) / np.sum(weights)
 
-    def log_likelihood(x: Floats) -> Floats:
+    def log_likelihood(x: Array) -> Array:
         terms = np.log(shares)[:, None] + [part.log_pdf(x) for part in parts]
         return np.logaddexp.reduce(terms, axis=0)
 
-    def draw(rng: np.random.Generator, n: int) -> Floats:
+    def draw(rng: np.random.Generator, n: int) -> Array:
         counts = rng.multinomial(n, shares)
         return rng.permutation(
             np.vstack([p.draw(rng, c) for p, c in zip(parts, counts, strict=True)])
         )
 
-    return Target(np.full(dim, -10.0), np.full(dim, 10.0), log_likelihood, draw)
+    return in_box(np.full(dim, -10.0), np.full(dim, 10.0), log_likelihood, draw, mass)
 
 
 def crowd6(rng: np.random.Generator) -> Target:
@@ -138,14 +139,10 @@ def spike10(rng: np.random.Generator) -> Target:
 def gauss100(rng: np.random.Generator) -> Target:
     """A hundred correlated parameters, with axes that span a factor of ten."""
     part = placed(normal(100), rng.uniform(-3, 3, 100), np.geomspace(0.05, 0.5, 100), rng)
-    return boxed([part], [1], 100)
+    return boxed([part], [1], 100, mass=1.0)  # every wall is over 14 widths away
 
 
 SHAPES = {
     shape.__name__: shape
     for shape in (crowd6, lattice2, crescents6, shells4, heavy8, corner10, spike10, gauss100)
 }
-
-
-def make(name: str, variant: int = 0) -> Target:
-    return SHAPES[name](np.random.default_rng(variant))
