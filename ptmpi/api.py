@@ -1,7 +1,6 @@
 """`sample` and `load`: the one place that wires the parts together."""
 
 import os
-import sys
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -28,11 +27,12 @@ def sample(model: object, *, comm: "Intracomm | None" = None, **keywords: Any) -
     checkpoint_every: seconds. By default it grows from 10 to 300 as the job ages.
     layout: "auto", "rungs" or "walkers": how ranks share the work. It never changes the result.
     nan_is_zero: count a NaN as zero likelihood, instead of stopping at it.
+    call_timeout: seconds, after which a call of the likelihood is ended and counts as zero.
     progress: False silences all but warnings.
     comm: an mpi4py communicator to run on, instead of all ranks.
 
-    SIGUSR1, SIGTERM, Ctrl-C and `max_time` save the job and return a result whose status is
-    "stopped".
+    SIGUSR1, SIGTERM and `max_time` save the job and return a result whose status is "stopped".
+    After either signal, so do later calls, at once. Ctrl-C saves, and raises KeyboardInterrupt.
     """
     from ptmpi.model import as_model
     from ptmpi.session.request import read_request
@@ -46,20 +46,13 @@ def run_job(
     """The model and request are made in here, so that one rank's error reaches every rank."""
     from ptmpi.parallel.failure import together
     from ptmpi.parallel.launch import connect
-    from ptmpi.parallel.signals import Stopped
     from ptmpi.result import Result
-    from ptmpi.session.conduct import conduct
+    from ptmpi.session.script import run_for_script
 
-    try:
-        with connect(comm) as team:
-            request = together(team, read)
-            snapshot = conduct(team, together(team, model), request)
-            snapshot, folder = team.share((snapshot, request.options.folder))
-    except Stopped as reason:
-        print(f"ptmpi: stopped by {reason} before the job began", file=sys.stderr)
-        raise SystemExit(75) from None
-    assert snapshot is not None
-    return Result(snapshot.record(folder), folder)
+    with connect(comm) as team:
+        request = together(team, read)
+        record = run_for_script(team, together(team, model), request)
+    return Result(record, request.options.folder)
 
 
 def load(folder: str | os.PathLike[str]) -> "Result":

@@ -134,6 +134,8 @@ class Outcome:
     approximation: str = ""  # not empty if the method is not exact: says so in a sentence
     effort: Effort = Effort()
     events: tuple[Event, ...] = ()
+    timeout_count: int = 0  # calls that passed `call_timeout`
+    failure: str = ""  # what ended the job, or the call that was stuck when it stopped
 
     @property
     def converged(self) -> bool:

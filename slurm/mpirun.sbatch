@@ -10,10 +10,19 @@
 #SBATCH --signal=B:USR1@180
 model=${1:?give MODEL and DIR} folder=${2:?give MODEL and DIR}
 
+# mpirun may be a shell script, as Intel MPI's is, which the signal would kill. So pass it down
+# the tree to the first process that catches it: bit 10 of SigCgt is SIGUSR1.
+forward() {
+    local caught child
+    caught=$(sed -n 's/^SigCgt:\s*//p' "/proc/$1/status")
+    if ((0x${caught:-0} & 0x200)); then kill -USR1 "$1"; return; fi
+    for child in $(grep -ls "^PPid:\s*$1\$" /proc/[0-9]*/status); do forward "${child//[!0-9]/}"; done
+}
+
 # The signal comes to this shell, which handles it only while its command is in the background.
 mpirun -n "$SLURM_NTASKS" "${PYTHON:-python}" -m ptmpi run "$model" "${@:3}" --output "$folder" &
 launcher=$!
-trap 'interrupted=yes; kill -USR1 $launcher' USR1
+trap 'interrupted=yes; forward $launcher' USR1
 interrupted=yes
 while [ $interrupted = yes ]; do
     interrupted=no
@@ -21,6 +30,6 @@ while [ $interrupted = yes ]; do
     status=$?
 done
 
-# 75 means saved and unfinished. After any other status another try would not help.
+# 75 means saved and unfinished. A job that another try would not advance gives another status.
 if [ $status -eq 75 ]; then scontrol requeue "$SLURM_JOB_ID"; fi
 exit $status

@@ -13,6 +13,6 @@ model=${1:?give MODEL and DIR} folder=${2:?give MODEL and DIR}
 srun "${PYTHON:-python}" -m ptmpi run "$model" "${@:3}" --output "$folder"
 status=$?
 
-# 75 means saved and unfinished. After any other status another try would not help.
+# 75 means saved and unfinished. A job that another try would not advance gives another status.
 if [ $status -eq 75 ]; then scontrol requeue "$SLURM_JOB_ID"; fi
 exit $status

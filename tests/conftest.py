@@ -58,6 +58,13 @@ def unbroken():
     return fingerprint(ptmpi.sample(two_peaks.model(), **JOB))
 
 
+@pytest.fixture(autouse=True)
+def _fresh_process():
+    from jobs import forget_signals
+
+    forget_signals()
+
+
 @pytest.fixture
 def output(tmp_path):
     return tmp_path / "a run"

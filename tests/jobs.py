@@ -12,6 +12,7 @@ from pathlib import Path
 
 import ptmpi as package
 from ptmpi.record import Effort
+from ptmpi.session.stops import history
 
 MODEL = Path(__file__).parent / "scenarios" / "two_peaks.py"
 JOB = {"seed": 3, "ess": None, "max_evaluations": 60_000}
@@ -43,6 +44,11 @@ def finish(process, status):
     text = process.communicate(timeout=300)[0].decode()
     assert process.returncode == status, f"status {process.returncode}, not {status}:\n{text}"
     return text
+
+
+def forget_signals():
+    """As in a new process: after SIGUSR1 or SIGTERM, `sample` would stop at once."""
+    history.signal = ""
 
 
 def wait_for(condition, process):

@@ -21,6 +21,7 @@ RUNNING: dict[str, dict[str, Any]] = {
         "action": argparse.BooleanOptionalAction,
         "help": "count NaN as zero likelihood, instead of stopping",
     },
+    "call_timeout": {**_TIME, "help": "count a call that takes longer as zero likelihood"},
     "progress": {"action": argparse.BooleanOptionalAction, "help": "show progress (on)"},
 }
 SHAPING: dict[str, dict[str, Any]] = {

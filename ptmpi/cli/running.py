@@ -3,7 +3,8 @@
 import argparse
 import shlex
 from collections.abc import Callable
-from contextlib import chdir
+from contextlib import ExitStack, chdir
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +12,7 @@ from ptmpi.cli.flags import add_flags, add_model, keywords_in
 from ptmpi.errors import InputError
 from ptmpi.parallel.failure import on_rank_zero, together
 from ptmpi.parallel.launch import connect
-from ptmpi.parallel.signals import catching_signals
+from ptmpi.parallel.signals import Stopped, catching_signals
 from ptmpi.parallel.team import Team
 
 if TYPE_CHECKING:
@@ -91,8 +92,13 @@ def _sample(make_wish: Callable[[], Wish], closing_words: str = "") -> int:
         from ptmpi.model.loading import load_model
         from ptmpi.session.conduct import conduct
         from ptmpi.session.request import read_request
+        from ptmpi.session.stops import pass_on, require_gain
 
         def load() -> "Model":
+            try:
+                stack.enter_context(chdir(directory))
+            except OSError as error:
+                raise InputError(f"cannot enter {directory}: {error.strerror}") from None
             with alarm.interruptible():
                 return load_model(command[0], command[1:])
 
@@ -100,8 +106,13 @@ def _sample(make_wish: Callable[[], Wish], closing_words: str = "") -> int:
         assert wish is not None
         command, directory, keywords = wish
         request = together(team, lambda: read_request(keywords, command, directory))
-        with chdir(directory):
-            snapshot = conduct(team, together(team, load), request)
+        with ExitStack() as stack:
+            try:
+                snapshot = conduct(team, together(team, load), request)
+            except Stopped as reason:
+                together(team, partial(require_gain, str(reason)))
+                raise Stopped(f"stopped by {reason} before the job began") from None
+        pass_on(team, alarm, to_script=False)
         return _conclude(team, snapshot, keywords.get("output"), closing_words)
 
 

@@ -1,6 +1,8 @@
 """Call the user's functions on batches of points, and say where they went wrong."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -46,6 +48,31 @@ class Signature:
         return ", ".join(f"{n}={x!r}" for n, x in zip(self.free, point.tolist(), strict=True))
 
 
+class Supervisor:
+    """Stands between a model and the user's functions. A job puts its own in place."""
+
+    def watch(self, function: Function) -> Function:
+        """Wraps each single call."""
+        return function
+
+    def evaluate(self, function: "UserFunction", points: Floats, nan_is_zero: bool) -> Floats:
+        """A log density at (n, dim) points."""
+        return function(points, nan_is_zero)
+
+
+_UNSUPERVISED = Supervisor()
+_supervisor = ContextVar("supervisor", default=_UNSUPERVISED)
+
+
+@contextmanager
+def supervised(supervisor: Supervisor) -> Iterator[None]:
+    token = _supervisor.set(supervisor)
+    try:
+        yield
+    finally:
+        _supervisor.reset(token)
+
+
 class UndefinedError(Exception):
     """An adapter raises this from an exception that counts as a NaN. Not for vectorised calls."""
 
@@ -76,7 +103,7 @@ class UserFunction:
 
     def log_density(self, points: Floats, *, nan_is_zero: bool) -> tuple[Floats, int]:
         """Values that are finite or -inf, and how many NaNs became -inf."""
-        values = self(points, nan_is_zero)
+        values = _supervisor.get().evaluate(self, points, nan_is_zero)
         if (values < LARGEST).all():
             return values, 0
         huge, undefined = values >= LARGEST, np.isnan(values)
@@ -88,8 +115,12 @@ class UserFunction:
         values[undefined] = -np.inf
         return values, int(undefined.sum())
 
+    @property
+    def _watched(self) -> Function:
+        return _supervisor.get().watch(self.function)
+
     def _singly(self, points: Floats, nan_is_zero: bool) -> Floats:
-        function, numeric = self.function, "f" in self.kinds
+        function, numeric = self._watched, "f" in self.kinds
         values: list[Any] = []
         try:
             for row in self.signature.arguments(points):
@@ -111,7 +142,7 @@ class UserFunction:
 
     def _together(self, points: Floats) -> Floats:
         try:
-            returned = self.function(self.signature.arguments(points))
+            returned = self._watched(self.signature.arguments(points))
         except FAILURES as error:
             raise self._blame(points, error) from error
         try:
@@ -129,7 +160,7 @@ class UserFunction:
         """Find the row of a failed batch that fails alone."""
         for point in points:
             try:
-                self.function(self.signature.arguments(point[None]))
+                self._watched(self.signature.arguments(point[None]))
             except FAILURES as alone:
                 if type(alone) is type(error):
                     return self._error(_raised(alone), point)

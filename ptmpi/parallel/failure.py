@@ -13,7 +13,7 @@ from ptmpi.parallel.team import Team
 
 T = TypeVar("T")
 
-_EXPECTED = (InputError, ModelError, StorageError, Stopped)
+_EXPECTED = (InputError, ModelError, StorageError, MemoryError, Stopped)
 
 
 class RemoteError(Exception):

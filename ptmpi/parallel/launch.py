@@ -2,6 +2,7 @@
 
 import os
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ptmpi.errors import InputError
@@ -31,6 +32,8 @@ def is_first_process() -> bool:
 
 
 def _world(crowded: bool) -> "Intracomm | None":
+    if _is_typed_in_srun_shell():
+        return None
     launched = _announced(_SIZES)
     hinted = launched is None and any(name in os.environ for name in _RANKS_WITHOUT_SIZE)
     if (launched or 1) == 1 and not hinted and "mpi4py.MPI" not in sys.modules:
@@ -55,6 +58,19 @@ def _world(crowded: bool) -> "Intracomm | None":
             "--mpi=pmix (Open MPI)"
         )
     return MPI.COMM_WORLD
+
+
+def _is_typed_in_srun_shell() -> bool:
+    """Under `srun -n 4 --pty bash` the tasks are the shells, and a command only inherits from one.
+
+    A further launcher's ranks inherit too. But mpirun adds its own variables, and srun gives its
+    tasks a pipe for input.
+    """
+    task = os.environ.get("SLURM_TASK_PID", "")
+    by_mpirun = any(name in os.environ for name in (*_SIZES_ON_THIS_NODE, "MV2_COMM_WORLD_SIZE"))
+    if "SLURM_PTY_PORT" not in os.environ or by_mpirun or task == str(os.getpid()):
+        return False
+    return not Path(f"/proc/{task}/fd/0").is_fifo()
 
 
 def _announced(names: tuple[str, ...]) -> int | None:

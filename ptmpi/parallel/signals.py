@@ -1,14 +1,20 @@
 """Turn SIGUSR1, SIGTERM and Ctrl-C into a request to save and stop."""
 
+import os
 import signal
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from types import FrameType
 
 STOP_SIGNALS = (signal.SIGUSR1, signal.SIGTERM, signal.SIGINT)
 GRACE_SECONDS = 2.0  # for the user's code to return by itself after a signal
+_POLL_SECONDS = 0.1
+_INTERRUPT = signal.SIGVTALRM  # ends a system call in the main thread; hardly anyone else uses it
+
+Handler = Callable[[int, FrameType | None], object]
 
 
 class Stopped(BaseException):
@@ -19,64 +25,136 @@ class Stopped(BaseException):
 
 
 class Alarm:
-    """The first stop signal that this process got. Later ones never disturb a save."""
+    """The first request to stop that this process got. Later ones never disturb a save."""
 
     def __init__(self) -> None:
-        self._number, self._reason = 0, ""
+        self.reason = ""
+        self.signals: list[str] = []  # the names of all that came
+        self.exit: BaseException | None = None  # raised by a signal handler of the caller's own
+        self._interruptions: list[Callable[[], BaseException | None]] = []
         self._rung_at = 0.0
-        self._may_interrupt = self._interrupted = False
+        self._may_interrupt = False
         self._finished = threading.Event()
 
-    def check(self) -> None:
-        if self._number:
-            raise Stopped(self._reason)
+    @property
+    def is_overdue(self) -> bool:
+        return bool(self.reason) and time.monotonic() - self._rung_at > GRACE_SECONDS
 
-    def ring(self, reason: str, number: int = signal.SIGUSR1) -> None:
-        if not self._number:
-            self._reason, self._rung_at, self._number = reason, time.monotonic(), number
+    def check(self) -> None:
+        if self.reason:
+            raise Stopped(self.reason)
+
+    def ring(self, reason: str) -> None:
+        if not self.reason:
+            self._rung_at, self.reason = time.monotonic(), reason
 
     @contextmanager
     def interruptible(self) -> Iterator[None]:
-        """Around the user's code: if it outlasts the grace after a signal, break into it."""
-        self._may_interrupt, self._interrupted = True, False
+        """Around the user's code: if it outlasts the grace after a signal, break into it.
+
+        Launchers signal its child processes too, so what it gives after a signal is discarded.
+        """
+        self._may_interrupt = True
         try:
             yield
         finally:
             self._may_interrupt = False
-            if self._interrupted:
-                self.check()  # the code may have swallowed the exception and made up a value
-
-    def _is_overdue(self) -> bool:
-        waited = time.monotonic() - self._rung_at
-        return bool(self._number) and self._may_interrupt and waited > GRACE_SECONDS
-
-    def _handle(self, number: int, frame: FrameType | None) -> None:
-        self.ring(signal.Signals(number).name, number)
-        if self._is_overdue():
-            self._interrupted = True
             self.check()
 
-    def _insist(self, thread: int) -> None:
-        while not self._finished.wait(0.25):
-            if self._is_overdue():
-                signal.pthread_kill(thread, self._number)
+    @contextmanager
+    def polling(self, interruption: Callable[[], BaseException | None]) -> Iterator[None]:
+        """Two threads will poll `interruption`. What it returns is raised in the main one."""
+        self._interruptions.append(interruption)
+        try:
+            yield
+        finally:
+            self._interruptions.pop()
+
+    def _handle(self, number: int, frame: FrameType | None) -> None:
+        self.signals.append(signal.Signals(number).name)
+        self.ring(self.signals[-1])
+
+    def _defer_exit(self, handler: Handler, number: int, frame: FrameType | None) -> None:
+        try:
+            handler(number, frame)
+        except (SystemExit, KeyboardInterrupt) as error:
+            if self._finished.is_set():
+                raise
+            self.exit = error
+            self.ring(f"the handler of {signal.Signals(number).name}")
+
+    def _due(self) -> BaseException | None:
+        error = next((interruption() for interruption in self._interruptions[-1:]), None)
+        return Stopped(self.reason) if self._may_interrupt and self.is_overdue else error
+
+    def _interrupt(self, number: int, frame: FrameType | None) -> None:
+        if (error := self._due()) is not None:
+            raise error
+
+    def _poll(self, thread: int) -> None:
+        while not self._finished.wait(_POLL_SECONDS):
+            if self._due() is not None:
+                signal.pthread_kill(thread, _INTERRUPT)
 
 
 @contextmanager
 def catching_signals() -> Iterator[Alarm]:
-    """Catch the stop signals, then hand them back. A nested use shares the outer alarm."""
+    """Catch the stop signals, then hand them back. A nested use shares the outer alarm.
+
+    The caller's handlers of other signals still run, but their `sys.exit` waits in `Alarm.exit`.
+    """
     if threading.current_thread() is not threading.main_thread():
         yield Alarm()  # Python delivers signals to the main thread only
         return
-    outer = getattr(signal.getsignal(signal.SIGTERM), "__self__", None)
-    alarm = outer if isinstance(outer, Alarm) else Alarm()
-    previous = {number: signal.signal(number, alarm._handle) for number in STOP_SIGNALS}
-    if alarm is not outer:
-        threading.Thread(target=alarm._insist, args=[threading.get_ident()], daemon=True).start()
+    outer = _installed()
+    alarm = outer or Alarm()
+    handlers: dict[int, Handler] = {
+        number: partial(alarm._defer_exit, handler)
+        for number in signal.valid_signals()
+        if callable(handler := signal.getsignal(number))
+    }
+    handlers |= dict.fromkeys(STOP_SIGNALS, alarm._handle) | {_INTERRUPT: alarm._interrupt}
+    previous = {number: signal.signal(number, handler) for number, handler in handlers.items()}
+    poller = threading.Thread(target=alarm._poll, args=[threading.get_ident()], daemon=True)
+    if outer is None:
+        poller.start()
     try:
         yield alarm
     finally:
-        if alarm is not outer:
+        if outer is None:
             alarm._finished.set()
-        for number, handler in previous.items():
-            signal.signal(number, signal.SIG_DFL if handler is None else handler)
+            poller.join()
+        for number, before in previous.items():
+            signal.signal(number, signal.SIG_DFL if before is None else before)
+
+
+def _installed() -> Alarm | None:
+    owner = getattr(signal.getsignal(_INTERRUPT), "__self__", None)
+    return owner if isinstance(owner, Alarm) and not owner._finished.is_set() else None
+
+
+# A process that the model forks must end on SIGTERM, which `Pool` and `Process.terminate` send.
+# The signal is blocked across the fork, since Python drops one that comes before the child's hooks.
+_forking = threading.local()
+
+
+def _before_fork() -> None:
+    _forking.mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+
+
+def _after_fork() -> None:
+    signal.pthread_sigmask(signal.SIG_SETMASK, _forking.mask)
+
+
+def _after_fork_in_child() -> None:
+    if (alarm := _installed()) is not None:
+        alarm._finished = threading.Event()  # the old one's lock may be held by a lost thread
+        alarm._finished.set()
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        signal.set_wakeup_fd(-1)
+    _after_fork()
+
+
+os.register_at_fork(
+    before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork_in_child
+)

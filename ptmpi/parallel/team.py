@@ -24,6 +24,7 @@ Check = Callable[[], None]  # called all through a wait; it ends the wait by rai
 
 _SPIN_SECONDS = 2e-4
 _LONGEST_PAUSE = 4e-3
+_LARGEST_PART = 1 << 30  # bytes: MPI 3 counts them in a 32-bit integer
 _ALONE = "ptmpi: still waiting for other ranks to start: call sample on all, or give it a comm"
 
 
@@ -48,6 +49,7 @@ class Team:
         self._sending: list[tuple[int, Request]] = []
         self._arriving: list[tuple[int, int, Request, bytearray]] = []
         self._inbox: dict[int, dict[int, deque[bytearray]]] = defaultdict(dict)
+        self._incomplete: dict[int, bytearray] = {}
         if comm is not None:
             # A communicator of our own keeps these messages apart from the model's.
             self.comm, request = comm.Idup()
@@ -58,8 +60,13 @@ class Team:
                     print(_ALONE, file=sys.stderr, flush=True)
 
     def post(self, rank: int, channel: Channel, payload: bytes | memoryview) -> None:
-        """Start sending a buffer, which must not change until `flush` returns."""
-        self._sending.append((rank, self.comm.Issend(payload, rank, channel)))
+        """Start sending bytes, which must not change until `flush` returns.
+
+        They go in parts, of which only the last is shorter than `_LARGEST_PART`.
+        """
+        for start in range(0, len(payload) + 1, _LARGEST_PART):
+            part = memoryview(payload)[start : start + _LARGEST_PART]
+            self._sending.append((rank, self.comm.Issend(part, rank, channel)))
 
     def send(self, rank: int, channel: Channel, message: object) -> None:
         self.post(rank, channel, pickle.dumps(message, pickle.HIGHEST_PROTOCOL))
@@ -178,8 +185,16 @@ class Team:
         behind = set()  # a short message must not overtake a long one from the same rank
         for rank, channel, request, buffer in arriving:
             if rank not in behind and request.Test():
-                self._inbox[channel].setdefault(rank, deque()).append(buffer)
+                self._deliver(rank, channel, buffer)
             else:
                 behind.add(rank)
                 self._arriving.append((rank, channel, request, buffer))
         self._sending = [(rank, request) for rank, request in self._sending if not request.Test()]
+
+    def _deliver(self, rank: int, channel: int, part: bytearray) -> None:
+        if rank in self._incomplete:
+            self._incomplete[rank] += part
+        else:
+            self._incomplete[rank] = part
+        if len(part) < _LARGEST_PART:
+            self._inbox[channel].setdefault(rank, deque()).append(self._incomplete.pop(rank))

@@ -40,6 +40,8 @@ def summary_data(result: Posterior) -> dict[str, Any]:
         "ess": result.ess,
         "r_hat": outcome.r_hat,
         "nan_count": outcome.nan_count,
+        "timeout_count": outcome.timeout_count,
+        "failure": outcome.failure or None,
         "approximation": outcome.approximation,
         "log_evidence": result.log_evidence,
         "log_evidence_error": result.log_evidence_error,

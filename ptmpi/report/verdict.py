@@ -70,6 +70,8 @@ def next_step(result: Posterior) -> str:
     resume = f"run `ptmpi resume {folder}`" if by_command else again
     if result.status == "running":
         return f"Wait for the job. If it is gone, {resume} to continue."
+    if failure := result.record.outcome.failure:
+        return f"Mend the cause, then {resume}. The cause: {failure.rstrip('.')}."
     if result.status == "failed":
         return f"Mend the cause, which the job's log names, then {resume}."
     if result.status == "stopped":
@@ -106,6 +108,11 @@ def notices(result: Posterior) -> list[str]:
     if outcome.nan_count:
         found.append(
             f"The likelihood returned NaN in {outcome.nan_count:,} of {result.evaluations:,} "
+            "evaluations. Those points count as impossible, which cuts them out of the posterior."
+        )
+    if outcome.timeout_count:
+        found.append(
+            f"The likelihood timed out in {outcome.timeout_count:,} of {result.evaluations:,} "
             "evaluations. Those points count as impossible, which cuts them out of the posterior."
         )
     if pressed := [pressing(effect) for effect in result.prior_effects if effect.bound is not None]:

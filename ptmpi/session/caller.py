@@ -1,19 +1,27 @@
 """One rank's calls of the model: timed, watched, and cut short when the job must stop."""
 
-import socket
-import threading
+import math
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from ptmpi.arrays import Floats
+from ptmpi.errors import ModelError
 from ptmpi.model import Evaluation, Model
-from ptmpi.parallel.signals import Alarm
+from ptmpi.model.calls import supervised
+from ptmpi.parallel.signals import Alarm, Stopped
 from ptmpi.parallel.team import Channel, Check, Team
-from ptmpi.parallel.threads import ModelThreads
+from ptmpi.parallel.threads import one_thread
+from ptmpi.session.calls.isolation import Isolation
+from ptmpi.session.calls.supervisor import CallSupervisor
+from ptmpi.session.calls.watchdog import LATE_FACTOR
+from ptmpi.session.calls.watching import watched
+from ptmpi.session.options import Options
+from ptmpi.storage.crash import crash_path
 
 PIECE_SECONDS = 0.1  # between looks at signals and messages
 _VECTOR_ROWS = 256  # a vectorised call may have a large fixed cost, so it is never cut finer
@@ -27,24 +35,47 @@ class Tally:
     likelihood: float = 0.0  # seconds
     stepping: float = 0.0
     longest_call: float = 0.0
+    timeouts: int = 0
+    hang: str = ""  # describes a call that was stuck when the job had to stop
 
     def add(self, other: "Tally") -> None:
         self.rows += other.rows
         self.likelihood += other.likelihood
         self.stepping += other.stepping
         self.longest_call = max(self.longest_call, other.longest_call)
+        self.timeouts += other.timeouts
+        self.hang = self.hang or other.hang
 
 
 class Caller:
-    def __init__(self, model: Model, nan_is_zero: bool, team: Team, alarm: Alarm) -> None:
-        self.model, self.nan_is_zero = model, nan_is_zero
-        self.threads: ModelThreads = nullcontext
+    """Until `cleanup` closes, every call of the user's functions in this thread is supervised."""
+
+    def __init__(
+        self, model: Model, options: Options, team: Team, alarm: Alarm, cleanup: ExitStack
+    ) -> None:
+        self.model, self.nan_is_zero = model, options.nan_is_zero
         self.tally = Tally()
         self.seconds_inside = 0.0  # of this rank alone
         self.fewest_rows = _VECTOR_ROWS if model.vectorized else 1
         self.seconds_per_row = PIECE_SECONDS  # until one is measured
-        self._team, self._alarm = team, alarm
-        self._entered: float | None = None
+        self.has_begun = False  # to sample, after the checks
+        self._team, self._alarm, self._cleanup = team, alarm, cleanup
+
+        names = ["" if name in model.fixed else name for name in model.signature.order]
+        note = options.folder and crash_path(options.folder)
+        call = cleanup.enter_context(watched(names, team.rank, note))
+        deadline = time.monotonic() + (math.inf if options.max_time is None else options.max_time)
+        is_halted = partial(team.is_knocking, Channel.HALT)
+        self._supervisor = CallSupervisor(call, alarm, deadline, is_halted)
+        cleanup.enter_context(supervised(self._supervisor))
+        cleanup.enter_context(alarm.polling(self._supervisor.interruption))
+        self.threads = cleanup.enter_context(one_thread())
+
+    def isolate(self, timeout: float, say: Callable[[str], None]) -> None:
+        """From now on, call the likelihood in a child process."""
+        isolation = Isolation(self.model, self._supervisor, timeout, say)
+        self._cleanup.callback(isolation.close)
+        self._cleanup.enter_context(supervised(isolation))
 
     def rows_per_piece(self, seconds_per_row: float, seconds: float = PIECE_SECONDS) -> int:
         return max(self.fewest_rows, int(seconds / max(seconds_per_row, 1e-9)))
@@ -52,11 +83,12 @@ class Caller:
     def count(self, work: Tally) -> None:
         """Add work, this rank's or a delegate's, to what will be reported."""
         self.tally.add(work)
-        # A rank is late only when it takes far longer than any call that did return.
-        self._team.patience = max(self._team.patience, 3 * work.longest_call)
+        self._team.patience = max(self._team.patience, LATE_FACTOR * work.longest_call)
 
     def take_tally(self) -> Tally:
         tally, self.tally = self.tally, Tally()
+        tally.add(Tally(timeouts=self._supervisor.timeouts, hang=self._hang()))
+        self._supervisor.timeouts = 0
         return tally
 
     def evaluate(self, check: Check, latent: Floats) -> Evaluation:
@@ -91,37 +123,15 @@ class Caller:
 
     @contextmanager
     def inside_model(self) -> Iterator[None]:
-        with self.threads(), self._alarm.interruptible():
-            self._entered = time.monotonic()
-            try:
-                yield
-            finally:
-                self._entered = None
-
-    @contextmanager
-    def watched(self, say: Callable[[str], None]) -> Iterator[None]:
-        """While this rank is inside the model, a thread hears halts and reports a long stay."""
-        finished = threading.Event()
-
-        def watch() -> None:
-            reported, limit = None, 0.0
-            while not finished.wait(0.25):
-                if (entered := self._entered) is None:
-                    continue
-                seconds = time.monotonic() - entered
-                if seconds > 2 * PIECE_SECONDS and self._team.is_knocking(Channel.HALT):
-                    self._alarm.ring("another rank")
-                if seconds > (limit if entered == reported else self._team.patience):
-                    reported, limit = entered, 3 * seconds
-                    say(
-                        f"rank {self._team.rank} on {socket.gethostname()} has been inside "
-                        f"the model for {seconds:.0f} s without returning"
-                    )
-
-        thread = threading.Thread(target=watch, name="ptmpi-watch", daemon=True)
-        thread.start()
         try:
-            yield
-        finally:
-            finished.set()
-            thread.join()
+            with self.threads.for_model(), self._alarm.interruptible():
+                yield
+        except Stopped as reason:
+            if self._hang() and not self.has_begun and "SIGINT" not in self._alarm.signals:
+                raise ModelError(
+                    f"stopped by {reason} before the job began: {self._hang()}"
+                ) from None
+            raise
+
+    def _hang(self) -> str:
+        return self._supervisor.hang and f"rank {self._team.rank} {self._supervisor.hang}"

@@ -1,5 +1,6 @@
 """A job from start to end, as every rank goes through it."""
 
+import math
 from collections.abc import Collection
 from contextlib import ExitStack
 from dataclasses import replace
@@ -7,19 +8,21 @@ from functools import partial
 
 from ptmpi.engine import Sampler
 from ptmpi.model import Model
+from ptmpi.parallel.cores import pinning_warning
 from ptmpi.parallel.failure import on_rank_zero, together
 from ptmpi.parallel.signals import catching_signals
 from ptmpi.parallel.team import Team
-from ptmpi.parallel.threads import one_thread
 from ptmpi.session.caller import Caller
 from ptmpi.session.crew import Crew
 from ptmpi.session.ending import lead
 from ptmpi.session.leader import Leader
 from ptmpi.session.opening import open_job
+from ptmpi.session.options import Options
 from ptmpi.session.progress import Progress, name_ranks
 from ptmpi.session.request import Request
 from ptmpi.session.witness import choose_witness, confirm_witness
 from ptmpi.session.worker import Worker
+from ptmpi.storage.crash import crash_path, read_crash
 from ptmpi.storage.snapshot import Snapshot
 
 
@@ -27,27 +30,50 @@ def conduct(team: Team, model: Model, request: Request) -> Snapshot | None:
     """Run or resume a job. Rank 0 gets its last snapshot; an error is raised on every rank."""
     settings, options = request.settings, request.options
     progress = Progress(options.progress and team.rank == 0)
-    team.on_late = partial(_complain, team, progress)
+    complain = partial(_complain, team, progress)
+    if team.rank == 0:  # the others wait through its checks, which may be long
+        team.on_late = complain
+    if warning := pinning_warning(team):
+        progress.say(warning)
     with ExitStack() as cleanup:
         alarm = cleanup.enter_context(catching_signals())
-        caller = Caller(model, options.nan_is_zero, team, alarm)
-        cleanup.enter_context(caller.watched(progress.say))
-        caller.threads = cleanup.enter_context(one_thread())
+        together(team, alarm.check)
+        caller = together(team, lambda: Caller(model, options, team, alarm, cleanup))
+        if options.call_timeout is not None:
+            caller.isolate(options.call_timeout, progress.say)
 
         opening = on_rank_zero(team, lambda: open_job(caller, request, progress, cleanup))
         witness = together(team, lambda: choose_witness(opening, caller, team.size))
         seed, witness = team.share((opening.snapshot.job.seed if opening else 0, witness))
         together(team, lambda: confirm_witness(witness, caller))
         sampler = together(team, lambda: Sampler(model, replace(settings, seed=seed)))
-        cleanup.enter_context(one_thread())  # the first calls may have loaded more libraries
+        caller.threads.cover_new_libraries()  # the first calls may have loaded some
+        has_crashed = team.share(on_rank_zero(team, lambda: _recall_crash(options, progress)))
+        if has_crashed and model.vectorized and options.call_timeout is None:
+            caller.isolate(math.inf, progress.say)  # to find the point within the batch
 
         worker = Worker(team, sampler, caller, alarm)
         caller.take_tally()  # checks are no part of the run
+        caller.has_begun, team.on_late = True, complain
         if opening is None:
             return together(team, worker.serve)
         progress.note(f"seed {seed}, walkers {sampler.walkers}, ranks {team.size}")
-        crew = Crew(worker, options.layout)
-        return together(team, lambda: lead(Leader(opening, crew, options, progress)))
+        leader = Leader(opening, Crew(worker, options.layout), options, progress)
+
+        def complain_and_save(late: Collection[int], seconds: float) -> None:
+            complain(late, seconds)
+            leader.save_while_waiting()
+
+        team.on_late = complain_and_save
+        return together(team, lambda: lead(leader))
+
+
+def _recall_crash(options: Options, progress: Progress) -> bool:
+    if options.folder is None or not (crash := read_crash(options.folder)):
+        return False
+    progress.say(f"in the last try, {crash}")
+    crash_path(options.folder).unlink()
+    return True
 
 
 def _complain(team: Team, progress: Progress, late: Collection[int], seconds: float) -> None:

@@ -8,8 +8,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
+from ptmpi.errors import ModelError
 from ptmpi.parallel.failure import Failure
-from ptmpi.parallel.signals import Stopped
+from ptmpi.parallel.signals import Alarm, Stopped
 from ptmpi.parallel.team import Channel, Team
 from ptmpi.session.caller import Caller, Tally
 
@@ -56,11 +57,13 @@ class Delegates:
             use(reply.value)
 
     @contextmanager
-    def blaming(self) -> Iterator[None]:
-        """If this rank was stopped because another failed, raise that failure instead."""
+    def blaming(self, alarm: Alarm) -> Iterator[None]:
+        """Raise the first cause: a signal that broke the model, or another rank's failure."""
         try:
             yield
-        except Stopped:
+        except (Stopped, ModelError):
+            if alarm.signals:
+                alarm.check()
             self.collect()
             raise
 

@@ -2,8 +2,8 @@
 
 import math
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar
@@ -46,7 +46,23 @@ class Leader:
         self.stopwatch = Stopwatch(snapshot.outcome.effort)
         allowed = math.inf if options.max_time is None else options.max_time
         self._deadline = opening.began_at + allowed
-        self._has_mentioned_idle_ranks = False
+        self._has_mentioned_idle_ranks = self._is_saving = False
+        self._earlier = snapshot.outcome
+        self.failure = ""  # for the next save
+
+    @property
+    def has_gained(self) -> bool:
+        return self.keeper.snapshot.outcome.evaluations > self._earlier.evaluations
+
+    @property
+    def has_unsaved_work(self) -> bool:
+        done = self._glance().evaluations + self.journal.calls
+        return done > self.keeper.snapshot.outcome.evaluations
+
+    def save_while_waiting(self) -> None:
+        """A rank that is late may never answer, and may take this one with it."""
+        if self.keeper.folder is not None and self.has_unsaved_work and not self._is_saving:
+            self.save("running")
 
     def work(self) -> None:
         """Return when the run has converged or spent its budget, or raise `Stopped`."""
@@ -118,12 +134,13 @@ class Leader:
 
         with self.stopwatch.timing("tuning"):
             value = function(evaluate)
+        self.crew.worker.alarm.check()  # a signal may have spoilt a derived value
         self.journal = Journal()
         return value
 
     def _tend(self) -> None:
         self._check()
-        outcome = _with_journal(self._glance(), self.journal.calls_so_far)
+        outcome = self._with_counts(self._glance(), self.journal.calls_so_far)
         self.progress.update(outcome, self.settings.ess, self.settings.max_evaluations)
         if self.keeper.is_full():
             self.progress.say("the draws fill a third of memory: give an output folder to go on")
@@ -143,25 +160,42 @@ class Leader:
 
     def save(self, status: Status | None, curve_seconds: float | None = None) -> None:
         """Checkpoint. With no status, the run has ended and the verdict gives one."""
-        with self.stopwatch.timing("saving"):
-            outcome, provisional = self._report(thorough=status != "failed")
+        with self.stopwatch.timing("saving"), self._saving():
+            outcome, provisional = self._report(thorough=status not in ("failed", "stopped"))
             if status is None:
                 status = "converged" if outcome.converged else "unconverged"
             if status != "failed":
                 self.predictions.see(provisional)
                 self.predictions.refresh(outcome, curve_seconds)
-            outcome = replace(outcome, status=status, effort=self._effort())
+            outcome = replace(outcome, status=status, effort=self._effort(), failure=self.failure)
             self.keeper.save(
                 outcome, provisional, self.predictions.curves, self.run, self.journal.pack()
             )
 
+    @contextmanager
+    def _saving(self) -> Iterator[None]:
+        self._is_saving = True
+        try:
+            yield
+        finally:
+            self._is_saving = False
+
     def _report(self, thorough: bool) -> tuple[Outcome, Draws | None]:
         outcome, provisional = self._glance(), None
         if self.run is not None:
-            # The full report calls the model, which must not spoil the save after its own failure.
-            with suppress(*() if thorough else (Exception,)):
+            # The full report calls the model, which must not spoil the job's last save.
+            with suppress(*() if thorough else (Exception, Stopped)):
                 outcome, provisional = engine.report(self.sampler, self.run)
-        return _with_journal(outcome, self.journal.calls, self.journal.nans), provisional
+        return self._with_counts(outcome, self.journal.calls, self.journal.nans), provisional
+
+    def _with_counts(self, outcome: Outcome, calls: int, nans: int = 0) -> Outcome:
+        """Add what the engine has not seen: the journal's calls and NaNs, and the time-outs."""
+        return replace(
+            outcome,
+            evaluations=outcome.evaluations + calls,
+            nan_count=outcome.nan_count + nans,
+            timeout_count=self._earlier.timeout_count + self.crew.tally().timeouts,
+        )
 
     def _glance(self) -> Outcome:
         return Outcome("running", "anneal", 0) if self.run is None else engine.glance(self.run)
@@ -181,12 +215,6 @@ class Leader:
                 f"only {usable} of the {ranks} ranks have work, with {walkers} walkers and "
                 f"{rungs} rungs at present: {remedy}, or ask for fewer ranks"
             )
-
-
-def _with_journal(outcome: Outcome, calls: int, nans: int = 0) -> Outcome:
-    return replace(
-        outcome, evaluations=outcome.evaluations + calls, nan_count=outcome.nan_count + nans
-    )
 
 
 def _same(array: Floats) -> Floats:

@@ -45,7 +45,7 @@ def open_job(caller: Caller, request: Request, progress: Progress, cleanup: Exit
             report = check_model(model, nan_is_zero=caller.nan_is_zero, draws=6)
         caller.seconds_per_row = report.seconds_per_call or caller.seconds_per_row
     if path is None:
-        return Opening(began_at, None, _first_snapshot(model, request))
+        return Opening(began_at, None, first_snapshot(model, request))
 
     from ptmpi.storage.folder import Folder
     from ptmpi.storage.reading import read_newest
@@ -53,7 +53,7 @@ def open_job(caller: Caller, request: Request, progress: Progress, cleanup: Exit
     folder = Folder(path)
     cleanup.callback(folder.close)
     if not folder.holds_run:
-        snapshot = _first_snapshot(model, request)
+        snapshot = first_snapshot(model, request)
         folder.add_state({"snapshot": snapshot, "run": None, "journal": None})
         return Opening(began_at, folder, snapshot)
 
@@ -61,14 +61,14 @@ def open_job(caller: Caller, request: Request, progress: Progress, cleanup: Exit
     stored: Snapshot = saved["snapshot"]
     if request.seed_is_drawn:
         request = replace(request, settings=replace(request.settings, seed=stored.job.seed))
-    asked = _first_snapshot(model, request)
+    asked = first_snapshot(model, request)
     if difference := _difference(stored.identity, asked.identity):
         raise InputError(f"{path} holds a different job ({difference}): give a new output folder")
     progress.note(f"resuming {path} after {stored.outcome.evaluations:,} evaluations")
     return Opening(began_at, folder, replace(stored, job=asked.job), saved["run"], saved["journal"])
 
 
-def _first_snapshot(model: Model, request: Request) -> Snapshot:
+def first_snapshot(model: Model, request: Request) -> Snapshot:
     settings = request.settings
     job = Job(
         parameters=model.parameters,

@@ -16,14 +16,17 @@ class Options:
     checkpoint_every: float | None = None  # seconds; None lengthens the interval as the job ages
     layout: str = "auto"
     nan_is_zero: bool = False
+    call_timeout: float | None = None  # seconds, after which a call counts as zero likelihood
     progress: bool = True
 
     def __post_init__(self) -> None:
-        for name in ("max_time", "checkpoint_every"):
+        for name in ("max_time", "checkpoint_every", "call_timeout"):
             value = getattr(self, name)
             is_number = isinstance(value, Real) and not isinstance(value, bool)
             if value is not None and not (is_number and value >= 0):
                 raise InputError(f"{name} must be zero or more seconds, not {value!r}")
+        if self.call_timeout == 0:
+            raise InputError("call_timeout must be more than zero seconds, or none for no limit")
         if self.layout not in LAYOUTS:
             raise InputError(f"layout must be one of {', '.join(LAYOUTS)}, not {self.layout!r}")
         if self.nan_is_zero not in (True, False):
@@ -40,5 +43,6 @@ class Options:
 
     def describe(self) -> dict[str, float | None]:
         """Those that `resume` takes over from the saved job."""
-        interval = None if self.checkpoint_every is None else float(self.checkpoint_every)
-        return {"checkpoint_every": interval, "nan_is_zero": bool(self.nan_is_zero)}
+        times = {"checkpoint_every": self.checkpoint_every, "call_timeout": self.call_timeout}
+        seconds = {name: None if time is None else float(time) for name, time in times.items()}
+        return seconds | {"nan_is_zero": bool(self.nan_is_zero)}

@@ -69,4 +69,6 @@ def _describe(outcome: Outcome, ess: float | None, budget: int | None) -> str:
         parts.append(f"{len(outcome.modes)} modes")
     if outcome.nan_count:
         parts.append(f"{outcome.nan_count:,} NaN")
+    if outcome.timeout_count:
+        parts.append(f"{outcome.timeout_count:,} timed out")
     return f"{outcome.phase}: {', '.join(parts)}"

@@ -81,7 +81,7 @@ class Worker:
             if (order := pickle.loads(team.take(sender, Channel.ORDER))) is None:
                 return
             try:
-                with self.delegates.blaming():
+                with self.delegates.blaming(self.alarm):
                     value = self.carry_out(order, self._check)
             except BaseException as error:
                 value = None

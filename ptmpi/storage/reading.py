@@ -9,6 +9,7 @@ from typing import Any
 from ptmpi.errors import InputError, StorageError
 from ptmpi.record import Job, Record
 from ptmpi.storage import sealed
+from ptmpi.storage.crash import read_crash
 from ptmpi.storage.lock import is_abandoned
 from ptmpi.storage.snapshot import Snapshot, draws_path, state_numbers, state_path
 
@@ -18,6 +19,9 @@ Say = Callable[[str], None]
 def read_record(folder: Path, say: Say) -> Record:
     abandoned = is_abandoned(folder)  # asked first, lest the job end while we read
     snapshot: Snapshot = read_newest(folder, {}, say)["snapshot"]
+    if crash := read_crash(folder):
+        outcome = replace(snapshot.outcome, status="failed", failure=crash)
+        snapshot = replace(snapshot, outcome=outcome)
     if abandoned and snapshot.outcome.status == "running":
         snapshot = replace(snapshot, outcome=replace(snapshot.outcome, status="stopped"))
     return snapshot.record(folder)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from jobs import fingerprint
+from jobs import fingerprint, forget_signals
 
 import ptmpi
 from ptmpi.parallel.launch import connect
@@ -116,6 +116,7 @@ def test_stopped_again_and_again_and_resumed_on_other_ranks(team, unbroken, fold
         status, phase = on_ranks(team, count, stop_early)
         assert status == "stopped"
         phases.add(phase)
+        forget_signals()
     assert phases - {"sampling"}
     assert bits(team, 3, output=folder) == unbroken
 

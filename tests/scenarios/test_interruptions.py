@@ -9,7 +9,18 @@ import time
 import numpy as np
 import pytest
 import two_peaks
-from jobs import JOB, JOB_FLAGS, MODEL, command, fingerprint, finish, ptmpi, started, wait_for
+from jobs import (
+    JOB,
+    JOB_FLAGS,
+    MODEL,
+    command,
+    fingerprint,
+    finish,
+    forget_signals,
+    ptmpi,
+    started,
+    wait_for,
+)
 from scipy import stats
 
 import ptmpi as package
@@ -50,7 +61,10 @@ def test_two_signals_during_a_save(output, unbroken, monkeypatch):
 
     with monkeypatch.context() as patch:
         patch.setattr(sealed, "_measure", signalled)
-        assert sample(output, checkpoint_every=0).status == "stopped"
+        with pytest.raises(KeyboardInterrupt):
+            sample(output, checkpoint_every=0)
+    assert package.load(output).status == "stopped"
+    forget_signals()
     assert fingerprint(sample(output)) == unbroken
 
 
@@ -75,6 +89,7 @@ def test_a_slow_step_is_saved_call_by_call(output, unbroken, monkeypatch):
         patch.setattr("ptmpi.session.caller.Caller.rows_per_piece", lambda *arguments: 1)
         stopped = sample(output, two_peaks.model("SIGUSR1", after="14"))
     assert before < stopped.evaluations <= before + 14
+    forget_signals()
     assert fingerprint(sample(output)) == unbroken
 
 

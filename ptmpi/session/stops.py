@@ -1,0 +1,44 @@
+"""What follows a stop: for the script that called the job, and for the job script around it."""
+
+import os
+from dataclasses import dataclass
+
+from ptmpi.errors import ModelError
+from ptmpi.parallel.signals import Alarm
+from ptmpi.parallel.team import Team
+
+
+@dataclass
+class ProcessHistory:
+    signal: str = ""  # a SIGUSR1 or SIGTERM, which asks the whole script to end
+    has_gained: bool = False  # whether any of its jobs has added evaluations to a save
+
+
+history = ProcessHistory()
+
+
+def require_gain(reason: str, hang: str = "") -> None:
+    """Fail a stop that would only repeat itself, since job scripts requeue on status 75.
+
+    That is one with a stuck call, or the time limit of a job that SLURM has already requeued.
+    """
+    is_requeued = os.environ.get("SLURM_RESTART_COUNT", "0") != "0"
+    if hang and reason != "SIGINT":
+        raise ModelError(f"stopped by {reason} with nothing gained: {hang}")
+    if is_requeued and reason == "SIGUSR1" and not history.has_gained:
+        raise ModelError(
+            "the job used up its time with nothing gained, so another try would not help: give it "
+            "a longer time limit, or a shorter notice with --signal"
+        )
+
+
+def pass_on(team: Team, alarm: Alarm, to_script: bool) -> None:
+    """After the save, do on every rank what any rank's signals ask of the process."""
+    heard = team.gather((alarm.signals, alarm.exit))
+    signals = {name for names, _ in heard for name in names}
+    signals, ending = team.share((signals, next((end for _, end in heard if end), None)))
+    if to_script:
+        history.signal = min(signals - {"SIGINT"}, default=history.signal)
+        ending = ending or (KeyboardInterrupt() if "SIGINT" in signals else None)
+    if ending is not None:
+        raise ending
