@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from ptmpi.analysis.posterior import Posterior
-from ptmpi.report import export, plots
+from ptmpi.report import export
 from ptmpi.report.data import summary_data
-from ptmpi.report.markup import render_fragment
+from ptmpi.report.document import Section, render_html, render_text
 from ptmpi.report.page import write_report
-from ptmpi.report.sections import Section, summary_sections
-from ptmpi.report.text import render_text
+from ptmpi.report.plots import draws, fit, run
+from ptmpi.report.sections import summary_sections
 from ptmpi.report.verdict import further_reading
 
 
@@ -19,7 +19,7 @@ class Result(Posterior):
 
     def summary(self) -> str:
         """The verdict, the next step, intervals, modes and evidence, as text for a person."""
-        more = [Section("More", [further_reading(self)])] if self.scan.draws else []
+        more = [Section("More", [further_reading(self)])] if self.thinned.draws else []
         return render_text([*summary_sections(self), *more])
 
     def to_dict(self) -> dict[str, Any]:
@@ -38,13 +38,13 @@ class Result(Posterior):
         """Write the summary and the plots as one HTML page."""
         return write_report(self, Path(path).expanduser())
 
-    plot_corner = plots.corner
-    plot_marginals = plots.marginals
-    plot_trace = plots.trace
-    plot_fit = plots.fit
-    plot_ladder = plots.ladder
-    plot_history = plots.history
-    plot_time = plots.time_spent
+    plot_corner = draws.corner
+    plot_marginals = draws.marginals
+    plot_trace = draws.trace
+    plot_fit = fit.fit
+    plot_ladder = run.ladder
+    plot_history = run.history
+    plot_time = run.time_spent
 
     def __repr__(self) -> str:
         return (
@@ -56,4 +56,4 @@ class Result(Posterior):
         return self.summary()
 
     def _repr_html_(self) -> str:
-        return render_fragment(summary_sections(self))
+        return render_html(summary_sections(self))

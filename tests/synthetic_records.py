@@ -1,5 +1,7 @@
 """Records made from arrays with known answers, for the tests of analysis and report."""
 
+from itertools import permutations
+
 import numpy as np
 
 from ptmpi.record import (
@@ -110,6 +112,24 @@ def two_modes(**changes):
     points[..., 1] %= 2 * np.pi
     period = parameter("period", 1, 100, "loguniform(1, 100)", unit="d")
     return result_of(points, [period, angle()], mode=mode, **changes)
+
+
+def light_modes(**changes):
+    """One mode with every draw, and two that only importance sampling has weighed."""
+    modes = (
+        ModeWeight(0, 0.99975, 2e-5),
+        ModeWeight(5, 2.38e-4, 2e-5),
+        ModeWeight(3, 1.2e-5, 3e-7),
+    )
+    return result_of(normal_points(), modes=modes, **changes)
+
+
+def symmetric_modes(walkers=64, length=50):
+    """The 720 orderings of six centres, with a few draws in each."""
+    centres = 20.0 * np.array(list(permutations(range(6))))
+    mode = np.random.default_rng(1).integers(720, size=(walkers, length))
+    modes = tuple(ModeWeight(label, 1 / 720, 4e-5) for label in range(720))
+    return result_of(centres[mode] + normal_points(6, walkers, length), mode=mode, modes=modes)
 
 
 def annealing(**changes):

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from ptmpi.analysis.scan import Sample
+from ptmpi.analysis.thinning import Sample
 from ptmpi.arrays import Floats
 from ptmpi.record import Parameter
 
@@ -27,7 +27,7 @@ def is_log_uniform(parameter: Parameter) -> bool:
     return parameter.prior.startswith("loguniform(") and parameter.low > 0
 
 
-def reaches(distance: Floats) -> bool:
+def is_dense_at_bound(distance: Floats) -> bool:
     """Whether sorted distances from a bound still have much density at zero.
 
     A Gaussian passes when the bound is within about two standard deviations of its centre.
@@ -59,7 +59,7 @@ def prior_effect(
         return None
 
     def presses(distance: Floats, log_likelihood: Floats) -> bool:
-        if not np.isfinite(distance[0]) or not reaches(distance):
+        if not np.isfinite(distance[0]) or not is_dense_at_bound(distance):
             return False
         if not flat:
             return likelihood_rises(log_likelihood, ess)

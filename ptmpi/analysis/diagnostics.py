@@ -1,12 +1,20 @@
-"""The customary checks of MCMC chains. They inform the reader; the verdict does not use them."""
+"""The customary checks of MCMC chains. They inform the reader; the verdict does not use them.
+
+`chains` is one quantity's draws, shaped (walkers, n). A statistic is NaN where it is undefined.
+Rank normalisation, and the bulk and tail sizes, follow Vehtari et al. (2021), arXiv:1903.08008.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from ptmpi.analysis import chains
+import numpy as np
+
 from ptmpi.analysis.intervals import unwrap
 from ptmpi.arrays import Floats, Ints
 from ptmpi.record import Record
+
+SHORTEST = 4  # each half of a chain needs two draws for a variance
+TAILS = (0.05, 0.95)
 
 
 @dataclass(frozen=True)
@@ -30,15 +38,12 @@ def diagnose(record: Record, columns: Iterable[Floats], log_likelihood: Floats) 
     outcome = record.outcome
     length, classic, r_hat, bulk, tail = {}, {}, {}, {}, {}
     for parameter, column in zip(record.job.parameters, columns, strict=True):
-        name, values = (
-            parameter.name,
-            unwrap(column.copy(), parameter),
-        )  # a contiguous copy is faster
-        length[name] = chains.effective_length(values)
-        classic[name] = chains.gelman_rubin(values)
-        r_hat[name], bulk[name], tail[name] = chains.rank_statistics(values)
+        name, values = parameter.name, unwrap(np.ascontiguousarray(column), parameter)
+        length[name] = effective_length(values)
+        classic[name] = gelman_rubin(values)
+        r_hat[name], bulk[name], tail[name] = rank_statistics(values)
     return Diagnostics(
-        burn_in=chains.burn_in(log_likelihood),
+        burn_in=burn_in(log_likelihood),
         acceptance=outcome.acceptance,
         effective_length=length,
         gelman_rubin=classic,
@@ -49,3 +54,91 @@ def diagnose(record: Record, columns: Iterable[Floats], log_likelihood: Floats) 
         swap_rates=outcome.swap_rates,
         round_trips=outcome.round_trips,
     )
+
+
+def burn_in(log_likelihood: Floats) -> Ints:
+    """For each walker, the first draw that reaches the median likelihood of its chain."""
+    if not log_likelihood.size:
+        return np.empty(0, np.int64)
+    reached = log_likelihood >= np.median(log_likelihood, axis=1, keepdims=True)
+    return np.asarray(reached.argmax(axis=1), np.int64)
+
+
+def usable(chains: Floats) -> bool:
+    return chains.shape[1] >= SHORTEST and bool(np.isfinite(chains).all() and np.ptp(chains) > 0)
+
+
+def pooled_variance(chains: Floats) -> float:
+    """The variance within chains plus the variance of their means."""
+    between = chains.mean(axis=1).var(ddof=1) if len(chains) > 1 else 0
+    return float(chains.var(axis=1).mean() + between)
+
+
+def gelman_rubin(chains: Floats) -> float:
+    """The classic R-hat: the spread of all draws over the spread within a chain."""
+    if len(chains) < 2 or chains.shape[1] < 2 or not np.ptp(chains) > 0:
+        return np.nan
+    within = float(chains.var(axis=1, ddof=1).mean())
+    return float(np.sqrt(pooled_variance(chains) / within)) if within else np.inf
+
+
+def autocorrelation(chains: Floats) -> Floats:
+    """At each lag, over all chains. It stays high where the chains disagree with each other."""
+    length = chains.shape[1]
+    padded = 1 << (2 * length - 1).bit_length()  # a power of two is fast, and nothing wraps
+    spectrum = np.fft.rfft(chains - chains.mean(axis=1, keepdims=True), padded)
+    power = (spectrum.real**2 + spectrum.imag**2).mean(axis=0)
+    covariance = np.fft.irfft(power, padded)[:length] / length
+    within = covariance[0] * length / (length - 1)
+    correlation: Floats = 1 - (within - covariance) / pooled_variance(chains)
+    correlation[0] = 1
+    return correlation
+
+
+def effective_length(chains: Floats) -> float:
+    """All draws, divided by the first lag at which the autocorrelation is below 0.5."""
+    if not usable(chains):
+        return np.nan
+    below = np.flatnonzero(autocorrelation(chains) < 0.5)
+    return chains.size / int(below[0] if below.size else chains.shape[1])
+
+
+def effective_size(chains: Floats) -> float:
+    """All draws over the autocorrelation time, by Geyer's initial monotone sequence."""
+    if not np.ptp(chains):
+        return float(chains.size)
+    correlation = autocorrelation(chains)
+    count = max((len(correlation) - 1) // 2, 1)
+    pairs = correlation[: 2 * count].reshape(-1, 2).sum(axis=1)
+    last = int(np.append(np.flatnonzero(pairs <= 0), count - 1)[0])
+    remainder = correlation[2 * last] if pairs[last] >= 0 else max(correlation[2 * last], 0)
+    time = 2 * np.minimum.accumulate(pairs[:last]).sum() - 1 + remainder
+    return float(chains.size / max(time, 1 / np.log10(chains.size)))
+
+
+def halves(chains: Floats) -> Floats:
+    """Each chain as two, so that a drift shows as disagreement."""
+    half = chains.shape[1] // 2
+    return np.concatenate([chains[:, :half], chains[:, -half:]])
+
+
+def normal_scores(chains: Floats) -> Floats:
+    """Each draw replaced by the normal quantile of its rank; ties share their mean rank."""
+    from scipy.special import ndtri  # here, since a summary starts sooner without SciPy
+
+    _, which, ties = np.unique(chains, return_inverse=True, return_counts=True)
+    ranks = np.cumsum(ties) - (ties - 1) / 2
+    scores: Floats = ndtri((ranks - 3 / 8) / (chains.size + 1 / 4))[which].reshape(chains.shape)
+    return scores
+
+
+def rank_statistics(chains: Floats) -> tuple[float, float, float]:
+    """Rank-normalised split R-hat, bulk ESS and tail ESS."""
+    if not usable(chains):
+        return np.nan, np.nan, np.nan
+    split = halves(chains)
+    scores = normal_scores(split)
+    folded = normal_scores(np.abs(split - np.median(split)))
+    r_hat = float(np.fmax(gelman_rubin(scores), gelman_rubin(folded)))
+    tail = min(effective_size((split <= edge) * 1.0) for edge in np.quantile(chains, TAILS))
+    return r_hat, effective_size(scores), tail

@@ -8,7 +8,7 @@ import numpy as np
 from ptmpi.arrays import Floats
 from ptmpi.record import Parameter
 
-LEVELS = (0.5, 0.158655, 0.841345, 0.025, 0.975)  # the median, one sigma, and 95%
+LEVELS = np.array([0.5, 0.158655, 0.841345, 0.025, 0.975])  # the median, one sigma, and 95%
 EVEN = 0.08  # angles fill the circle evenly if their variance is this close to a uniform one
 
 
@@ -65,11 +65,11 @@ def interval(values: Floats, parameter: Parameter) -> Interval:
     values = np.sort(unwrap(values[np.isfinite(values)], parameter))
     if not values.size:
         return Interval(*[float("nan")] * 7)
-    median, low, high, low_95, high_95 = np.quantile(values, LEVELS).tolist()
-    scale = float(np.abs(values).max()) or 1.0  # squares of 1e200 would overflow
+    # As np.quantile, whose overhead would tell with hundreds of modes.
+    quantiles = np.interp(LEVELS * (values.size - 1), np.arange(values.size), values)
+    scale = max(-values[0], values[-1]) or 1.0  # squares of 1e200 would overflow
     scaled = values / scale
-    mean, std = float(scaled.mean()) * scale, float(scaled.std()) * scale
-    return Interval(median, low, high, low_95, high_95, mean, std)
+    return Interval(*map(float, (*quantiles, scaled.mean() * scale, scaled.std() * scale)))
 
 
 def intervals(values: Floats, parameters: Sequence[Parameter]) -> dict[str, Interval]:

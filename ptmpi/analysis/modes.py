@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ptmpi.analysis.intervals import Interval, intervals, nearest_turn
-from ptmpi.analysis.scan import Scan
+from ptmpi.analysis.thinning import Thinned
 from ptmpi.arrays import Floats
 from ptmpi.record import Parameter, Record
+
+FEWEST_TO_QUOTE = 20  # a mode with fewer draws has intervals that are mostly chance
 
 
 @dataclass(frozen=True)
@@ -16,30 +18,29 @@ class Mode:
     number: int  # from 1, heaviest first
     weight: float
     weight_error: float
+    draws: int  # of equal weight
     best_point: Floats | None  # (dim,), its draw of highest posterior density
     best_log_likelihood: float | None
     intervals: dict[str, Interval]
 
+    @property
+    def quotable(self) -> bool:
+        """Whether it has enough draws for a table or a plot of its own."""
+        return self.draws >= FEWEST_TO_QUOTE and bool(self.intervals)
 
-def describe_modes(record: Record, scan: Scan) -> tuple[Mode, ...]:
+
+def describe_modes(record: Record, thinned: Thinned) -> tuple[Mode, ...]:
     columns = record.job.parameters + record.job.derived
     modes = []
     for number, mode in enumerate(record.outcome.modes, start=1):
-        best = scan.best_by_mode.get(mode.label)
-        modes.append(
-            Mode(
-                number,
-                mode.weight,
-                mode.error,
-                best.point if best else None,
-                best.log_likelihood if best else None,
-                intervals(scan.by_mode[mode.label].values, columns),
-            )
-        )
+        draws, best = int(thinned.counts[number]), thinned.best[number]
+        point, log_likelihood = (best[:-1], float(best[-1])) if draws else (None, None)
+        own = intervals(thinned.by_mode[number].values, columns)
+        modes.append(Mode(number, mode.weight, mode.error, draws, point, log_likelihood, own))
     return tuple(modes)
 
 
-def telling_parameters(parameters: Sequence[Parameter], modes: Sequence[Mode]) -> list[str]:
+def separating_parameters(parameters: Sequence[Parameter], modes: Sequence[Mode]) -> list[str]:
     """Names of the parameters in which some modes' 68% intervals do not overlap, clearest first."""
     gaps = {}
     for parameter in parameters:

@@ -10,11 +10,11 @@ from ptmpi.analysis.bounds import PriorEffect, prior_effects
 from ptmpi.analysis.diagnostics import Diagnostics, diagnose
 from ptmpi.analysis.intervals import Interval, intervals
 from ptmpi.analysis.modes import Mode, describe_modes
-from ptmpi.analysis.scan import Scan, scan
+from ptmpi.analysis.thinning import Thinned, number_modes, thin
 from ptmpi.arrays import Floats, Ints
 from ptmpi.record import Record
 
-NOTABLE_WEIGHT = 0.02  # lighter modes are listed, but raise no notices of their own
+NOTABLE_WEIGHT = 0.02  # lighter modes are listed, but hardly move the overall figures
 
 
 class Posterior:
@@ -70,14 +70,7 @@ class Posterior:
     @cached_property
     def mode_numbers(self) -> Ints:
         """The `number` of each sample's mode; 0 if it is in none that is listed."""
-        return self.number_modes(self._joined("mode").ravel())
-
-    def number_modes(self, labels: Floats | Ints) -> Ints:
-        """Turn the labels of `Draws.mode` into numbers by weight."""
-        numbers = np.zeros(labels.shape, np.int64)
-        for number, mode in enumerate(self.record.outcome.modes, start=1):
-            numbers[labels == mode.label] = number
-        return numbers
+        return number_modes(self._joined("mode").ravel(), self.record.outcome.modes)
 
     def weighted(self) -> tuple[Floats, Floats]:
         """Every point that the reweighting can use, (m, dim), and weights that sum to one."""
@@ -95,31 +88,38 @@ class Posterior:
         return diagnose(self.record, self.chains.transpose(2, 0, 1), log_likelihood)
 
     @cached_property
-    def scan(self) -> Scan:
-        return scan(self.record)
+    def thinned(self) -> Thinned:
+        """A sample of bounded size, from which the summary and the plots are made."""
+        return thin(self.record)
 
     @cached_property
     def intervals(self) -> dict[str, Interval]:
         """Median and intervals of each free and derived parameter, over all modes."""
-        return intervals(self.scan.sample.values, self.columns)
+        return intervals(self.thinned.sample.values, self.columns)
 
     @cached_property
     def modes(self) -> tuple[Mode, ...]:
         """The separate peaks, heaviest first."""
-        return describe_modes(self.record, self.scan)
+        return describe_modes(self.record, self.thinned)
 
     @cached_property
     def prior_effects(self) -> list[PriorEffect]:
         """Parameters that press on a bound or fill their prior, overall or in a notable mode."""
-        parameters, modes = self.record.job.parameters, self.record.outcome.modes
         if self.record.outcome.phase != "sampling":
             return []
-        overall = prior_effects(self.scan.sample, parameters, self.ess)
-        effects = list(overall)
-        for number, mode in enumerate(modes, start=1):
-            if len(modes) > 1 and mode.weight >= NOTABLE_WEIGHT:
-                own = prior_effects(
-                    self.scan.by_mode[mode.label], parameters, self.ess * mode.weight
-                )
-                effects += [replace(each, mode=number) for each in own if each not in overall]
-        return effects
+        parameters, thinned = self.record.job.parameters, self.thinned
+        overall = prior_effects(thinned.sample, parameters, self.ess)
+        return overall + [
+            replace(effect, mode=mode.number)
+            for mode in self.notable_modes
+            for effect in prior_effects(
+                thinned.by_mode[mode.number], parameters, self.ess * mode.weight
+            )
+            if effect not in overall
+        ]
+
+    @property
+    def notable_modes(self) -> list[Mode]:
+        """The modes that deserve notices and plots of their own: none if one has every draw."""
+        notable = [mode for mode in self.modes if mode.weight >= NOTABLE_WEIGHT and mode.quotable]
+        return [mode for mode in notable if mode.draws < self.thinned.draws]

@@ -2,16 +2,14 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 from ptmpi.analysis.posterior import Posterior
 from ptmpi.errors import InputError
 from ptmpi.report.data import strict
-from ptmpi.report.markup import render_fragment
+from ptmpi.report.document import Section, Table, render_html, render_text
 from ptmpi.report.numbers import plus_minus
-from ptmpi.report.sections import Section, Table
-from ptmpi.report.text import render_text
 from ptmpi.report.verdict import headline, why_no_evidence
 
 # Kass and Raftery's (1995) grades, by the natural log of the Bayes factor.
@@ -19,7 +17,7 @@ GRADES = ((5, "very strong"), (3, "strong"), (1, "positive"), (0, "slight"))
 
 
 @dataclass(frozen=True)
-class Standing:
+class ComparedRun:
     """One run against the run of highest evidence."""
 
     name: str
@@ -33,11 +31,11 @@ class Standing:
 
 @dataclass(frozen=True)
 class Comparison:
-    runs: tuple[Standing, ...]  # highest evidence first
+    runs: tuple[ComparedRun, ...]  # highest evidence first
     notices: tuple[str, ...]
 
     def to_dict(self) -> dict[str, Any]:
-        return dict(strict(asdict(self)))
+        return dict(strict(self))
 
     def sections(self) -> list[Section]:
         best = self.runs[0]
@@ -56,17 +54,17 @@ class Comparison:
             f"Natural logs, with one standard error, against {best.name}. The runs must share "
             "their data and their likelihood's constants. Probabilities take equal prior odds."
         )
-        table = Section("Evidences", [terms], Table(head, rows, "<>>><"))
-        return [table, Section("Notices", self.notices)] if self.notices else [table]
+        table = Table(head, rows, "<>>><")
+        return [Section("Evidences", [terms], table), Section("Notices", self.notices)]
 
     def __str__(self) -> str:
         return render_text(self.sections())
 
     def _repr_html_(self) -> str:
-        return render_fragment(self.sections())
+        return render_html(self.sections())
 
 
-def grade(run: Standing, best: Standing) -> str:
+def grade(run: ComparedRun, best: ComparedRun) -> str:
     if not (run.converged and best.converged):
         return "unknown: not converged"
     if not -run.log_bayes_factor > 2 * run.log_bayes_factor_error:
@@ -85,7 +83,7 @@ def compare(results: Mapping[str, Posterior] | Iterable[Posterior]) -> Compariso
             absent.append(f"{name} has no evidence. {why_no_evidence(result)}")
             continue
         evidences[name] = (result.log_evidence, math.nan if error is None else error)
-        doubt = f"{headline(result)}, so its evidence may be far off." * (not result.converged)
+        doubt = "" if result.converged else f"{headline(result)}, so its evidence may be far off."
         remarks = filter(None, (doubt, result.record.outcome.approximation, note))
         notices += [f"{name}: {remark}" for remark in remarks]
     if not evidences or (absent and len(evidences) < 2):
@@ -94,7 +92,7 @@ def compare(results: Mapping[str, Posterior] | Iterable[Posterior]) -> Compariso
     best, (top, top_error) = ranked[0]
     total = sum(math.exp(value - top) for value, _ in evidences.values())
     runs = [
-        Standing(
+        ComparedRun(
             name,
             results[name].converged,
             log_evidence=value,

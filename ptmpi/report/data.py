@@ -2,10 +2,9 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import is_dataclass
 from typing import Any
 
-from ptmpi.analysis.intervals import Interval
 from ptmpi.analysis.posterior import Posterior
 from ptmpi.arrays import Floats
 from ptmpi.report import verdict
@@ -13,13 +12,15 @@ from ptmpi.report import verdict
 
 def strict(value: Any) -> Any:
     """A copy made of JSON's own types. JSON has no NaN or infinity, so those become None."""
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else None
+    if is_dataclass(value):
+        return strict(vars(value))
     if isinstance(value, Mapping):
         return {key: strict(each) for key, each in value.items()}
     if isinstance(value, list | tuple):
         return [strict(each) for each in value]
-    if hasattr(value, "tolist"):
-        return strict(value.tolist())
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+    return strict(value.tolist()) if hasattr(value, "tolist") else value
 
 
 def summary_data(result: Posterior) -> dict[str, Any]:
@@ -36,7 +37,7 @@ def summary_data(result: Posterior) -> dict[str, Any]:
         "next_step": verdict.next_step(result),
         "notices": verdict.notices(result),
         "evaluations": result.evaluations,
-        "draws": result.scan.draws,
+        "draws": result.thinned.draws,
         "ess": result.ess,
         "r_hat": outcome.r_hat,
         "nan_count": outcome.nan_count,
@@ -47,13 +48,14 @@ def summary_data(result: Posterior) -> dict[str, Any]:
         "log_evidence_error": result.log_evidence_error,
         "evidence_note": job.evidence_note,
         "names": result.names,
-        "parameters": parameter_data(result, result.intervals),
+        "parameters": parameter_data(result),
         "fixed": result.fixed,
-        "best_fit": best and asdict(best) | {"point": by_name(best.point)},
-        "modes": [asdict(mode) | {"best_point": by_name(mode.best_point)} for mode in result.modes],
-        "prior_effects": [asdict(effect) for effect in result.prior_effects],
-        "checks": [asdict(check) for check in result.checks],
-        "time": asdict(outcome.effort),
+        "best_fit": best and vars(best) | {"point": by_name(best.point)},
+        "modes": [vars(mode) | {"best_point": by_name(mode.best_point)} for mode in result.modes],
+        "prior_effects": result.prior_effects,
+        "checks": result.checks,
+        "events": outcome.events,
+        "time": outcome.effort,
         "seed": result.seed,
         "settings": job.settings,
         "versions": job.versions,
@@ -61,10 +63,10 @@ def summary_data(result: Posterior) -> dict[str, Any]:
     return dict(strict(data))
 
 
-def parameter_data(result: Posterior, intervals: dict[str, Interval]) -> dict[str, Any]:
+def parameter_data(result: Posterior) -> dict[str, Any]:
     return {
         each.name: {
-            **(asdict(intervals[each.name]) if intervals else {}),
+            **(vars(result.intervals[each.name]) if result.intervals else {}),
             "unit": each.unit,
             "prior": each.prior,
             "periodic": each.periodic,

@@ -12,26 +12,13 @@ import numpy as np
 from ptmpi.analysis.posterior import Posterior
 from ptmpi.arrays import Floats
 from ptmpi.errors import InputError
-from ptmpi.record import Parameter
-from ptmpi.report.files import Writer, text_writer, write_files
-from ptmpi.report.latex import interval_table
+from ptmpi.report.document import printable
+from ptmpi.report.files import Content, write_files
+from ptmpi.report.latex import getdist_label, interval_table
 from ptmpi.report.optional import require
-from ptmpi.report.text import printable
 from ptmpi.report.verdict import headline, verdict
 
 ROWS_AT_ONCE = 4096
-# In a GetDist label, which is mathematics, # starts a comment and ! stands for a backslash.
-# Matplotlib, which sets the labels, has no symbols for the last three.
-GETDIST_SPECIAL = {each: f"\\{each}" for each in "$%_{} "} | {
-    "\\": r"\backslash ",
-    "^": r"\wedge ",
-    "~": r"\sim ",
-    "#": r"\sharp ",
-    "!": r"\ ",
-    '"': "''",
-    "`": "'",
-    "&": r"\ and\ ",
-}
 
 
 def export(result: Posterior, path: Path) -> list[Path]:
@@ -39,17 +26,17 @@ def export(result: Posterior, path: Path) -> list[Path]:
     if path.suffix not in (".nc", ".csv", ".txt", ".tex"):
         raise InputError(f"Cannot tell the format of {path}: end it with .nc, .csv, .txt or .tex")
     require_draws(result)
-    writers: dict[Path, Writer]
+    contents: dict[Path, Content]
     if path.suffix == ".nc":
         require("h5netcdf")
-        writers = {path: partial(data_tree(result).to_netcdf, engine="h5netcdf")}
+        contents = {path: partial(data_tree(result).to_netcdf, engine="h5netcdf")}
     elif path.suffix == ".csv":
-        writers = {path: partial(write_csv, result)}
+        contents = {path: partial(write_csv, result)}
     elif path.suffix == ".txt":
-        writers = getdist_writers(result, path)
+        contents = getdist_files(result, path)
     else:
-        writers = {path: text_writer(interval_table(result))}
-    return write_files(result.record.job, writers)
+        contents = {path: interval_table(result)}
+    return write_files(result.record.job, contents)
 
 
 def require_draws(result: Posterior) -> None:
@@ -100,7 +87,7 @@ def write_csv(result: Posterior, path: Path) -> None:
     write_rows([*value_columns(result), *extras.values()], ",", path)
 
 
-def getdist_writers(result: Posterior, path: Path) -> dict[Path, Writer]:
+def getdist_files(result: Posterior, path: Path) -> dict[Path, Content]:
     names = allowed_names((each.name for each in result.columns), r"[\s*?]")
     labels, ranges = "", ""
     for name, each in zip(names, result.columns, strict=True):
@@ -112,18 +99,9 @@ def getdist_writers(result: Posterior, path: Path) -> dict[Path, Writer]:
     columns = [np.ones(len(result.samples)), minus_log_posterior, *value_columns(result)]
     return {
         path: partial(write_rows, columns, " "),
-        path.with_suffix(".paramnames"): text_writer(labels),
-        path.with_suffix(".ranges"): text_writer(ranges),
+        path.with_suffix(".paramnames"): labels,
+        path.with_suffix(".ranges"): ranges,
     }
-
-
-def getdist_label(parameter: Parameter) -> str:
-    def upright(text: str) -> str:
-        return rf"\mathrm{{{text.translate(str.maketrans(GETDIST_SPECIAL))}}}" if text else ""
-
-    label = printable(parameter.label)
-    pieces = [label] if parameter.label == parameter.name else re.split(r"\$([^$]+)\$", label)
-    return "".join(piece if index % 2 else upright(piece) for index, piece in enumerate(pieces))
 
 
 def data_tree(result: Posterior) -> Any:

@@ -1,4 +1,4 @@
-"""A LaTeX table of intervals that needs no package."""
+"""LaTeX: a table of intervals that needs no package, and labels for GetDist."""
 
 import re
 import unicodedata
@@ -6,9 +6,9 @@ import unicodedata
 from ptmpi.analysis.intervals import Interval
 from ptmpi.analysis.posterior import Posterior
 from ptmpi.record import Parameter
-from ptmpi.report.numbers import median_and_arms, plus_minus
-from ptmpi.report.text import printable
-from ptmpi.report.verdict import headline
+from ptmpi.report.document import printable
+from ptmpi.report.numbers import median_and_arms, plus_minus, weight_with_error
+from ptmpi.report.verdict import headline, is_trusted
 
 MOST_MODES = 4  # columns that fit a page
 SPECIAL = {each: f"\\{each}" for each in "#$%&_{}"} | {
@@ -25,40 +25,21 @@ SPECIAL = {each: f"\\{each}" for each in "#$%&_{}"} | {
     "\N{CIRCLED DOT OPERATOR}": r"$\odot$",
     "\N{CIRCLED PLUS}": r"$\oplus$",
 }
-GREEK = [
-    "alpha",
-    "beta",
-    "gamma",
-    "delta",
-    "epsilon",
-    "zeta",
-    "eta",
-    "theta",
-    "iota",
-    "kappa",
-    "lambda",
-    "mu",
-    "nu",
-    "xi",
-]
-GREEK += ["pi", "rho", "sigma", "tau", "upsilon", "phi", "chi", "psi", "omega"]
-GREEK += [
-    "Gamma",
-    "Delta",
-    "Theta",
-    "Lambda",
-    "Xi",
-    "Pi",
-    "Sigma",
-    "Upsilon",
-    "Phi",
-    "Psi",
-    "Omega",
-]
-for command in GREEK:  # pdfLaTeX has these letters in mathematics only
-    case = "CAPITAL" if command.istitle() else "SMALL"
-    spelling = command.upper().replace("LAMBDA", "LAMDA")
-    SPECIAL[unicodedata.lookup(f"GREEK {case} LETTER {spelling}")] = f"$\\{command}$"
+for letter in "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ":  # pdfLaTeX has these in mathematics only
+    command = unicodedata.name(letter).split()[-1].replace("LAMDA", "LAMBDA")
+    SPECIAL[letter] = f"$\\{command.title() if letter.isupper() else command.lower()}$"
+# In a GetDist label, which is mathematics, # starts a comment and ! stands for a backslash.
+# Matplotlib, which sets the labels, has no symbols for the last three.
+GETDIST_SPECIAL = {each: f"\\{each}" for each in "$%_{} "} | {
+    "\\": r"\backslash ",
+    "^": r"\wedge ",
+    "~": r"\sim ",
+    "#": r"\sharp ",
+    "!": r"\ ",
+    '"': "''",
+    "`": "'",
+    "&": r"\ and\ ",
+}
 
 
 def escape(text: str) -> str:
@@ -68,20 +49,37 @@ def escape(text: str) -> str:
             return f"\\{script}{{{escape(unicodedata.normalize('NFKC', each))}}}"
         return SPECIAL.get(each, each)
 
-    return "".join(map(character, unicodedata.normalize("NFC", printable(text))))
+    return "".join(map(character, unicodedata.normalize("NFC", text)))
 
 
-def escape_outside_math(text: str) -> str:
-    """A label or unit may hold mathematics between dollar signs."""
-    pieces = re.split(r"(\$[^$]+\$)", text)
-    return "".join(piece if index % 2 else escape(piece) for index, piece in enumerate(pieces))
+def split_math(text: str) -> list[str]:
+    """Plain text at even places, and at odd ones the mathematics from between dollar signs."""
+    return re.split(r"\$([^$]+)\$", printable(text))
+
+
+def split_label(parameter: Parameter) -> list[str]:
+    """A label may hold mathematics, but a name that stands in for one is plain text."""
+    return (
+        [printable(parameter.name)]
+        if parameter.label == parameter.name
+        else split_math(parameter.label)
+    )
+
+
+def getdist_label(parameter: Parameter) -> str:
+    def upright(text: str) -> str:
+        return rf"\mathrm{{{text.translate(str.maketrans(GETDIST_SPECIAL))}}}" if text else ""
+
+    return "".join(p if i % 2 else upright(p) for i, p in enumerate(split_label(parameter)))
 
 
 def row_label(parameter: Parameter) -> str:
-    named = parameter.label == parameter.name
-    label = escape(parameter.name) if named else escape_outside_math(parameter.label)
-    unit = f" ({escape_outside_math(parameter.unit)})" if parameter.unit else ""
-    return f"{{{label}{unit}}}"  # braces keep a leading [ or * from the row break before it
+    def joined(pieces: list[str]) -> str:
+        return "".join(f"${p}$" if i % 2 else escape(p) for i, p in enumerate(pieces))
+
+    unit = f" ({joined(split_math(parameter.unit))})" if parameter.unit else ""
+    # Braces keep a leading [ or * from the row break before it.
+    return f"{{{joined(split_label(parameter))}{unit}}}"
 
 
 def mathematics(text: str) -> str:
@@ -96,21 +94,24 @@ def cell(interval: Interval) -> str:
 
 def interval_table(result: Posterior) -> str:
     """Medians with 68% intervals. Each mode gets a column: a median across modes misleads."""
-    modes = [mode for mode in result.modes if mode.intervals][:MOST_MODES]
-    several = len(result.modes) > 1 and bool(modes)
-    columns = [mode.intervals for mode in modes] if several else [result.intervals]
-    head = [f"Mode {mode.number}" for mode in modes] if several else ["Median and 68\\% interval"]
-    rows = [[row_label(p), *(cell(each[p.name]) for each in columns)] for p in result.columns]
-    if several:
-        weights = (mathematics(plus_minus(mode.weight, mode.weight_error)) for mode in modes)
-        rows.insert(0, ["Weight", *weights])
+    modes = result.modes[:MOST_MODES] if len(result.modes) > 1 else ()
     footer = []
     if result.log_evidence is not None:
         evidence = plus_minus(result.log_evidence, result.log_evidence_error)
         footer.append(rf"$\ln Z$ = {mathematics(evidence)}")
-    if several and len(modes) < len(result.modes):
-        footer.append(f"The heaviest {len(modes)} of {len(result.modes)} modes")
-    if headline(result) != "Converged":
+    if any(mode.quotable for mode in modes):
+        head = [f"Mode {mode.number}" for mode in modes]
+        rows = [["Weight", *(mathematics(weight_with_error(mode)) for mode in modes)]]
+        columns = [mode.intervals if mode.quotable else {} for mode in modes]
+        if len(modes) < len(result.modes):
+            footer.append(f"The heaviest {len(modes)} of {len(result.modes)} modes")
+    else:
+        head, rows, columns = ["Median and 68\\% interval"], [], [result.intervals]
+        if modes:
+            footer.append(f"Over all {len(result.modes)} modes")
+    for p in result.columns:
+        rows.append([row_label(p), *(cell(each[p.name]) if each else "--" for each in columns)])
+    if not is_trusted(result):
         footer.append(headline(result))
     lines = [
         r"\begingroup\renewcommand{\arraystretch}{1.4}",

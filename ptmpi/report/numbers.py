@@ -3,6 +3,7 @@
 import math
 
 from ptmpi.analysis.intervals import Interval
+from ptmpi.analysis.modes import Mode
 
 
 def rounded(value: float, error: float) -> str:
@@ -30,6 +31,16 @@ def plus_minus(value: float, error: float | None) -> str:
     if error == 0:
         return f"{value:.10g}"
     return f"{rounded(value, error)} +/- {rounded(error, error)}"
+
+
+def weight_with_error(mode: Mode) -> str:
+    """A weight keeps its leading digits, even where its error is larger or unknown."""
+    if 0 < mode.weight_error <= mode.weight:
+        return plus_minus(mode.weight, mode.weight_error)
+    error = (
+        f" +/- {mode.weight_error:.2g}" if math.isfinite(mode.weight_error) else " (error unknown)"
+    )
+    return f"{mode.weight:.3g}{error}"
 
 
 def precision(interval: Interval) -> float:

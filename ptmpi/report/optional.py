@@ -6,20 +6,14 @@ from typing import Any
 
 from ptmpi.errors import InputError
 
-EXTRAS = {
-    "matplotlib": "report",
-    "corner": "report",
-    "arviz": "arviz",
-    "xarray": "arviz",
-    "h5netcdf": "arviz",
-}
+EXTRAS = {"matplotlib": "report", "arviz": "arviz", "xarray": "arviz", "h5netcdf": "arviz"}
 
 
 def require(module: str) -> Any:
     """Import `module`, or say what to install."""
     try:
         with warnings.catch_warnings():
-            # ArviZ, which corner also imports, announces its next major version on import.
+            # ArviZ announces its next major version on import.
             warnings.simplefilter("ignore", FutureWarning)
             return import_module(module)
     except ModuleNotFoundError as error:

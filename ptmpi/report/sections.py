@@ -1,151 +1,143 @@
-"""What the summary says, as paragraphs and tables that text and HTML both render."""
-
-from collections.abc import Sequence
-from dataclasses import dataclass
+"""The sections of the summary, which the text, a notebook and the report all show."""
 
 from ptmpi.analysis.intervals import Interval, nearest_turn
-from ptmpi.analysis.modes import telling_parameters
+from ptmpi.analysis.modes import separating_parameters
 from ptmpi.analysis.posterior import NOTABLE_WEIGHT, Posterior
-from ptmpi.record import BestFit, Check, Effort, Parameter
+from ptmpi.arrays import Floats
+from ptmpi.record import Effort
 from ptmpi.report import verdict
-from ptmpi.report.numbers import counted, duration, median_and_arms, plus_minus, precision, rounded
+from ptmpi.report.document import Section, Table
+from ptmpi.report.numbers import (
+    counted,
+    duration,
+    median_and_arms,
+    plus_minus,
+    precision,
+    rounded,
+    weight_with_error,
+)
 
-MOST_MODE_TABLES = 6
+MOST_MODE_ROWS, MOST_MODE_TABLES = 25, 6  # more would bury the rest of the summary
 ACTIVITIES = ("likelihood", "stepping", "waiting", "tuning", "saving")
 
 
-@dataclass(frozen=True)
-class Table:
-    head: tuple[str, ...]
-    rows: Sequence[tuple[str, ...]]
-    align: str  # "<" or ">" for each column
-
-
-@dataclass(frozen=True)
-class Section:
-    title: str
-    paragraphs: Sequence[str] = ()
-    table: Table | None = None
-
-    def __bool__(self) -> bool:
-        return bool(self.paragraphs or self.table)
-
-
 def summary_sections(result: Posterior) -> list[Section]:
-    effort = result.record.outcome.effort
-    grounds = [check_section(result.checks), time_section(effort)]
-    return [verdict_section(result), *finding_sections(result), *filter(None, grounds)]
-
-
-def verdict_section(result: Posterior) -> Section:
-    next_step = f"Next: {verdict.next_step(result)}"
-    paragraphs = [verdict.verdict(result), *verdict.failures(result), next_step]
-    return Section(verdict.headline(result), paragraphs)
+    return [
+        *finding_sections(result),
+        check_section(result),
+        time_section(result.record.outcome.effort),
+    ]
 
 
 def finding_sections(result: Posterior) -> list[Section]:
-    """What the run says of the posterior, without the sections that would be empty."""
-    notices = Section("Notices", verdict.notices(result))
-    sections = [
-        notices,
+    """The verdict, and what the run says of the posterior."""
+    opening = [
+        verdict.verdict(result),
+        *verdict.failures(result),
+        f"Next: {verdict.next_step(result)}",
+    ]
+    return [
+        Section(
+            verdict.headline(result),
+            opening,
+            kind="good" if verdict.is_trusted(result) else "doubtful",
+        ),
+        Section("Notices", verdict.notices(result), kind="notices"),
         parameter_section(result),
         *mode_sections(result),
         evidence_section(result),
     ]
-    return list(filter(None, sections))
 
 
-def interval_table(
-    columns: Sequence[Parameter], intervals: dict[str, Interval], best: Sequence[float]
-) -> Table | None:
-    """`best` covers the free parameters, which come first, or is empty."""
-    if not intervals:
-        return None
+def interval_table(result: Posterior, intervals: dict[str, Interval], best: Floats | None) -> Table:
     rows = []
-    for column, parameter in enumerate(columns):
-        interval = intervals[parameter.name]
+    for column, parameter in enumerate(result.columns):
+        interval, derived = intervals[parameter.name], column >= len(result.names)
         error = precision(interval)
         median, down, up = median_and_arms(interval)
         wide = f"{rounded(interval.low_95, error)} to {rounded(interval.high_95, error)}"
         top = ""
-        if column < len(best):
-            top = rounded(nearest_turn(best[column], interval.median, parameter), error)
-        kind = "circular" if parameter.periodic else "derived" if not parameter.prior else ""
+        if best is not None and not derived:
+            top = rounded(nearest_turn(float(best[column]), interval.median, parameter), error)
+        kind = "circular" if parameter.periodic else "derived" if derived else ""
         note = ", ".join(filter(None, (parameter.unit, kind)))
         rows.append((parameter.name, median, f"-{down} +{up}", wide, top, note))
     return Table(("parameter", "median", "68%", "95% interval", "best fit", ""), rows, "<>>>><")
 
 
 def parameter_section(result: Posterior) -> Section:
-    if result.best_fit and not result.intervals:
-        return best_point_section(result, result.best_fit)
-    paragraphs = []
-    several = len(result.modes) > 1
-    if several and result.intervals and 1 - result.modes[0].weight >= NOTABLE_WEIGHT:
+    best, modes = result.best_fit, result.modes
+    if best and not result.intervals:
+        parameters = zip(result.record.job.parameters, best.point, strict=True)
+        rows = [(each.name, f"{value:.10g}", each.unit) for each, value in parameters]
+        height = f"Its log-likelihood is {best.log_likelihood:z.2f}."
+        return Section("Best point found", [height], Table(("parameter", "value", ""), rows, "<><"))
+    paragraphs, table = [], None
+    if result.intervals:
+        table = interval_table(result, result.intervals, best.point if best else None)
+    if table and len(modes) > 1 and 1 - modes[0].weight >= NOTABLE_WEIGHT:
         paragraphs.append(
-            f"These figures mix {len(result.modes)} separate modes. A median taken across modes "
+            f"These figures mix {len(modes)} separate modes. A median taken across modes "
             "may describe no solution at all: quote each mode's own, with its weight."
         )
     if result.fixed:
         values = ", ".join(f"{name} = {value:.10g}" for name, value in result.fixed.items())
         paragraphs.append(f"Fixed: {values}.")
-    best = result.best_fit.point.tolist() if result.best_fit else []
-    title = "Parameters, over all modes" if several else "Parameters"
-    return Section(title, paragraphs, interval_table(result.columns, result.intervals, best))
-
-
-def best_point_section(result: Posterior, best: BestFit) -> Section:
-    parameters = zip(result.record.job.parameters, best.point, strict=True)
-    rows = [(each.name, f"{value:.10g}", each.unit) for each, value in parameters]
-    height = f"Its log-likelihood is {best.log_likelihood:z.2f}."
-    return Section("Best point found", [height], Table(("parameter", "value", ""), rows, "<><"))
+    title = "Parameters, over all modes" if len(modes) > 1 else "Parameters"
+    return Section(title, paragraphs, table, "main")
 
 
 def mode_sections(result: Posterior) -> list[Section]:
-    modes = result.modes
-    if len(modes) < 2:
+    """A table of the modes, then the intervals of the heaviest."""
+    listed, others = result.modes[:MOST_MODE_ROWS], result.modes[MOST_MODE_ROWS:]
+    if len(listed) < 2:
         return []
-    shown = [mode for mode in modes if mode.intervals][:MOST_MODE_TABLES]
-    apart = telling_parameters(result.record.job.parameters, shown)[:3]
+    apart = separating_parameters(result.record.job.parameters, listed)[:3]
+    head = ("mode", "weight", "draws", "best log-likelihood", *apart)
     rows = [
         (
             str(mode.number),
-            plus_minus(mode.weight, mode.weight_error),
+            weight_with_error(mode),
+            f"{mode.draws:,}",
             "no draws" if mode.best_log_likelihood is None else f"{mode.best_log_likelihood:z.2f}",
             *(median_and_arms(mode.intervals[name])[0] if mode.intervals else "" for name in apart),
         )
-        for mode in modes
+        for mode in listed
     ]
-    head = ("mode", "weight", "best log-likelihood", *apart)
+    # A mode that has every draw would only repeat the table of parameters.
+    in_full = [m for m in listed if m.quotable and m.draws < result.thinned.draws][
+        :MOST_MODE_TABLES
+    ]
     paragraphs = []
-    if sum(bool(mode.intervals) for mode in modes) > len(shown):
-        paragraphs.append(
-            f"The heaviest {len(shown)} follow in full; the JSON summary has them all."
-        )
+    if others:
+        weight = sum(mode.weight for mode in others)
+        paragraphs.append(f"Not listed: {len(others):,} more, of total weight {weight:.3g}.")
+    if others or len(in_full) == MOST_MODE_TABLES < len(listed):
+        paragraphs.append("The JSON summary has every mode in full.")
     sections = [Section("Modes", paragraphs, Table(head, rows, "<" + ">" * (len(head) - 1)))]
-    for mode in shown:
-        best = [] if mode.best_point is None else mode.best_point.tolist()
-        title = f"Mode {mode.number}, weight {plus_minus(mode.weight, mode.weight_error)}"
-        sections.append(Section(title, table=interval_table(result.columns, mode.intervals, best)))
+    for mode in in_full:
+        table = interval_table(result, mode.intervals, mode.best_point)
+        sections.append(
+            Section(f"Mode {mode.number}, weight {weight_with_error(mode)}", (), table, "mode")
+        )
     return sections
 
 
 def evidence_section(result: Posterior) -> Section:
-    note = result.record.job.evidence_note
     if result.log_evidence is None:
         return Section("Evidence", [verdict.why_no_evidence(result)])
     figure = plus_minus(result.log_evidence, result.log_evidence_error)
-    doubt = (
-        "" if result.converged else " The run has not converged, so the true error may be larger."
-    )
-    paragraphs = [f"log Z = {figure} (natural log, one standard error).{doubt}", note]
-    return Section("Evidence", list(filter(None, paragraphs)))
+    text = f"log Z = {figure} (natural log, one standard error)."
+    if not result.converged:
+        text += " The run has not converged, so the true error may be larger."
+    note = result.record.job.evidence_note
+    return Section("Evidence", [text, note] if note else [text])
 
 
-def check_section(checks: Sequence[Check]) -> Section:
+def check_section(result: Posterior) -> Section:
     states = {True: "passed", False: "FAILED", None: "not made"}
-    rows = [(check.name, states[check.passed], check.finding) for check in checks]
-    return Section("Checks", table=Table(("check", "", "finding"), rows, "<<<") if rows else None)
+    rows = [(check.name, states[check.passed], check.finding) for check in result.checks]
+    return Section("Checks", table=Table(("check", "", "finding"), rows, "<<<"))
 
 
 def time_shares(effort: Effort) -> dict[str, float]:

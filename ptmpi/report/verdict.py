@@ -16,6 +16,11 @@ def is_search(result: Posterior) -> bool:
     return "schedule" in result.record.job.settings
 
 
+def is_trusted(result: Posterior) -> bool:
+    """Whether the run's figures can be quoted with no caveat."""
+    return result.converged and not result.record.outcome.approximation
+
+
 def headline(result: Posterior) -> str:
     if is_search(result) and result.status in ("converged", "unconverged"):
         return "Search finished" if result.converged else "Search not finished"
@@ -40,7 +45,7 @@ def verdict(result: Posterior) -> str:
     }.get(result.status, f"The job ended after {spent}.")
     if outcome.phase == "anneal":
         beta = f" (beta = {outcome.history[-1].beta:.2g})" if outcome.history else ""
-        return f"{ending} The anneal had not ended{beta}, so there are no draws."
+        return f"{ending} Tempered SMC had not reached the posterior{beta}, so there are no draws."
     if outcome.phase == "warm-up":
         return f"{ending} The warm-up had not ended: the figures show only where the walkers were."
     if outcome.converged:
@@ -79,8 +84,7 @@ def next_step(result: Posterior) -> str:
             return f"To continue, {resume}."
         return "Nothing was written: sample again, with `output` set so that the run can resume."
     advice = (re.split(r"(?<=\.) ", each.advice) for each in result.checks if each.passed is False)
-    # Checks share advice, and the closing sentence covers the budget.
-    sentences = dict.fromkeys(s for s in chain.from_iterable(advice) if s and "budget" not in s)
+    sentences = dict.fromkeys(filter(None, chain.from_iterable(advice)))  # checks share advice
     budget = "--max-evaluations" if by_command else "max_evaluations"
     return " ".join([*sentences, f"To go on, {resume} with a higher {budget}."])
 
@@ -125,7 +129,7 @@ def notices(result: Posterior) -> list[str]:
     ]
     if free:
         found.append(f"The data hardly constrain {', '.join(free)}: the interval is the prior's.")
-    undefined = ~np.isfinite(result.scan.sample.values)
+    undefined = ~np.isfinite(result.thinned.sample.values)
     for parameter, column in zip(result.columns, undefined.T, strict=True):
         if column.any():
             found.append(

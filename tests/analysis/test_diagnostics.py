@@ -3,7 +3,7 @@ import pytest
 from scipy.signal import lfilter
 from synthetic_records import angle, normal_points, result_of
 
-from ptmpi.analysis import chains
+from ptmpi.analysis import diagnostics
 from ptmpi.report.optional import require
 
 
@@ -45,18 +45,18 @@ def test_agreement_with_arviz(case):
 
 def test_sizes_of_chains_with_a_known_autocorrelation():
     x = autoregressive(0.82, 16, 10_000)
-    assert chains.effective_length(x) == x.size / 4  # 0.82 ** 3 = 0.55, 0.82 ** 4 = 0.45
-    assert chains.effective_size(x) == pytest.approx(x.size * 0.18 / 1.82, rel=0.1)
+    assert diagnostics.effective_length(x) == x.size / 4  # 0.82 ** 3 = 0.55, 0.82 ** 4 = 0.45
+    assert diagnostics.effective_size(x) == pytest.approx(x.size * 0.18 / 1.82, rel=0.1)
 
 
 def test_chains_that_never_meet_count_once_each():
     x = autoregressive(0) + 100 * np.arange(8)[:, None]
-    assert chains.effective_length(x) == 8
-    assert chains.gelman_rubin(x) > 100
+    assert diagnostics.effective_length(x) == 8
+    assert diagnostics.gelman_rubin(x) > 100
 
 
 def test_split_r_hat_of_healthy_short_chains_is_one_plus_walkers_over_ess():
-    r_hat, bulk, _ = chains.rank_statistics(autoregressive(0.9, 64, 600))
+    r_hat, bulk, _ = diagnostics.rank_statistics(autoregressive(0.9, 64, 600))
     assert r_hat - 1 == pytest.approx(64 / bulk, rel=0.3)
 
 

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from synthetic_records import annealing, normal_points, result_of, two_modes
 
-from ptmpi.analysis import scan
+from ptmpi.analysis import thinning
 from ptmpi.record import Check, ModeWeight
 from ptmpi.result import Result
 
@@ -77,27 +77,30 @@ def test_a_mode_without_draws_keeps_its_weight():
 @given(st.integers(1, 6), st.integers(1, 300), st.integers(1, 20), st.integers(1, 200))
 def test_thinning_is_even_across_rounds(walkers, length, rounds, limit):
     points = normal_points(1, walkers, length)
-    thinner, start = scan.Thinner(1, limit), 0
-    for draws in result_of(points, rounds=rounds).record.read_draws():
-        thinner.add(draws, start)
+    groups = np.digitize(points[..., 0], [0, 1.5])
+    thinner, start = thinning.Thinner(1, [limit] * 3), 0
+    for draws in result_of(points, mode=groups, rounds=rounds).record.read_draws():
+        thinner.add(draws, draws.mode, draws.mode, start)
         start += draws.mode.shape[1]
-    sample = thinner.sample()
-    np.testing.assert_array_equal(sample.values.ravel(), points[:, :: sample.stride, 0].T.ravel())
-    assert min(points.size, limit / 2) <= len(sample.values) <= max(limit, walkers)
+    for group, sample in enumerate(thinner.samples()):
+        expected = points[:, :: sample.stride, 0].T[group == groups[:, :: sample.stride].T]
+        np.testing.assert_array_equal(sample.values.ravel(), expected)
+        assert len(expected) <= max(limit, walkers)
+        assert sample.stride == 1 or np.sum(groups[:, :: sample.stride // 2] == group) > limit
 
 
 def test_a_light_mode_is_not_thinned_away(monkeypatch):
-    monkeypatch.setattr(scan, "MOST_VALUES", 0)
-    monkeypatch.setattr(scan, "FEWEST_DRAWS", 100)
+    monkeypatch.setattr(thinning, "MOST_VALUES", 0)
+    monkeypatch.setattr(thinning, "FEWEST_DRAWS", 100)
     points = normal_points()
     mode = (points[..., 0] > 2.5) * 1
-    found = result_of(points, mode=mode).scan
+    found = result_of(points, mode=mode).thinned
     assert len(found.sample.values) <= 100
-    assert len(found.by_mode[1].values) == mode.sum()
+    assert len(found.by_mode[2].values) == mode.sum()
 
 
 def test_summary_memory_does_not_grow_with_the_run(monkeypatch):
-    monkeypatch.setattr(scan, "MOST_VALUES", 0)
+    monkeypatch.setattr(thinning, "MOST_VALUES", 0)
     record = result_of(normal_points(4, 64, 100), rounds=1).record
     (draws,) = record.read_draws()
 

@@ -159,7 +159,7 @@ def test_a_full_disk_leaves_the_earlier_export(tmp_path, monkeypatch):
 
 
 def test_a_run_without_draws_is_not_exported(tmp_path):
-    with pytest.raises(InputError, match=r"no draws.*anneal had not ended"):
+    with pytest.raises(InputError, match=r"no draws.*SMC had not reached"):
         annealing().export(tmp_path / "draws.csv")
 
 
@@ -168,7 +168,11 @@ def test_a_run_without_draws_is_not_exported(tmp_path):
     [
         ("arviz", "arviz", lambda result, _: result.to_arviz()),
         ("h5netcdf", "arviz", lambda result, folder: result.export(folder / "draws.nc")),
-        ("corner", "report", lambda result, folder: result.report(folder / "report.html")),
+        (
+            "matplotlib.pyplot",
+            "report",
+            lambda result, folder: result.report(folder / "report.html"),
+        ),
         ("matplotlib.pyplot", "report", lambda result, _: result.plot_trace()),
     ],
 )

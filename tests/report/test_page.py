@@ -12,7 +12,7 @@ from synthetic_records import (
 )
 
 from ptmpi.errors import InputError
-from ptmpi.record import Check, Curve
+from ptmpi.record import Check, Curve, Event
 from ptmpi.report.optional import require
 from ptmpi.report.plots.view import notable_names
 
@@ -139,3 +139,28 @@ def test_the_fit_shows_the_band_and_scaled_residuals():
 def test_a_plot_that_cannot_be_made_says_why(plot, cause):
     with pytest.raises(InputError, match=cause):
         plot()
+
+
+def test_contours_hold_their_shares_of_a_correlated_gaussian():
+    points = normal_points(2, 16, 2000) @ [[1, 0.6], [0, 0.8]]
+    (contours,) = result_of(points).plot_corner().axes[1].collections
+    shares = [path.contains_points(points.reshape(-1, 2)).mean() for path in contours.get_paths()]
+    assert shares == pytest.approx([0.95, 0.68], abs=0.025)
+
+
+def test_long_ticks_leave_the_corner_s_labels_on_the_page():
+    figure = result_of(-2459000.5 + 1e-5 * normal_points(3)).plot_corner()
+    assert min(figure.get_tightbbox().min) >= 0
+
+
+def test_changes_of_phase_are_listed(tmp_path):
+    events = (
+        Event(9000, "warm-up", "Beta reached 1."),
+        Event(21_500, "sampling", "<b> is steady."),
+    )
+    result = annealing(events=events)
+    texts = report(result, tmp_path).texts
+    assert texts[texts.index("21,500") :][:3] == ["21,500", "sampling", "<b> is steady."]
+    first = {"evaluations": 9000, "phase": "warm-up", "reason": "Beta reached 1."}
+    assert result.to_dict()["events"][0] == first
+    assert "Phases" not in report(annealing(), tmp_path).texts

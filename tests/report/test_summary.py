@@ -88,7 +88,7 @@ def test_an_evidence_is_promised_only_while_one_may_come():
 def test_several_modes_are_tabled_with_a_warning():
     text = words(two_modes())
     assert "may describe no solution" in text
-    assert "mode weight best log-likelihood period 1 0.693 +/- 0.010" in text
+    assert "mode weight draws best log-likelihood period 1 0.693 +/- 0.010" in text
     assert "period 5.00000 -0.00097 +0.00103" in text
     assert "no solution" not in words(result_of(normal_points()))
 

@@ -1,18 +1,15 @@
 """Plots of the draws, coloured by mode. They use the summary's thinned sample."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any
 
 import numpy as np
 
 from ptmpi.analysis.posterior import Posterior
 from ptmpi.arrays import Floats
 from ptmpi.report.optional import require
-from ptmpi.report.plots.canvas import INK, WIDTH, grid, mode_colour
+from ptmpi.report.plots.canvas import INK, WIDTH, Figure, grid, mode_colour, new_figure, set_style
 from ptmpi.report.plots.view import Column, View, view
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 MOST_IN_CORNER, MOST_MARGINALS, MOST_TRACES = 8, 60, 8
 MOST_DOTS = 2000  # for each mode in a corner panel
@@ -22,44 +19,48 @@ TRACE_DOTS = 12_000
 
 def corner(
     result: Posterior, names: Sequence[str] | None = None, mode: int | None = None
-) -> "Figure":
+) -> Figure:
     """Histograms, and pairs with 68% and 95% contours. `mode` shows that mode alone, enlarged."""
     shown = view(result, names, MOST_IN_CORNER, mode)
     count = len(shown.columns)
+    if count == 1:
+        return marginals(result, names, mode)
     side = min(2.2 + 1.5 * count, 1.4 * max(count, 8))
-    figure, axes = grid(count, count, (side, side) if count > 1 else (6.0, 3.4))
-    for (row, place), axis in np.ndenumerate(axes):
-        x, y = shown.columns[place], shown.columns[row]
-        if place > row:
-            axis.remove()
-            continue
-        if place == row:
-            draw_histogram(axis, x, shown)
-        else:
-            draw_pair(axis, x, y, shown)
-        label_edges(axis, x, y, bottom=row == count - 1, left=place == 0 and row > 0)
-        axis.tick_params(axis="x", labelrotation=45 if count > 2 else 0)
+    # Margins come from the ticks' lengths: a layout engine would take most of the drawing time.
+    digits = max(len(text) for column in shown.columns for text in ticks(column).values())
+    margin, far = (0.4 + 0.08 * digits) / side, 1 - 0.15 / side
+    figure = new_figure((side, side), layout="none")
+    cells = figure.add_gridspec(
+        count, count, left=margin, bottom=margin, right=far, top=far, wspace=0.08, hspace=0.08
+    )
+    for row, y in enumerate(shown.columns):
+        for place, x in enumerate(shown.columns[: row + 1]):
+            axis = figure.add_subplot(cells[row, place], xticks=[], yticks=[])
+            set_style(axis)
+            if place == row:
+                draw_histogram(axis, x, shown)
+            else:
+                draw_pair(axis, x, y, shown)
+            if row == count - 1:
+                label_axis(axis.xaxis, x, rotation=45 if count > 2 else 0)
+            if place == 0 and row > 0:
+                label_axis(axis.yaxis, y)
     figure.align_labels()
-    add_legend(figure, result, shown, "upper right" if count > 1 else "outside right upper")
+    add_legend(figure, result, shown, "upper right", columns=1)
     return figure
 
 
-def label_edges(axis: Any, x: Column, y: Column, *, bottom: bool, left: bool) -> None:
-    """Only the outer panels carry ticks, which are most of the cost of drawing."""
-    for side, column, outer in ((axis.xaxis, x, bottom), (axis.yaxis, y, left)):
-        if outer:
-            label_axis(side, column)
-        else:
-            side.set_ticks([])
-
-
-def label_axis(side: Any, column: Column, ticks: int = 4) -> None:
-    """Ticks in full digits: a shared offset such as +4.23 is easily missed."""
-    locator = require("matplotlib.ticker").MaxNLocator(ticks)
+def ticks(column: Column, intervals: int = 4) -> dict[float, str]:
+    """Places and their texts, in full digits: a shared offset such as +4.23 is easily missed."""
     low, high = column.limits
-    places = [tick for tick in locator.tick_values(low, high) if low <= tick <= high]
+    places = require("matplotlib.ticker").MaxNLocator(intervals).tick_values(low, high)
     digits = int(np.ceil(np.log10(max(abs(low), abs(high)) / (high - low)))) + 3
-    side.set_ticks(places, [f"{tick:.{max(digits, 5)}g}" for tick in places])
+    return {tick: f"{tick:.{max(digits, 5)}g}" for tick in places if low <= tick <= high}
+
+
+def label_axis(side: Any, column: Column, intervals: int = 4, rotation: int = 0) -> None:
+    texts = ticks(column, intervals)
+    side.set_ticks(list(texts), list(texts.values()), rotation=rotation)
     side.set_label_text(column.label, fontsize=9, usetex=False)
 
 
@@ -98,73 +99,67 @@ def can_contour(values: Floats, column: Column) -> bool:
 
 
 def draw_contours(axis: Any, x: Floats, y: Floats, columns: Sequence[Column], colour: str) -> None:
-    extent = [
-        (max(values.min(), column.limits[0]), min(values.max(), column.limits[1]))
-        for values, column in zip((x, y), columns, strict=True)
-    ]
-    require("corner").hist2d(
-        x,
-        y,
-        ax=axis,
-        range=extent,
-        bins=int(np.clip(len(x) ** (1 / 3), 16, 40)),
-        smooth=0.7,
-        levels=(0.68, 0.95),
-        color=colour,
-        plot_datapoints=False,
-        plot_density=False,
-        no_fill_contours=True,
-        quiet=True,
-        contour_kwargs={"linewidths": 1.1},
-    )
+    """The smallest regions that hold 68% and 95% of a lightly smoothed histogram."""
+    from scipy.ndimage import gaussian_filter  # here, since a summary starts sooner without SciPy
+
+    extent = [np.clip([v.min(), v.max()], *c.limits) for v, c in zip((x, y), columns, strict=True)]
+    counts, *edges = np.histogram2d(x, y, int(np.clip(len(x) ** (1 / 3), 16, 40)), extent)
+    density = gaussian_filter(counts, sigma=0.7)
+    levels = np.quantile(density, [0.05, 0.32], weights=density, method="inverted_cdf")
+    centres = [(each[1:] + each[:-1]) / 2 for each in edges]
+    axis.contour(*centres, density.T, np.unique(levels), colors=colour, linewidths=1.1)
 
 
-def add_legend(figure: "Figure", result: Posterior, shown: View, place: str) -> None:
+def add_legend(
+    figure: Figure,
+    result: Posterior,
+    shown: View,
+    place: Any = "outside upper center",
+    columns: int = 4,
+) -> None:
     if len(result.modes) < 2:
         return
     patch = require("matplotlib.patches").Patch
-    labels = {0: "other draws"}
-    labels |= {
-        mode.number: f"mode {mode.number}: {100 * mode.weight:.3g}%" for mode in result.modes
-    }
-    handles = [patch(color=mode_colour(number), label=labels[number]) for number in shown.groups]
-    columns = 4 if "center" in place else 1
-    figure.legend(handles=handles, loc=cast(Any, place), frameon=False, fontsize=9, ncols=columns)
+    handles = [
+        patch(
+            color=mode_colour(n),
+            label=f"mode {n}: {100 * result.modes[n - 1].weight:.3g}%" if n else "other draws",
+        )
+        for n in shown.groups
+    ]
+    figure.legend(handles=handles, loc=place, frameon=False, fontsize=9, ncols=columns)
 
 
 def marginals(
     result: Posterior, names: Sequence[str] | None = None, mode: int | None = None
-) -> "Figure":
+) -> Figure:
     """A histogram for each parameter."""
     shown = view(result, names, MOST_MARGINALS, mode)
     across = min(len(shown.columns), 5)
     rows = -(-len(shown.columns) // across)
-    figure, axes = grid(rows, across, (min(WIDTH, 3.0 * across), 0.6 + 1.25 * rows))
+    figure, axes = grid(rows, across, (min(WIDTH, 3.0 + 3.0 * across), 1.4 + 1.25 * rows))
     for axis, column in zip(axes.flat, shown.columns, strict=False):
         draw_histogram(axis, column, shown)
-        label_axis(axis.xaxis, column, ticks=3)
+        label_axis(axis.xaxis, column, intervals=3)
     for axis in axes.flat[len(shown.columns) :]:
         axis.remove()
-    add_legend(figure, result, shown, "outside upper center")
+    add_legend(figure, result, shown)
     return figure
 
 
-def trace(result: Posterior, names: Sequence[str] | None = None) -> "Figure":
+def trace(result: Posterior, names: Sequence[str] | None = None) -> Figure:
     """Every walker's draws in order, with a line through the first walker's."""
-    shown, scan = view(result, names, MOST_TRACES), result.scan
-    likelihood = Column("log-likelihood", scan.sample.log_likelihood, (0, 0))
+    shown, thinned = view(result, names, MOST_TRACES), result.thinned
+    likelihood = Column("log-likelihood", thinned.sample.log_likelihood, (0, 0))
     columns = [*shown.columns, likelihood]
-    every = len(shown.modes) // TRACE_DOTS + 1
-    groups = {n: scan.as_chains(inside)[:, ::every] for n, inside in shown.groups.items()}
+    every = len(thinned.sample.mode) // TRACE_DOTS + 1
+    groups = {n: thinned.as_chains(inside)[:, ::every] for n, inside in shown.groups.items()}
     # Each walker is shifted by part of a step, so that its dots do not hide another's.
-    step, walker = (
-        np.arange(scan.as_chains(shown.modes)[:, ::every].shape[1]),
-        np.arange(scan.walkers),
-    )
-    steps: Floats = (step + walker[:, None] / scan.walkers) * every * scan.sample.stride
+    walker, step = np.indices(thinned.as_chains(thinned.sample.mode)[:, ::every].shape)
+    steps = (step + walker / thinned.walkers) * every * thinned.sample.stride
     figure, axes = grid(len(columns), 1, (WIDTH, 0.9 + 1.15 * len(columns)), sharex=True)
     for axis, column in zip(axes.flat, columns, strict=True):
-        values = scan.as_chains(column.values)[:, ::every]
+        values = thinned.as_chains(column.values)[:, ::every]
         for number, inside in groups.items():
             colour = mode_colour(number)
             axis.plot(steps[inside], values[inside], "o", ms=2, mew=0, color=colour, alpha=0.45)
@@ -174,5 +169,5 @@ def trace(result: Posterior, names: Sequence[str] | None = None) -> "Figure":
         axis.set_ylabel(column.label, fontsize=9, usetex=False)
     axes[-1, 0].set_xlabel("draw of each walker", fontsize=9)
     figure.align_ylabels()
-    add_legend(figure, result, shown, "outside upper center")
+    add_legend(figure, result, shown)
     return figure

@@ -1,23 +1,20 @@
 """The data beside the model's predictions."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ptmpi.analysis.posterior import Posterior
 from ptmpi.errors import InputError
 from ptmpi.record import Curve
-from ptmpi.report.plots.canvas import GREY, INK, PALETTE, WIDTH, grid, literal, typeset
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from ptmpi.report.plots.canvas import GREY, INK, PALETTE, WIDTH, Figure, grid, literal, typeset
 
 BAND = "#d55e00"
 MARKERS = "os^Dv"
 SERIES_COLOURS = (INK, *PALETTE[:4], PALETTE[5])
 
 
-def fit(result: Posterior) -> "Figure":
+def fit(result: Posterior) -> Figure:
     """Each curve's data, the 68% and 95% bands of its predictions, and the best fit's residuals."""
     curves = result.record.curves
     if not curves:

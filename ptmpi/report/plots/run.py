@@ -1,7 +1,7 @@
 """Plots of how the run went: its ladder, its history and its time."""
 
 from itertools import groupby
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -9,17 +9,14 @@ from ptmpi.analysis.posterior import Posterior
 from ptmpi.errors import InputError
 from ptmpi.record import Milestone
 from ptmpi.report.numbers import counted, duration
-from ptmpi.report.plots.canvas import PALETTE, WIDTH, grid
+from ptmpi.report.plots.canvas import PALETTE, WIDTH, Figure, grid
 from ptmpi.report.sections import time_shares
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-PHASE_COLOURS = {"anneal": "#fbe3c3", "warm-up": "#e6e6e6"}
+SHADED_PHASES = {"anneal": ("tempered SMC", "#fbe3c3"), "warm-up": ("warm-up", "#e6e6e6")}
 LINE: dict[str, Any] = {"marker": "o", "ms": 3, "linewidth": 1, "color": PALETTE[0]}
 
 
-def ladder(result: Posterior) -> "Figure":
+def ladder(result: Posterior) -> Figure:
     """Each rung's beta, and the swap rate between neighbours."""
     outcome = result.record.outcome
     if not outcome.betas:
@@ -39,7 +36,7 @@ def ladder(result: Posterior) -> "Figure":
     return figure
 
 
-def history(result: Posterior) -> "Figure":
+def history(result: Posterior) -> Figure:
     """Progress by evaluations, the dynamic temperature, and the latest reweighting's passes."""
     outcome = result.record.outcome
     rounds = outcome.history
@@ -74,8 +71,9 @@ def shade_phases(axis: Any, rounds: tuple[Milestone, ...]) -> dict[str, Any]:
     spans: dict[str, Any] = {}
     for phase, group in groupby(rounds, lambda each: each.phase):
         end = list(group)[-1].evaluations
-        if phase in PHASE_COLOURS:
-            spans[phase] = axis.axvspan(start, end, color=PHASE_COLOURS[phase], linewidth=0)
+        if phase in SHADED_PHASES:
+            label, colour = SHADED_PHASES[phase]
+            spans[label] = axis.axvspan(start, end, color=colour, linewidth=0)
         start = end
     return spans
 
@@ -92,7 +90,7 @@ def draw_recursion(axis: Any, changes: tuple[float, ...]) -> None:
     axis.locator_params(axis="x", integer=True)
 
 
-def time_spent(result: Posterior) -> "Figure":
+def time_spent(result: Posterior) -> Figure:
     """Each activity's share of the time, summed over ranks."""
     effort = result.record.outcome.effort
     shares = time_shares(effort)

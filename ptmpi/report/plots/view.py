@@ -2,16 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from ptmpi.analysis.bounds import is_log_uniform
 from ptmpi.analysis.intervals import unwrap
-from ptmpi.analysis.modes import telling_parameters
+from ptmpi.analysis.modes import separating_parameters
 from ptmpi.analysis.posterior import Posterior
-from ptmpi.analysis.scan import Sample
-from ptmpi.arrays import Bools, Floats, Ints
+from ptmpi.arrays import Bools, Floats
 from ptmpi.errors import InputError
 from ptmpi.record import Parameter
 from ptmpi.report.plots.canvas import PALETTE, axis_label
@@ -29,55 +27,45 @@ class Column:
 @dataclass(frozen=True)
 class View:
     columns: list[Column]
-    modes: Ints  # each draw's mode number
-
-    @cached_property
-    def groups(self) -> dict[int, Bools]:
-        """The draws of each colour. Modes past the palette join the unlisted draws, as 0."""
-        crowded = self.modes.max() > self.modes.min()
-        numbers = np.where(crowded & (self.modes > len(PALETTE)), 0, self.modes)
-        present = sorted(np.unique(numbers).tolist(), key=lambda number: number == 0)
-        return {number: numbers == number for number in present}
+    groups: dict[int, Bools]  # the draws of each colour, by mode number; 0 has all the others
 
 
 def view(
     result: Posterior, names: Sequence[str] | None, most: int, mode: int | None = None
 ) -> View:
     """The thinned draws of `names`, or of up to `most` parameters, in all modes or in one."""
-    sample = pick_sample(result, mode)
+    if mode is not None and not 1 <= mode <= len(result.modes):
+        raise InputError(
+            f"There is no mode {mode}: this run's are numbered 1 to {len(result.modes)}"
+        )
+    sample = result.thinned.sample if mode is None else result.thinned.by_mode[mode]
+    if not len(sample.values):
+        raise InputError("There are no draws to plot" + (f" in mode {mode}" if mode else ""))
     known = [each.name for each in result.columns]
     names = [names] if isinstance(names, str) else list(names or notable_names(result, most))
     if unknown := [name for name in names if name not in known]:
         raise InputError(f"This run has no parameter {unknown[0]!r}. It has: {', '.join(known)}")
     # Until the warm-up ends no modes are listed, and all draws are shown as one.
-    modes = result.number_modes(sample.mode) if result.modes else np.ones_like(sample.mode)
+    numbers = sample.mode if result.modes else np.ones_like(sample.mode)
+    if np.ptp(numbers):
+        numbers = np.where(numbers > len(PALETTE), 0, numbers)
+    groups = {n: numbers == n for n in sorted(np.unique(numbers).tolist(), key=lambda n: n == 0)}
     indices = map(known.index, names)
-    return View([column(sample.values[:, i], result.columns[i], modes) for i in indices], modes)
-
-
-def pick_sample(result: Posterior, mode: int | None) -> Sample:
-    sample, modes = result.scan.sample, result.record.outcome.modes
-    if mode is not None:
-        if not 1 <= mode <= len(modes):
-            raise InputError(f"There is no mode {mode}: this run's are numbered 1 to {len(modes)}")
-        sample = result.scan.by_mode[modes[mode - 1].label]
-    if not len(sample.values):
-        raise InputError("There are no draws to plot")
-    return sample
+    return View([column(sample.values[:, i], result.columns[i], groups) for i in indices], groups)
 
 
 def notable_names(result: Posterior, most: int) -> list[str]:
-    """All names if they fit. Else those that part modes, press on a bound, or correlate most."""
+    """All names if they fit, else those that separate modes, press on a bound or correlate."""
     known = [each.name for each in result.columns]
     if len(known) <= most:
         return known
     parameters = result.record.job.parameters
-    values = result.scan.sample.values[:, : len(parameters)]
+    values = result.thinned.sample.values[:, : len(parameters)]
     ranks = values[:: len(values) // 4000 + 1].argsort(axis=0).argsort(axis=0)
     correlation = np.abs(np.atleast_2d(np.corrcoef(ranks.T))) if len(ranks) > 1 else np.eye(1)
     np.fill_diagonal(correlation, 0)
     wanted = [
-        *telling_parameters(parameters, result.modes)[: most // 2],
+        *separating_parameters(parameters, result.modes)[: most // 2],
         *[each.name for each in result.prior_effects if each.bound is not None][: most // 4],
         *(known[index] for index in np.argsort(-correlation.max(axis=0), kind="stable")),
         *known,
@@ -85,18 +73,15 @@ def notable_names(result: Posterior, most: int) -> list[str]:
     return sorted(list(dict.fromkeys(wanted))[:most], key=known.index)
 
 
-def column(values: Floats, parameter: Parameter, modes: Ints) -> Column:
+def column(values: Floats, parameter: Parameter, groups: dict[int, Bools]) -> Column:
     label = axis_label(parameter)
     values = np.where(np.isfinite(values), unwrap(values, parameter), np.nan)
     bounds = np.array([-np.inf, np.inf] if parameter.periodic else [parameter.low, parameter.high])
     if is_log_uniform(parameter) and values.max() > 100 * values.min():
         label, values, bounds = f"log10 {label}", np.log10(values), np.log10(bounds)
-    # Far tails are left out, but each mode is shown however light it is.
-    finite = ~np.isnan(values)
-    ends = [
-        np.quantile(values[finite & (modes == number)], [0.002, 0.998])
-        for number in np.unique(modes[finite])
-    ]
+    # Far tails are left out, but each colour is shown however light it is.
+    parts = (values[inside & ~np.isnan(values)] for inside in groups.values())
+    ends = [np.quantile(part, [0.002, 0.998]) for part in parts if part.size]
     low, high = (float(np.min(ends)), float(np.max(ends))) if ends else (0.0, 0.0)
     margin = max(0.08 * (high - low), 1e-13 * abs(high)) if high > low else 0.05 * abs(high) or 1.0
     # Stopping at a bound keeps the bin beside it from looking half empty.
