@@ -107,19 +107,16 @@ class Posterior:
         """Parameters that press on a bound or fill their prior, overall or in a notable mode."""
         if self.record.outcome.phase != "sampling":
             return []
-        parameters, thinned = self.record.job.parameters, self.thinned
-        overall = prior_effects(thinned.sample, parameters, self.ess)
-        return overall + [
-            replace(effect, mode=mode.number)
-            for mode in self.notable_modes
-            for effect in prior_effects(
-                thinned.by_mode[mode.number], parameters, self.ess * mode.weight
-            )
-            if effect not in overall
-        ]
+        parameters = self.record.job.parameters
+        overall = prior_effects(self.thinned.sample, parameters, self.ess)
+        effects = list(overall)
+        for mode in self.sampled_modes(NOTABLE_WEIGHT):
+            sample = self.thinned.by_mode[mode.number]
+            own = prior_effects(sample, parameters, self.ess * mode.weight)
+            effects += [replace(each, mode=mode.number) for each in own if each not in overall]
+        return effects
 
-    @property
-    def notable_modes(self) -> list[Mode]:
-        """The modes that deserve notices and plots of their own: none if one has every draw."""
-        notable = [mode for mode in self.modes if mode.weight >= NOTABLE_WEIGHT and mode.quotable]
-        return [mode for mode in notable if mode.draws < self.thinned.draws]
+    def sampled_modes(self, least_weight: float = 0) -> list[Mode]:
+        """The modes to show on their own. One with every draw would only repeat the whole."""
+        modes = [mode for mode in self.modes if mode.quotable and mode.weight >= least_weight]
+        return [mode for mode in modes if mode.draws < self.thinned.draws]

@@ -91,16 +91,9 @@ def compare(results: Mapping[str, Posterior] | Iterable[Posterior]) -> Compariso
     ranked = sorted(evidences.items(), key=lambda item: -item[1][0])
     best, (top, top_error) = ranked[0]
     total = sum(math.exp(value - top) for value, _ in evidences.values())
-    runs = [
-        ComparedRun(
-            name,
-            results[name].converged,
-            log_evidence=value,
-            log_evidence_error=error,
-            log_bayes_factor=value - top,
-            log_bayes_factor_error=0.0 if name == best else math.hypot(error, top_error),
-            probability=math.exp(value - top) / total,
-        )
-        for name, (value, error) in ranked
-    ]
+    runs = []
+    for name, (value, error) in ranked:
+        factor = (value - top, 0.0 if name == best else math.hypot(error, top_error))
+        probability = math.exp(value - top) / total
+        runs.append(ComparedRun(name, results[name].converged, value, error, *factor, probability))
     return Comparison(tuple(runs), (*notices, *absent))

@@ -24,11 +24,18 @@ def strict(value: Any) -> Any:
 
 
 def summary_data(result: Posterior) -> dict[str, Any]:
+    """The summary, unrounded, as data that strict JSON can hold."""
     job, outcome, best = result.record.job, result.record.outcome, result.best_fit
 
     def by_name(point: Floats | None) -> dict[str, float] | None:
         return None if point is None else dict(zip(result.names, point, strict=True))
 
+    parameters = {
+        each.name: (vars(result.intervals[each.name]) if result.intervals else {})
+        | {"unit": each.unit, "prior": each.prior, "periodic": each.periodic}
+        | {"derived": each in job.derived}
+        for each in result.columns
+    }
     data = {
         "converged": result.converged,
         "status": result.status,
@@ -48,7 +55,7 @@ def summary_data(result: Posterior) -> dict[str, Any]:
         "log_evidence_error": result.log_evidence_error,
         "evidence_note": job.evidence_note,
         "names": result.names,
-        "parameters": parameter_data(result),
+        "parameters": parameters,
         "fixed": result.fixed,
         "best_fit": best and vars(best) | {"point": by_name(best.point)},
         "modes": [vars(mode) | {"best_point": by_name(mode.best_point)} for mode in result.modes],
@@ -61,16 +68,3 @@ def summary_data(result: Posterior) -> dict[str, Any]:
         "versions": job.versions,
     }
     return dict(strict(data))
-
-
-def parameter_data(result: Posterior) -> dict[str, Any]:
-    return {
-        each.name: {
-            **(vars(result.intervals[each.name]) if result.intervals else {}),
-            "unit": each.unit,
-            "prior": each.prior,
-            "periodic": each.periodic,
-            "derived": each in result.record.job.derived,
-        }
-        for each in result.columns
-    }

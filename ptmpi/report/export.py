@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Iterable
 from functools import partial
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +22,9 @@ from ptmpi.report.verdict import headline, verdict
 ROWS_AT_ONCE = 4096
 
 
-def export(result: Posterior, path: Path) -> list[Path]:
-    """Write the format that the suffix names, and return the files written."""
+def export(result: Posterior, path: str | PathLike[str]) -> list[Path]:
+    """Write .nc (ArviZ), .csv, .txt (GetDist) or .tex, and return the files written."""
+    path = Path(path).expanduser()
     if path.suffix not in (".nc", ".csv", ".txt", ".tex"):
         raise InputError(f"Cannot tell the format of {path}: end it with .nc, .csv, .txt or .tex")
     require_draws(result)
@@ -140,8 +142,8 @@ def data_tree(result: Posterior) -> Any:
 
 
 def to_arviz(result: Posterior) -> Any:
+    """The draws as `InferenceData` for ArviZ 0.23, or as a `DataTree` for ArviZ 1."""
     arviz = require("arviz")
     require_draws(result)
     tree = data_tree(result)
-    # ArviZ 1, which needs Python 3.12, works on the tree itself.
     return arviz.from_datatree(tree) if arviz.__version__.startswith("0.") else tree

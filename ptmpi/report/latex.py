@@ -59,11 +59,8 @@ def split_math(text: str) -> list[str]:
 
 def split_label(parameter: Parameter) -> list[str]:
     """A label may hold mathematics, but a name that stands in for one is plain text."""
-    return (
-        [printable(parameter.name)]
-        if parameter.label == parameter.name
-        else split_math(parameter.label)
-    )
+    label = parameter.label
+    return [printable(label)] if label == parameter.name else split_math(label)
 
 
 def getdist_label(parameter: Parameter) -> str:

@@ -35,12 +35,10 @@ def plus_minus(value: float, error: float | None) -> str:
 
 def weight_with_error(mode: Mode) -> str:
     """A weight keeps its leading digits, even where its error is larger or unknown."""
-    if 0 < mode.weight_error <= mode.weight:
-        return plus_minus(mode.weight, mode.weight_error)
-    error = (
-        f" +/- {mode.weight_error:.2g}" if math.isfinite(mode.weight_error) else " (error unknown)"
-    )
-    return f"{mode.weight:.3g}{error}"
+    weight, error = mode.weight, mode.weight_error
+    if error <= weight:
+        return plus_minus(weight, error)
+    return f"{weight:.3g} " + (f"+/- {error:.2g}" if math.isfinite(error) else "(error unknown)")
 
 
 def precision(interval: Interval) -> float:

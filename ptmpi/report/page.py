@@ -8,12 +8,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from importlib.resources import files
+from os import PathLike
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, tostring
 
 from ptmpi.analysis.diagnostics import diagnose
-from ptmpi.analysis.posterior import Posterior
+from ptmpi.analysis.posterior import NOTABLE_WEIGHT, Posterior
 from ptmpi.errors import InputError
 from ptmpi.report.document import Section, Table, add, add_section
 from ptmpi.report.files import write_files
@@ -34,7 +35,9 @@ class Plot(Section):
     draw: Callable[[Posterior], Any] = field(kw_only=True)
 
 
-def write_report(result: Posterior, path: Path) -> Path:
+def write_report(result: Posterior, path: str | PathLike[str]) -> Path:
+    """Write the summary and the plots as one HTML page."""
+    path = Path(path).expanduser()
     if path.suffix not in (".html", ".htm"):
         raise InputError(f"A report is a web page, so its name must end with .html, unlike {path}")
     return write_files(result.record.job, {path: page(result)})[0]
@@ -102,7 +105,7 @@ def posterior_plots(result: Posterior) -> Iterator[Plot]:
     if count > MOST_IN_CORNER:
         some = f"{MOST_MARGINALS} of the {count} parameters" if count > MOST_MARGINALS else ""
         yield Plot("Marginals", [f"{some or 'Each parameter'} alone."], draw=draws.marginals)
-    for mode in result.notable_modes[:MOST_ENLARGED_MODES]:
+    for mode in result.sampled_modes(NOTABLE_WEIGHT)[:MOST_ENLARGED_MODES]:
         enlarged = partial(draws.corner, mode=mode.number)
         yield Plot(f"Mode {mode.number} alone", ["On axes of its own."], kind="mode", draw=enlarged)
     caption = (
@@ -123,9 +126,8 @@ def run_plots(result: Posterior) -> Iterator[Plot]:
     if outcome.history:
         yield Plot("History", ["Only draws from the unshaded part are kept."], draw=run.history)
     if time_shares(outcome.effort):
-        yield Plot(
-            "Where the time went", time_section(outcome.effort).paragraphs, draw=run.time_spent
-        )
+        (caption,) = time_section(outcome.effort).paragraphs
+        yield Plot("Where the time went", [caption], draw=run.time_spent)
 
 
 def event_section(result: Posterior) -> Section:

@@ -22,26 +22,17 @@ ACTIVITIES = ("likelihood", "stepping", "waiting", "tuning", "saving")
 
 
 def summary_sections(result: Posterior) -> list[Section]:
-    return [
-        *finding_sections(result),
-        check_section(result),
-        time_section(result.record.outcome.effort),
-    ]
+    effort = result.record.outcome.effort
+    return [*finding_sections(result), check_section(result), time_section(effort)]
 
 
 def finding_sections(result: Posterior) -> list[Section]:
     """The verdict, and what the run says of the posterior."""
-    opening = [
-        verdict.verdict(result),
-        *verdict.failures(result),
-        f"Next: {verdict.next_step(result)}",
-    ]
+    next_step = f"Next: {verdict.next_step(result)}"
+    opening = [verdict.verdict(result), *verdict.failures(result), next_step]
+    trusted = verdict.is_trusted(result)
     return [
-        Section(
-            verdict.headline(result),
-            opening,
-            kind="good" if verdict.is_trusted(result) else "doubtful",
-        ),
+        Section(verdict.headline(result), opening, kind="good" if trusted else "doubtful"),
         Section("Notices", verdict.notices(result), kind="notices"),
         parameter_section(result),
         *mode_sections(result),
@@ -104,22 +95,17 @@ def mode_sections(result: Posterior) -> list[Section]:
         )
         for mode in listed
     ]
-    # A mode that has every draw would only repeat the table of parameters.
-    in_full = [m for m in listed if m.quotable and m.draws < result.thinned.draws][
-        :MOST_MODE_TABLES
-    ]
-    paragraphs = []
+    notes = []
     if others:
         weight = sum(mode.weight for mode in others)
-        paragraphs.append(f"Not listed: {len(others):,} more, of total weight {weight:.3g}.")
-    if others or len(in_full) == MOST_MODE_TABLES < len(listed):
-        paragraphs.append("The JSON summary has every mode in full.")
-    sections = [Section("Modes", paragraphs, Table(head, rows, "<" + ">" * (len(head) - 1)))]
-    for mode in in_full:
+        notes.append(f"Not listed: {len(others):,} more, of total weight {weight:.3g}.")
+    if len(result.modes) > MOST_MODE_TABLES:
+        notes.append("The JSON summary has every mode in full.")
+    sections = [Section("Modes", notes, Table(head, rows, "<" + ">" * (len(head) - 1)))]
+    for mode in result.sampled_modes()[:MOST_MODE_TABLES]:
+        title = f"Mode {mode.number}, weight {weight_with_error(mode)}"
         table = interval_table(result, mode.intervals, mode.best_point)
-        sections.append(
-            Section(f"Mode {mode.number}, weight {weight_with_error(mode)}", (), table, "mode")
-        )
+        sections.append(Section(title, table=table, kind="mode"))
     return sections
 
 

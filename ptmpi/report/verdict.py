@@ -109,16 +109,12 @@ def further_reading(result: Posterior) -> str:
 def notices(result: Posterior) -> list[str]:
     outcome = result.record.outcome
     found = [outcome.approximation] if outcome.approximation else []
-    if outcome.nan_count:
-        found.append(
-            f"The likelihood returned NaN in {outcome.nan_count:,} of {result.evaluations:,} "
-            "evaluations. Those points count as impossible, which cuts them out of the posterior."
-        )
-    if outcome.timeout_count:
-        found.append(
-            f"The likelihood timed out in {outcome.timeout_count:,} of {result.evaluations:,} "
-            "evaluations. Those points count as impossible, which cuts them out of the posterior."
-        )
+    for event, count in (("returned NaN", outcome.nan_count), ("timed out", outcome.timeout_count)):
+        if count:
+            found.append(
+                f"The likelihood {event} in {count:,} of {result.evaluations:,} evaluations. "
+                "Those points count as impossible, which cuts them out of the posterior."
+            )
     if pressed := [pressing(effect) for effect in result.prior_effects if effect.bound is not None]:
         advice = "Widen the prior, or quote a one-sided limit if the bound is physical."
         found.append(" ".join([*pressed, advice]))

@@ -46,7 +46,7 @@ def corner(
             if place == 0 and row > 0:
                 label_axis(axis.yaxis, y)
     figure.align_labels()
-    add_legend(figure, result, shown, "upper right", columns=1)
+    add_legend(figure, result, shown, inside=True)
     return figure
 
 
@@ -110,24 +110,15 @@ def draw_contours(axis: Any, x: Floats, y: Floats, columns: Sequence[Column], co
     axis.contour(*centres, density.T, np.unique(levels), colors=colour, linewidths=1.1)
 
 
-def add_legend(
-    figure: Figure,
-    result: Posterior,
-    shown: View,
-    place: Any = "outside upper center",
-    columns: int = 4,
-) -> None:
+def add_legend(figure: Figure, result: Posterior, shown: View, inside: bool = False) -> None:
+    """Above the panels, or `inside` the empty half of a corner plot."""
     if len(result.modes) < 2:
         return
     patch = require("matplotlib.patches").Patch
-    handles = [
-        patch(
-            color=mode_colour(n),
-            label=f"mode {n}: {100 * result.modes[n - 1].weight:.3g}%" if n else "other draws",
-        )
-        for n in shown.groups
-    ]
-    figure.legend(handles=handles, loc=place, frameon=False, fontsize=9, ncols=columns)
+    labels = ["other draws", *(f"mode {m.number}: {100 * m.weight:.3g}%" for m in result.modes)]
+    handles = [patch(color=mode_colour(number), label=labels[number]) for number in shown.groups]
+    place: Any = "upper right" if inside else "outside upper center"
+    figure.legend(handles=handles, loc=place, ncols=1 if inside else 4, frameon=False, fontsize=9)
 
 
 def marginals(
