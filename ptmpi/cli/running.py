@@ -92,7 +92,7 @@ def _sample(make_wish: Callable[[], Wish], closing_words: str = "") -> int:
         from ptmpi.model.loading import load_model
         from ptmpi.session.conduct import conduct
         from ptmpi.session.request import read_request
-        from ptmpi.session.stops import pass_on, require_gain
+        from ptmpi.session.stops import pass_on, refuse_requeue
 
         def load() -> "Model":
             try:
@@ -110,7 +110,7 @@ def _sample(make_wish: Callable[[], Wish], closing_words: str = "") -> int:
             try:
                 snapshot = conduct(team, together(team, load), request)
             except Stopped as reason:
-                together(team, partial(require_gain, str(reason)))
+                together(team, partial(refuse_requeue, str(reason)))
                 raise Stopped(f"stopped by {reason} before the job began") from None
         pass_on(team, alarm, to_script=False)
         return _conclude(team, snapshot, keywords.get("output"), closing_words)

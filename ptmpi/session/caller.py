@@ -10,7 +10,6 @@ from functools import partial
 import numpy as np
 
 from ptmpi.arrays import Floats
-from ptmpi.errors import ModelError
 from ptmpi.model import Evaluation, Model
 from ptmpi.model.calls import supervised
 from ptmpi.parallel.signals import Alarm, Stopped
@@ -21,6 +20,7 @@ from ptmpi.session.calls.supervisor import CallSupervisor
 from ptmpi.session.calls.watchdog import LATE_FACTOR
 from ptmpi.session.calls.watching import watched
 from ptmpi.session.options import Options
+from ptmpi.session.stops import refuse_requeue
 from ptmpi.storage.crash import crash_path
 
 PIECE_SECONDS = 0.1  # between looks at signals and messages
@@ -44,7 +44,7 @@ class Tally:
         self.stepping += other.stepping
         self.longest_call = max(self.longest_call, other.longest_call)
         self.timeouts += other.timeouts
-        self.hang = self.hang or other.hang
+        self.hang = max(self.hang, other.hang)  # in whatever order they come
 
 
 class Caller:
@@ -87,7 +87,7 @@ class Caller:
 
     def take_tally(self) -> Tally:
         tally, self.tally = self.tally, Tally()
-        tally.add(Tally(timeouts=self._supervisor.timeouts, hang=self._hang()))
+        tally.add(Tally(timeouts=self._supervisor.timeouts, hang=self._supervisor.hang))
         self._supervisor.timeouts = 0
         return tally
 
@@ -127,11 +127,6 @@ class Caller:
             with self.threads.for_model(), self._alarm.interruptible():
                 yield
         except Stopped as reason:
-            if self._hang() and not self.has_begun and "SIGINT" not in self._alarm.signals:
-                raise ModelError(
-                    f"stopped by {reason} before the job began: {self._hang()}"
-                ) from None
+            if self._supervisor.hang and not self.has_begun:
+                refuse_requeue(str(reason), self._supervisor.hang)
             raise
-
-    def _hang(self) -> str:
-        return self._supervisor.hang and f"rank {self._team.rank} {self._supervisor.hang}"

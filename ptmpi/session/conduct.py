@@ -17,7 +17,6 @@ from ptmpi.session.crew import Crew
 from ptmpi.session.ending import lead
 from ptmpi.session.leader import Leader
 from ptmpi.session.opening import open_job
-from ptmpi.session.options import Options
 from ptmpi.session.progress import Progress, name_ranks
 from ptmpi.session.request import Request
 from ptmpi.session.witness import choose_witness, confirm_witness
@@ -39,8 +38,11 @@ def conduct(team: Team, model: Model, request: Request) -> Snapshot | None:
         alarm = cleanup.enter_context(catching_signals())
         together(team, alarm.check)
         caller = together(team, lambda: Caller(model, options, team, alarm, cleanup))
-        if options.call_timeout is not None:
-            caller.isolate(options.call_timeout, progress.say)
+        crash = team.share(read_crash(options.folder) if options.folder and team.rank == 0 else "")
+        if crash:
+            progress.note(f"in the last try, {crash}")
+        if options.call_timeout or (crash and model.vectorized):  # to find the point in the batch
+            caller.isolate(options.call_timeout or math.inf, progress.say)
 
         opening = on_rank_zero(team, lambda: open_job(caller, request, progress, cleanup))
         witness = together(team, lambda: choose_witness(opening, caller, team.size))
@@ -48,9 +50,8 @@ def conduct(team: Team, model: Model, request: Request) -> Snapshot | None:
         together(team, lambda: confirm_witness(witness, caller))
         sampler = together(team, lambda: Sampler(model, replace(settings, seed=seed)))
         caller.threads.cover_new_libraries()  # the first calls may have loaded some
-        has_crashed = team.share(on_rank_zero(team, lambda: _recall_crash(options, progress)))
-        if has_crashed and model.vectorized and options.call_timeout is None:
-            caller.isolate(math.inf, progress.say)  # to find the point within the batch
+        if crash and options.folder and team.rank == 0:  # the folder is ours by now
+            crash_path(options.folder).unlink(missing_ok=True)
 
         worker = Worker(team, sampler, caller, alarm)
         caller.take_tally()  # checks are no part of the run
@@ -66,14 +67,6 @@ def conduct(team: Team, model: Model, request: Request) -> Snapshot | None:
 
         team.on_late = complain_and_save
         return together(team, lambda: lead(leader))
-
-
-def _recall_crash(options: Options, progress: Progress) -> bool:
-    if options.folder is None or not (crash := read_crash(options.folder)):
-        return False
-    progress.say(f"in the last try, {crash}")
-    crash_path(options.folder).unlink()
-    return True
 
 
 def _complain(team: Team, progress: Progress, late: Collection[int], seconds: float) -> None:

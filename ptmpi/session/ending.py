@@ -13,7 +13,7 @@ from ptmpi.parallel.team import Channel
 from ptmpi.session.leader import Leader
 from ptmpi.session.limits import MEMORY_ADVICE
 from ptmpi.session.progress import name_ranks
-from ptmpi.session.stops import history, require_gain
+from ptmpi.session.stops import history, refuse_requeue
 from ptmpi.storage.snapshot import Snapshot
 
 _SECONDS_AFTER_FAILURE = 6.0
@@ -66,8 +66,8 @@ def _stop(leader: Leader, reason: str) -> None:
     if hang or leader.has_unsaved_work:  # answers have come in meanwhile
         leader.save("stopped")
     try:
-        if not leader.has_gained:
-            require_gain(reason, hang)
+        if not leader.has_gained or (hang and hang == leader.earlier.failure):
+            refuse_requeue(reason, hang)
     except ModelError as error:
         _save_after_failure(leader, error)
         raise

@@ -47,12 +47,12 @@ class Leader:
         allowed = math.inf if options.max_time is None else options.max_time
         self._deadline = opening.began_at + allowed
         self._has_mentioned_idle_ranks = self._is_saving = False
-        self._earlier = snapshot.outcome
+        self.earlier = snapshot.outcome  # as the last invocation left it
         self.failure = ""  # for the next save
 
     @property
     def has_gained(self) -> bool:
-        return self.keeper.snapshot.outcome.evaluations > self._earlier.evaluations
+        return self.keeper.snapshot.outcome.evaluations > self.earlier.evaluations
 
     @property
     def has_unsaved_work(self) -> bool:
@@ -194,7 +194,7 @@ class Leader:
             outcome,
             evaluations=outcome.evaluations + calls,
             nan_count=outcome.nan_count + nans,
-            timeout_count=self._earlier.timeout_count + self.crew.tally().timeouts,
+            timeout_count=self.earlier.timeout_count + self.crew.tally().timeouts,
         )
 
     def _glance(self) -> Outcome:

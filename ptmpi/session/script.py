@@ -14,7 +14,7 @@ from ptmpi.record import Record
 from ptmpi.session.conduct import conduct
 from ptmpi.session.opening import first_snapshot
 from ptmpi.session.request import Request
-from ptmpi.session.stops import history, pass_on, require_gain
+from ptmpi.session.stops import history, pass_on, refuse_requeue
 from ptmpi.storage.snapshot import Snapshot
 
 
@@ -33,7 +33,7 @@ def run_for_script(team: Team, model: Model, request: Request) -> Record:
 
 
 def _unstarted(model: Model, request: Request, reason: str) -> Snapshot:
-    require_gain(reason)
+    refuse_requeue(reason)
     print(f"ptmpi: stopped by {reason} before the job began", file=sys.stderr)
     snapshot = first_snapshot(model, request)
     return replace(snapshot, outcome=replace(snapshot.outcome, status="stopped"))

@@ -17,14 +17,15 @@ class ProcessHistory:
 history = ProcessHistory()
 
 
-def require_gain(reason: str, hang: str = "") -> None:
-    """Fail a stop that would only repeat itself, since job scripts requeue on status 75.
+def refuse_requeue(reason: str, hang: str = "") -> None:
+    """For a job that got no further: raise if its next try would end the same way.
 
-    That is one with a stuck call, or the time limit of a job that SLURM has already requeued.
+    Job scripts requeue on status 75. That must not follow a stuck call, or the time limit of a job
+    that SLURM has already requeued.
     """
     is_requeued = os.environ.get("SLURM_RESTART_COUNT", "0") != "0"
     if hang and reason != "SIGINT":
-        raise ModelError(f"stopped by {reason} with nothing gained: {hang}")
+        raise ModelError(f"stopped by {reason}, and another try would get no further: {hang}")
     if is_requeued and reason == "SIGUSR1" and not history.has_gained:
         raise ModelError(
             "the job used up its time with nothing gained, so another try would not help: give it "

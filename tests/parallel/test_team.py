@@ -36,6 +36,21 @@ def test_a_short_message_does_not_overtake_a_long_one(team):
         assert [len(team.receive(1, Channel.REPLY)) for _ in range(4)] == [4e6, 1, 2e6, 2]
 
 
+def test_a_message_longer_than_mpi_can_count_goes_in_parts(team, monkeypatch):
+    monkeypatch.setattr("ptmpi.parallel.team._LARGEST_PART", 1000)
+    team.share(team.gather(None))
+    payloads = [np.random.default_rng(0).bytes(size) for size in (0, 999, 1000, 1001, 3000, 7)]
+    if team.rank > 0:
+        for payload in payloads:
+            team.post(0, Channel.REPLY, payload)
+        assert len(team._sending) == 11
+        team.flush()
+    for rank in range(1, team.size if team.rank == 0 else 0):
+        for payload in payloads:
+            team.expect([rank], Channel.REPLY)
+            assert team.take(rank, Channel.REPLY) == payload
+
+
 def test_exchange_joins_unequal_blocks_in_order(team):
     edges = np.cumsum(range(team.size + 1))
     for turn in range(20):

@@ -69,9 +69,11 @@ def test_a_call_that_never_returns_is_named_and_a_signal_still_saves(tmp_path, u
             stream = stack.enter_context(log.open("w"))
             job = stack.enter_context(started(command(*words, ranks=2), stderr=stream))
             jobs.append((job, rank, log, output))
-        for job, rank, log, _ in jobs:
+        for job, rank, log, output in jobs:
             named = re.compile(rf"waiting for rank {rank}:|rank {rank} on .* inside the model")
             wait_for(lambda named=named, log=log: named.search(log.read_text()), job)
+            if rank:  # rank 0 saves while it waits
+                wait_for(lambda output=output: package.load(output).evaluations, job)
             job.send_signal(signal.SIGUSR1)
         for job, _, _, output in jobs:
             finish(job, 75)

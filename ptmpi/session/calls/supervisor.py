@@ -15,6 +15,7 @@ from ptmpi.model.calls import Function, Supervisor, UserFunction
 from ptmpi.parallel.signals import GRACE_SECONDS, Alarm, Stopped
 from ptmpi.session.calls.watchdog import (
     ARGUMENTS,
+    HANG_ADVICE,
     LATE_FACTOR,
     LONGEST,
     PATIENCE,
@@ -101,7 +102,7 @@ class CallSupervisor(Supervisor):
         if alarm.is_overdue and seconds > max(
             GRACE_SECONDS / 2, LATE_FACTOR * call.fields[LONGEST] or PATIENCE
         ):
-            self.hang = self.hang or call.describe_hang()
+            self.hang = self.hang or f"the model did not return {call.place()}. {HANG_ADVICE}"
             return Stopped(alarm.reason)
         return TimedOut() if seconds > self.limit else None
 

@@ -18,6 +18,10 @@ from contextlib import suppress
 PATIENCE = 10.0  # seconds, before a call or a rank counts as late
 LATE_FACTOR = 3  # it must also take this many times as long as any call that did return
 STARTED, ROWS, LONGEST, STOP_AT, ARGUMENTS = range(5)
+HANG_ADVICE = (
+    "If it hangs there, mend it, or count such calls as zero likelihood with call_timeout "
+    "(--call-timeout)"
+)
 _POLL_SECONDS = 0.25
 _SECONDS_FOR_THE_RANK = 4.0  # to interrupt a call by itself, which lets it save
 
@@ -45,13 +49,6 @@ class CurrentCall:
         rows = int(self.fields[ROWS])
         return f"on a batch of {rows} points starting at {point}" if rows > 1 else f"at {point}"
 
-    def describe_hang(self) -> str:
-        return (
-            f"has been inside the model for {self.seconds:.0f} s without returning, {self.place()}."
-            " If it hangs there, mend it, or count such calls as zero likelihood with "
-            "call_timeout (--call-timeout)"
-        )
-
 
 class _Watchdog:
     def __init__(self, call: CurrentCall, rank: int, note: str, parent: int) -> None:
@@ -76,7 +73,7 @@ class _Watchdog:
         # Rank 0 ends the others after it has saved, so they wait for it.
         limit = call.patience * (LATE_FACTOR if self._rank else 1) + _SECONDS_FOR_THE_RANK
         if min(seconds, seconds_since_stop) > limit:
-            self._say(f"was ended by force, since it {call.describe_hang()}", keep=True)
+            self._say(f"was ended by force, since it {self._hang()}", keep=True)
             for number in (signal.SIGHUP, signal.SIGKILL):  # the first gives status 1
                 if os.getppid() == self._parent:
                     os.kill(self._parent, number)
@@ -84,7 +81,11 @@ class _Watchdog:
             sys.exit()
         if seconds > (LATE_FACTOR * self._named_after if started == self._named else call.patience):
             self._named, self._named_after = started, seconds
-            self._say(call.describe_hang(), keep=False)
+            self._say(self._hang(), keep=False)
+
+    def _hang(self) -> str:
+        stay = f"has been inside the model for {self._call.seconds:.0f} s without returning"
+        return f"{stay}, {self._call.place()}. {HANG_ADVICE}"
 
     def _report_death(self, crashes: socket.socket) -> None:
         """A crashing rank waits until its traceback is read, so its launcher cannot end us yet."""
@@ -103,8 +104,10 @@ class _Watchdog:
     def _say(self, event: str, keep: bool) -> None:
         text = f"rank {self._rank} on {socket.gethostname()} {event}"
         if keep and self._note:
-            with suppress(OSError), open(self._note, "w", encoding="utf-8") as file:
-                file.write(text)
+            with suppress(OSError):
+                os.makedirs(os.path.dirname(self._note), exist_ok=True)
+                with open(self._note, "w", encoding="utf-8") as file:
+                    file.write(text)
         os.write(2, f"{time.strftime('%Y-%m-%d %H:%M:%S')} {text}\n".encode())
 
 

@@ -120,7 +120,7 @@ def _ending_on_sighup() -> Iterator[None]:
 def _after_fork_in_child() -> None:
     """The crash of a process that the model forks is not the rank's."""
     if _reporting:
-        faulthandler.enable(2, all_threads=False)
+        faulthandler.disable()
         _reporting[-1].close()
 
 

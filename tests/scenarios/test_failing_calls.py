@@ -1,0 +1,200 @@
+"""Likelihoods that fork, run subprocesses, hang or crash."""
+
+import os
+import re
+import signal
+import subprocess
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+
+import numpy as np
+import pytest
+import sliver
+import two_peaks
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from jobs import command, finish, forget_signals, ptmpi, started, wait_for
+
+import ptmpi as package
+from ptmpi.parallel.signals import Alarm
+from ptmpi.parallel.team import Team
+from ptmpi.session.caller import Caller
+from ptmpi.session.calls import isolation, supervisor, watchdog
+from ptmpi.session.options import Options
+
+MODEL = sliver.__file__
+JOB = {"seed": 3, "ess": None, "max_evaluations": 20_000}
+FLAGS = [f"--{name.replace('_', '-')}={value}" for name, value in JOB.items()]
+
+
+@pytest.fixture(scope="module")
+def right():
+    zeros = []
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(sliver.FAULTS, "zero", lambda: zeros.append(0) or -np.inf)
+        result = package.sample(sliver.model(), **JOB)
+    result.zeros = zeros
+    return result
+
+
+def assert_same(result, right):
+    assert len(right.samples)
+    assert np.array_equal(result.samples, right.samples)
+    assert result.evaluations == right.evaluations
+
+
+def assert_named(text, event):
+    found = re.search(rf"{event}.* at x=([-\d.e]+), y=-?\d", text)
+    assert found, text
+    assert sliver.LOW < float(found[1]) < sliver.HIGH
+
+
+@pytest.mark.parametrize("fault", ["fork", "subprocess", "hang"])
+def test_three_ranks_through_a_signal_and_a_resume(output, right, fault):
+    limit = ["--call-timeout=0.1"] * (fault == "hang")
+    pause = [] if limit else [f"pause_at={output}"]
+    sign = output / ("state-000003.h5" if limit else ".paused")
+    words = ["run", MODEL, fault, "-o", output, "--checkpoint-every=0", *FLAGS, *limit]
+    with started(command(*words, *pause, ranks=3)) as process:
+        wait_for(sign.exists, process)
+        process.send_signal(signal.SIGUSR1)
+        finish(process, 75)
+    if limit:
+        ptmpi(
+            "resume", output, ranks=3, status=0 if right.converged else 3
+        )  # which remembers the limit
+    else:
+        ptmpi(*words, ranks=3, status=0 if right.converged else 3)
+    assert_same(package.load(output), right)
+    assert bool(package.load(output).record.outcome.timeout_count) == bool(limit)
+
+
+def test_a_child_can_be_terminated_at_once(right):
+    assert_same(package.sample(sliver.model("terminate"), **JOB), right)
+
+
+@pytest.mark.parametrize(("stand_in", "delay"), [(-np.inf, 0.3), (-1e10, 0.0), (None, 0.3)])
+def test_a_child_that_dies_of_the_signal_first_leaves_no_false_value(
+    output, right, stand_in, delay
+):
+    honest, struck = sliver.model().log_likelihood, []
+
+    def log_likelihood(point):
+        if struck or not (output / "state-000003.h5").exists() or honest(point) < -3:
+            return honest(point)
+        struck.append(threading.Timer(delay, os.kill, [os.getpid(), signal.SIGUSR1]))
+        struck[0].start()
+        subprocess.run(["sh", "-c", "kill -USR1 $$"], check=stand_in is None)
+        return stand_in
+
+    model = package.Model(log_likelihood, two_peaks.PRIORS)
+    keywords = JOB | {"output": output, "checkpoint_every": 0}
+    assert package.sample(model, **keywords).status == "stopped"
+    forget_signals()
+    assert_same(package.sample(model, **keywords), right)
+
+
+@pytest.mark.parametrize("fault", ["hang-in-c", "hang-in-subprocess"])
+def test_call_timeout_passes_a_hang_and_says_so(fault, right, capsys):
+    result = package.sample(sliver.model(fault), call_timeout=0.1, **JOB)
+    assert_same(result, right)
+    assert result.to_dict()["timeout_count"] == len(right.zeros) > 0
+    assert f"timed out in {len(right.zeros)} of" in " ".join(result.summary().split())
+    assert_named(capsys.readouterr().err, "timed out")
+
+
+@settings(max_examples=8, deadline=None, derandomize=True)
+@given(st.lists(st.booleans(), min_size=1, max_size=5), st.booleans())
+def test_only_the_rows_that_hang_count_as_zero(hangs, vectorized):
+    def log_likelihood(x):
+        time.sleep(3600 * np.any(x > 0.999))
+        return -x[..., 0]
+
+    model = package.Model(log_likelihood, {"x": (0, 1)}, vectorized)
+    points = np.where(hangs, 0.9995, 0.5) + 1e-5 * np.arange(len(hangs))
+    with ExitStack() as cleanup:
+        caller = Caller(model, Options(), Team(), Alarm(), cleanup)
+        caller.isolate(0.1, print)
+        found = caller.call(model.to_latent(points[:, None]), nan_is_zero=False)
+        assert caller.take_tally().timeouts == sum(hangs)
+    assert found.log_likelihood == pytest.approx(np.where(hangs, -np.inf, -points))
+
+
+def test_call_timeout_with_a_model_that_needs_its_threads(right, monkeypatch, capsys):
+    monkeypatch.setattr(isolation, "_FIRST_TRIES", (0.0,))
+    inner = sliver.model("swallow").log_likelihood
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(int).result()
+        model = package.Model(lambda x: pool.submit(int).result() + inner(x), two_peaks.PRIORS)
+        result = package.sample(model, call_timeout=0.1, **JOB)
+    assert "does not return in a forked process" in capsys.readouterr().err
+    assert result.record.outcome.timeout_count > 0
+    assert_same(result, right)
+
+
+@pytest.mark.parametrize("value", [0, -1, "soon", float("nan"), True])
+def test_a_bad_call_timeout_is_refused(value):
+    with pytest.raises(package.InputError, match="call_timeout must be"):
+        package.sample(sliver.model(), call_timeout=value)
+
+
+def test_a_job_stuck_at_one_point_asks_for_one_requeue_at_most(output, right, monkeypatch):
+    monkeypatch.setattr(watchdog, "PATIENCE", 0.3)
+    monkeypatch.setattr(supervisor, "PATIENCE", 0.3)
+    monkeypatch.setattr("ptmpi.parallel.signals.GRACE_SECONDS", 0.0)
+    monkeypatch.setattr(supervisor, "GRACE_SECONDS", 0.0)
+    keywords = JOB | {"output": output, "max_time": 0.5}
+    result = package.sample(sliver.model("hang", after="500"), **keywords | {"max_time": 2})
+    assert result.status == "stopped"
+    assert_named(" ".join(result.summary().split()), "did not return")
+    with pytest.raises(package.ModelError, match="call_timeout") as caught:
+        package.sample(sliver.model("hang"), **keywords)
+    assert_named(str(caught.value), "did not return")
+    assert_same(package.sample(sliver.model("hang"), output=output, call_timeout=0.1, **JOB), right)
+
+
+def test_max_time_ends_a_hang_in_compiled_code_and_a_slow_model_is_not_blamed(tmp_path):
+    # All at once, since each takes over ten seconds of sleep.
+    words = ["run", MODEL, "hang-in-c", "after=500", *FLAGS, "--max-time=2", "-o"]
+    slow = ["run", two_peaks.__file__, "delay=1.2", "-o", tmp_path / "slow"]
+    with (
+        started(command(*words, tmp_path / "one")) as one,
+        started(command(*words, tmp_path / "two", ranks=2)) as two,
+        started(command(*slow)) as healthy,
+    ):
+        assert_named(finish(one, 1), "ended by force")
+        assert_named(two.communicate(timeout=120)[0].decode(), "without returning")
+        healthy.send_signal(signal.SIGUSR1)
+        assert "inside the model" not in finish(healthy, 75)
+    assert two.returncode not in (0, 3)
+    assert_named(" ".join(package.load(tmp_path / "one").summary().split()), "Mend the cause")
+
+
+@pytest.mark.parametrize(
+    ("fault", "ranks"), [("segfault", 1), ("segfault", 3), ("abort", 1), ("exit-in-c", 1)]
+)
+def test_a_crash_is_named_at_once_and_in_the_summary(output, right, fault, ranks):
+    with started(
+        command("run", MODEL, fault, "after=500", "-o", output, *FLAGS, ranks=ranks)
+    ) as job:
+        text = job.communicate(timeout=120)[0].decode()
+    assert job.returncode not in (0, 3, 75)
+    assert_named(text, "crashed")
+    assert package.load(output).status == "failed"
+    assert_named(" ".join(package.load(output).summary().split()), "Mend the cause")
+    package.sample(sliver.model(), output=output, **JOB)
+    assert_same(package.load(output), right)
+    assert "crashed" not in package.load(output).summary()
+
+
+def test_a_rank_that_is_killed_inside_a_call_names_the_point(output):
+    text = ptmpi("run", MODEL, "killed", "-o", output, *FLAGS, status=-signal.SIGKILL)
+    assert_named(text, "ended while inside the model")
+
+
+def test_the_next_try_finds_the_point_within_a_batch(output):
+    words = ["run", MODEL, "segfault", "vectorized=yes", "-o", output, *FLAGS]
+    assert "on a batch of" in ptmpi(*words, status=-signal.SIGSEGV)
+    assert_named(ptmpi(*words, status=1), "the log-likelihood crashed")
