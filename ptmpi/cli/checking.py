@@ -30,6 +30,7 @@ def check(arguments: argparse.Namespace) -> int:
     from ptmpi.errors import ModelError
     from ptmpi.model.checking import check_model
     from ptmpi.model.loading import load_model
+    from ptmpi.session.caller import supervised_alone
     from ptmpi.session.limits import require_memory
     from ptmpi.session.request import read_request
 
@@ -40,10 +41,11 @@ def check(arguments: argparse.Namespace) -> int:
         print(model.data_summary)
     sampler = Sampler(model, request.settings)
     require_memory(sampler.memory_needed())
-    report = check_model(model, nan_is_zero=options.nan_is_zero, draws=6)
-    draws = min(int(_SECONDS_FOR_DRAWS / max(report.seconds_per_call, 1e-9)), _MOST_DRAWS)
-    if draws > report.draws:
-        report = check_model(model, nan_is_zero=options.nan_is_zero, draws=draws)
+    with supervised_alone(model, options):
+        report = check_model(model, nan_is_zero=options.nan_is_zero, draws=6)
+        draws = min(int(_SECONDS_FOR_DRAWS / max(report.seconds_per_call, 1e-9)), _MOST_DRAWS)
+        if draws > report.draws:
+            report = check_model(model, nan_is_zero=options.nan_is_zero, draws=draws)
     print(*_findings(model, report), sep="\n")
     if not report.finite_share:
         raise ModelError(

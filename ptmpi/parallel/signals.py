@@ -37,8 +37,9 @@ class Alarm:
         self._finished = threading.Event()
 
     @property
-    def is_overdue(self) -> bool:
-        return bool(self.reason) and time.monotonic() - self._rung_at > GRACE_SECONDS
+    def age(self) -> float:
+        """Seconds since the request to stop, or zero."""
+        return time.monotonic() - self._rung_at if self.reason else 0.0
 
     def check(self) -> None:
         if self.reason:
@@ -85,7 +86,8 @@ class Alarm:
 
     def _due(self) -> BaseException | None:
         error = next((interruption() for interruption in self._interruptions[-1:]), None)
-        return Stopped(self.reason) if self._may_interrupt and self.is_overdue else error
+        is_overdue = self._may_interrupt and self.age > GRACE_SECONDS
+        return Stopped(self.reason) if is_overdue and not error else error
 
     def _interrupt(self, number: int, frame: FrameType | None) -> None:
         if (error := self._due()) is not None:

@@ -20,6 +20,7 @@ from ptmpi.session.calls.supervisor import CallSupervisor
 from ptmpi.session.calls.watchdog import LATE_FACTOR
 from ptmpi.session.calls.watching import watched
 from ptmpi.session.options import Options
+from ptmpi.session.progress import Progress
 from ptmpi.session.stops import refuse_requeue
 from ptmpi.storage.crash import crash_path
 
@@ -130,3 +131,13 @@ class Caller:
             if self._supervisor.hang and not self.has_begun:
                 refuse_requeue(str(reason), self._supervisor.hang)
             raise
+
+
+@contextmanager
+def supervised_alone(model: Model, options: Options) -> Iterator[Caller]:
+    """Outside a job: name a hang or a crash, and keep to `call_timeout`."""
+    with ExitStack() as cleanup:
+        caller = Caller(model, options, Team(), Alarm(), cleanup)
+        if options.call_timeout:
+            caller.isolate(options.call_timeout, Progress(shown=False).say)
+        yield caller

@@ -16,7 +16,7 @@ class Pace:
     def __init__(self, seconds_per_row: float, ranks: int) -> None:
         self.seconds_per_row = seconds_per_row
         self._ranks = ranks
-        self._rows = 0
+        self._rows = self._steps = 0
         self.closing_seconds = 0.0  # to add the last leg to its round, which may be large
         self._overhead = 1e-3  # seconds a step, besides the calls
 
@@ -27,6 +27,7 @@ class Pace:
             self._rows += rows
 
     def saw_leg(self, tiles: Sequence[Tile], steps: int, seconds: float) -> None:
+        self._steps += steps
         self._overhead = max(seconds / steps - self._call_seconds(tiles), 1e-5)
 
     def step_seconds(self, tiles: Sequence[Tile]) -> float:
@@ -39,7 +40,8 @@ class Pace:
             wanted += _CALLS_TO_EVEN_OUT * self.seconds_per_row + self._ranks / 100
         wanted, each = min(wanted, _LONGEST_LEG), self.step_seconds(tiles)
         legs = max(1, round(steps_left * each / wanted))  # equal ones, with no stub at the end
-        return max(1, int(min(-(-steps_left // legs), seconds_left / each)))
+        trusted = 4 * self._steps  # the first calls may have missed rare ones that take far longer
+        return max(1, int(min(-(-steps_left // legs), seconds_left / each, trusted)))
 
     def _call_seconds(self, tiles: Sequence[Tile]) -> float:
         return max(tile.load for tile in tiles) * self.seconds_per_row

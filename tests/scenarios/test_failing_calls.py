@@ -7,7 +7,6 @@ import subprocess
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
 
 import numpy as np
 import pytest
@@ -18,9 +17,7 @@ from hypothesis import strategies as st
 from jobs import command, finish, forget_signals, ptmpi, started, wait_for
 
 import ptmpi as package
-from ptmpi.parallel.signals import Alarm
-from ptmpi.parallel.team import Team
-from ptmpi.session.caller import Caller
+from ptmpi.session.caller import supervised_alone
 from ptmpi.session.calls import isolation, supervisor, watchdog
 from ptmpi.session.options import Options
 
@@ -114,9 +111,7 @@ def test_only_the_rows_that_hang_count_as_zero(hangs, vectorized):
 
     model = package.Model(log_likelihood, {"x": (0, 1)}, vectorized)
     points = np.where(hangs, 0.9995, 0.5) + 1e-5 * np.arange(len(hangs))
-    with ExitStack() as cleanup:
-        caller = Caller(model, Options(), Team(), Alarm(), cleanup)
-        caller.isolate(0.1, print)
+    with supervised_alone(model, Options(call_timeout=0.1)) as caller:
         found = caller.call(model.to_latent(points[:, None]), nan_is_zero=False)
         assert caller.take_tally().timeouts == sum(hangs)
     assert found.log_likelihood == pytest.approx(np.where(hangs, -np.inf, -points))
@@ -132,6 +127,10 @@ def test_call_timeout_with_a_model_that_needs_its_threads(right, monkeypatch, ca
     assert "does not return in a forked process" in capsys.readouterr().err
     assert result.record.outcome.timeout_count > 0
     assert_same(result, right)
+
+
+def test_check_keeps_to_call_timeout():
+    assert_named(ptmpi("check", MODEL, "hang-in-c", "--call-timeout=0.1", status=0), "timed out")
 
 
 @pytest.mark.parametrize("value", [0, -1, "soon", float("nan"), True])

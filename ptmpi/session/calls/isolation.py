@@ -16,6 +16,7 @@ from ptmpi.session.calls.watchdog import ARGUMENTS, ROWS, STARTED
 
 # Extra seconds for the first call in a process, which may compile or load something.
 _FIRST_TRIES, _WARM_UP = (0.0, 1.0, 3.0, 9.0), 60.0
+_SUSPENDED = 0.5  # seconds between two polls, which show that the job was not running
 _DRAWS = 200  # in search of a few points that the constraints allow
 
 
@@ -81,10 +82,13 @@ class Isolation(Supervisor):
     def _try(
         self, function: UserFunction, points: Floats, nan_is_zero: bool, limit: float
     ) -> Floats:
-        direct = self._direct
+        direct, checked_at = self._direct, time.monotonic()
 
         def check() -> None:
+            nonlocal limit, checked_at
             direct.alarm.check()
+            gap, checked_at = time.monotonic() - checked_at, time.monotonic()
+            limit += gap if gap > _SUSPENDED else 0.0
             if direct.call.seconds > limit and self._child is not None:
                 with self._child.paused():  # lest the next call start, and get the blame
                     if direct.call.seconds > limit:

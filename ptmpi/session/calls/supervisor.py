@@ -98,13 +98,18 @@ class CallSupervisor(Supervisor):
         if seconds > _PIECE_SECONDS and self._is_halted():
             alarm.ring("another rank")
         if seconds > call.patience and time.monotonic() > call.fields[STOP_AT]:
+            self._blame_call()
             alarm.ring("the time limit")
-        if alarm.is_overdue and seconds > max(
-            GRACE_SECONDS / 2, LATE_FACTOR * call.fields[LONGEST] or PATIENCE
-        ):
-            self.hang = self.hang or f"the model did not return {call.place()}. {HANG_ADVICE}"
+        if min(seconds, alarm.age) > GRACE_SECONDS:
+            # A call that was not late before the signal may only have lost its workers to it.
+            late = LATE_FACTOR * call.fields[LONGEST] or PATIENCE
+            if seconds - alarm.age > late + _PIECE_SECONDS:
+                self._blame_call()
             return Stopped(alarm.reason)
         return TimedOut() if seconds > self.limit else None
+
+    def _blame_call(self) -> None:
+        self.hang = self.hang or f"the model did not return {self.call.place()}. {HANG_ADVICE}"
 
     def _has_lost_a_child(self) -> bool:
         before, self._children = self._children, _ended_children()

@@ -85,6 +85,9 @@ def _reporting_exit(
     crashes: socket.socket, process: "subprocess.Popen[bytes]", call: CurrentCall
 ) -> Iterator[None]:
     """C's exit() and Fortran's STOP would end the rank in silence, often with status 0."""
+    if not hasattr(_libc, "gnu_get_libc_version"):  # in musl, a function cannot be removed
+        yield
+        return
     rank = os.getpid()
 
     def report(argument: int) -> None:
