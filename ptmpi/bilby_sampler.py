@@ -12,6 +12,7 @@ from bilby.core.utils import logger
 from ptmpi.api import sample
 from ptmpi.engine import Settings
 from ptmpi.model import from_bilby
+from ptmpi.model.adapters.bilby_priors import index_keys
 from ptmpi.parallel.launch import is_first_process
 from ptmpi.result import Result
 from ptmpi.session.options import Options
@@ -26,6 +27,13 @@ class Ptmpi(Sampler):  # type: ignore[misc]
     sampler_name = "ptmpi"
     sampling_seed_key = "seed"
     default_kwargs: ClassVar[dict[str, Any]] = KEYWORDS | {"seed": None, "resume": True}
+
+    def log_likelihood(self, theta: Any) -> Any:
+        """bilby tries the likelihood before the run, and would pass an index as a float."""
+        indices, keys = index_keys(self.priors), self.search_parameter_keys
+        return super().log_likelihood(
+            [int(x) if key in indices else x for key, x in zip(keys, theta, strict=True)]
+        )
 
     def run_sampler(self) -> Any:
         keywords = dict(self.kwargs)

@@ -36,7 +36,7 @@ def check(arguments: argparse.Namespace) -> int:
 
     request = read_request(keywords_in(arguments))
     options = request.options
-    model = load_model(arguments.model, arguments.words)
+    model = load_model(arguments.model, arguments.words, request.settings.seed)
     if model.data_summary:
         print(model.data_summary)
     sampler = Sampler(model, request.settings)

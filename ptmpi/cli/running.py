@@ -91,7 +91,7 @@ def _sample(make_wish: Callable[[], Wish], closing_words: str = "") -> int:
     with catching_signals(), connect() as team, catching_signals() as alarm:
         from ptmpi.model.loading import load_model
         from ptmpi.session.conduct import conduct
-        from ptmpi.session.request import read_request
+        from ptmpi.session.request import job_seed, read_request
         from ptmpi.session.stops import pass_on, refuse_requeue
 
         def load() -> "Model":
@@ -100,12 +100,13 @@ def _sample(make_wish: Callable[[], Wish], closing_words: str = "") -> int:
             except OSError as error:
                 raise InputError(f"cannot enter {directory}: {error.strerror}") from None
             with alarm.interruptible():
-                return load_model(command[0], command[1:])
+                return load_model(command[0], command[1:], seed)
 
         wish = team.share(on_rank_zero(team, make_wish))
         assert wish is not None
         command, directory, keywords = wish
         request = together(team, lambda: read_request(keywords, command, directory))
+        seed = team.share(on_rank_zero(team, lambda: job_seed(request)))
         with ExitStack() as stack:
             try:
                 snapshot = conduct(team, together(team, load), request)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from numbers import Real
+from reprlib import repr as _brief
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,37 @@ from ptmpi.model.priors import Prior, Uniform
 
 Jump = Callable[[Floats, int, float], tuple[Floats, float]]
 Guess = Mapping[str, float] | Sequence[float] | Sequence[Sequence[float]] | Floats
+
+
+def read_dict(keyword: str, given: Any) -> dict[str, Any]:
+    if given is None or (isinstance(given, list | tuple) and not given):
+        return {}
+    if not isinstance(given, Mapping) or not all(key and isinstance(key, str) for key in given):
+        raise InputError(f"{keyword} must be a dict with names as its keys, not {_brief(given)}")
+    return dict(given)
+
+
+def read_list(keyword: str, given: Any, alone: Callable[[Any], bool] | None = None) -> list[Any]:
+    """None is an empty list, and an item for which `alone` holds needs no list around it."""
+    if given is None:
+        return []
+    if alone and alone(given):
+        return [given]
+    if isinstance(given, str | bytes) or not np.iterable(given):
+        raise InputError(f"{keyword} must be a list, not {_brief(given)}")
+    return list(given)
+
+
+def read_text(keyword: str, given: Any) -> str:
+    if not isinstance(given, str | None):
+        raise InputError(f"{keyword} must be text, not {_brief(given)}")
+    return given or ""
+
+
+def read_flag(keyword: str, given: Any) -> bool:
+    if not isinstance(given, int | np.bool_ | None):
+        raise InputError(f"{keyword} must be True or False, not {_brief(given)}")
+    return bool(given)
 
 
 def read_fixed(priors: Mapping[str, Any]) -> dict[str, float]:
@@ -88,13 +120,17 @@ def read_guess(guess: Guess | None, order: Sequence[str], free: Sequence[str]) -
     if isinstance(guess, Mapping):
         require_known("guess", guess, order)
         guess = [guess.get(name, np.nan) for name in free]
-    try:
-        rows = np.array(guess, dtype=float, ndmin=2)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"guess must hold numbers: {error}") from error
+    rows = read_numbers(guess)
     if rows.ndim != 2 or rows.shape[1] not in (len(order), len(free)):
         raise InputError(f"guess needs {len(free)} values a row, but has shape {np.shape(guess)}")
     return rows if rows.shape[1] == len(free) else rows[:, [order.index(name) for name in free]]
+
+
+def read_numbers(guess: Guess) -> Floats:
+    try:
+        return np.array(guess, dtype=float, ndmin=2)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"guess must hold numbers: {error}") from error
 
 
 def guess_to_latent(guess: Floats, prior: JointPrior) -> Floats:
@@ -119,25 +155,23 @@ def read_columns(
 ) -> tuple[Ints, ...]:
     """Column numbers for each group of names. Fixed parameters drop out."""
     columns = []
-    for group in groups:
-        if isinstance(group, str):
+    for group in read_list(keyword, groups):
+        if isinstance(group, str) or not np.iterable(group):
             raise InputError(f"{keyword} must be a list of lists of names, but holds {group!r}")
-        names = list(dict.fromkeys(group))
-        require_known(keyword, names, order)
+        require_known(keyword, listed := list(group), order)
+        names = dict.fromkeys(listed)
         columns.append(np.array([free.index(name) for name in names if name in free]))
     return tuple(group for group in columns if len(group))
 
 
 def require_known(keyword: str, names: Iterable[str], known: Sequence[str]) -> None:
     for name in names:
-        if name not in known:
+        if not isinstance(name, str) or name not in known:
             raise InputError(f"{keyword} names {name!r}, which is not one of {', '.join(known)}")
 
 
-def read_jump(jump: Jump | tuple[Jump, float]) -> tuple[Jump, float]:
-    match jump:
-        case (function, weight) if callable(function) and 0 < weight < np.inf:
-            return function, float(weight)
-        case _ if callable(jump):
-            return jump, 1.0
+def read_jump(jump: Any) -> tuple[Jump, float]:
+    function, weight = jump if isinstance(jump, tuple | list) and len(jump) == 2 else (jump, 1)
+    if callable(function) and isinstance(weight, Real) and 0 < float(weight) < np.inf:
+        return function, float(weight)
     raise InputError("each of jumps must be a function, or (function, positive weight)")

@@ -1,6 +1,7 @@
 """Quantities computed from the parameters and stored beside them."""
 
 from dataclasses import dataclass
+from numbers import Real
 
 import numpy as np
 
@@ -22,12 +23,17 @@ class DerivedParameter:
     def of(cls, name: str, source: Derived, signature: Signature) -> "DerivedParameter":
         if name in signature.order:
             raise InputError(f"{name!r} has a prior, so it cannot also be derived")
-        function, circle = source if isinstance(source, tuple) else (source, None)
-        if not isinstance(circle, Periodic | None):
-            raise InputError(f"derived {name!r} must be a function, or (function, Periodic)")
-        low, high = map(float, circle.support()) if circle else (-np.inf, np.inf)
+        function, low, high = source, -np.inf, np.inf
+        match source:
+            case (function, Periodic(low=Real() as start, high=Real() as end)):
+                low, high = float(start), float(end)
+        periodic = function is not source
+        if not callable(function) or (periodic and not 0 < high - low < np.inf):
+            raise InputError(
+                f"derived {name!r} must be a function, or (function, Periodic(low, high))"
+            )
         return cls(
-            Parameter(name, name, "", "", low, high, periodic=circle is not None),
+            Parameter(name, name, "", "", low, high, periodic),
             UserFunction(
                 function, f"the derived parameter {name!r}", signature, "fiub", dimensionless=False
             ),

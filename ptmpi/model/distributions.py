@@ -9,6 +9,7 @@ from scipy.special import ndtr
 
 from ptmpi.arrays import Floats
 from ptmpi.model.priors import (
+    THIN_TAIL,
     LogNormal,
     LogUniform,
     Normal,
@@ -20,6 +21,7 @@ from ptmpi.model.priors import (
 )
 
 Function = Callable[[Floats], Floats]
+THINNEST = 1e-290  # of a tail: numerical inversion fails as floats run out
 
 
 @dataclass(frozen=True)
@@ -35,14 +37,17 @@ class Quantiles(Prior):
     logpdf: Function
     bounds: tuple[float, float]
     description: str
+    thinnest_above: float = THINNEST
 
     def to_points(self, latent: Floats) -> Values:
         tail, points = ndtr(-np.abs(latent)), np.full(latent.shape, np.nan)
-        for side, quantile in ((latent < 0, self.ppf), (latent >= 0, self.isf)):
-            # Numerical inversion can fail in tails this thin, which no posterior reaches.
-            side &= tail > 1e-290
+        below, above = (
+            (latent < 0) & (tail > THINNEST),
+            (latent >= 0) & (tail > self.thinnest_above),
+        )
+        for side, quantile in ((below, self.ppf), (above, self.isf)):
             if side.any():
-                points[side] = quantile(tail[side])
+                points[side] = _quantiles(quantile, tail[side])
         return points
 
     def to_latent(self, points: Floats) -> Values:
@@ -66,6 +71,18 @@ class Discrete(Quantiles):
         return latent_from_tails(self.cdf(points) - half, self.sf(points) + half)
 
 
+def _quantiles(quantile: Function, tail: Floats) -> Floats:
+    """NaN where the function raises in a thin tail, as SciPy's Boost routines do."""
+    try:
+        return quantile(tail)
+    except (ArithmeticError, RuntimeError, ValueError):
+        if tail.min() > THIN_TAIL:
+            raise
+    if len(tail) == 1:
+        return np.full(1, np.nan)
+    return np.concatenate([_quantiles(quantile, half) for half in np.array_split(tail, 2)])
+
+
 def from_scipy(source: Any) -> Prior | None:
     """The prior for a frozen distribution or a random variable; None for anything else."""
     if hasattr(source, "iccdf"):
@@ -83,10 +100,11 @@ def from_scipy(source: Any) -> Prior | None:
     words = ", ".join(f"{key}={value}" for key, value in given.items())
     description = f"{source.dist.name}({words})"
     tails = (source.cdf, source.sf)
+    # Without an isf of its own, a distribution takes ppf(1 - tail), which may never return.
+    thinnest = THIN_TAIL if source.dist._isf.__qualname__ == "rv_generic._isf" else THINNEST
     if hasattr(source.dist, "logpmf"):
-        return Discrete(
-            source.ppf, source.isf, *tails, source.logpmf, source.support(), description
-        )
+        functions = (source.ppf, source.isf, *tails, source.logpmf)
+        return Discrete(*functions, source.support(), description, thinnest)
     *shapes, loc, scale = (({"loc": 0.0, "scale": 1.0} | given)[name] for name in names)
     low, high = source.support()
     if np.ndim(low) == 0 and low < high and type(source.dist).__module__.startswith("scipy"):
@@ -96,7 +114,7 @@ def from_scipy(source: Any) -> Prior | None:
     # The public quantile functions spend 100 microseconds on checking their arguments. These are
     # the hooks behind them, which rv_continuous documents for its subclasses.
     ppf, isf = (_rescaled(f, shapes, loc, scale) for f in (source.dist._ppf, source.dist._isf))
-    return Quantiles(ppf, isf, *tails, source.logpdf, (low, high), description)
+    return Quantiles(ppf, isf, *tails, source.logpdf, (low, high), description, thinnest)
 
 
 def _rescaled(

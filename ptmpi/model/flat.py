@@ -1,11 +1,13 @@
 """Improper flat priors, and the proper references that stand in for them at high temperature."""
 
 from dataclasses import dataclass
+from numbers import Real
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
 from ptmpi.arrays import Floats
+from ptmpi.errors import InputError
 from ptmpi.model.priors import LOG_ROOT_TAU, Prior, Uniform, Values
 
 # A latent step of one widens the range by e to this power, so a poor guess costs little.
@@ -27,6 +29,14 @@ class Flat:
     low: float = -np.inf
     high: float = np.inf
     scale: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.scale is not None and not (
+            isinstance(self.scale, Real) and 0 < float(self.scale) < np.inf
+        ):
+            raise InputError(
+                f"the scale of a Flat prior must be a positive number, not {self.scale!r}"
+            )
 
     def reference(self, guess: float | None) -> Prior:
         """The distribution that the hottest rung draws from."""

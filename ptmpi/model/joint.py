@@ -89,10 +89,10 @@ class IndependentPriors(JointPrior):
         return np.asarray(_apply(self._references, _log_density, points).sum(axis=1))
 
 
-def differing(points: Floats, others: Floats) -> Bools:
-    """Where two sets of prior draws, (n, dim), differ by more than rounding and interpolation."""
+def differing(points: Floats, others: Floats, share: float = 1e-7) -> Bools:
+    """Where two sets of prior draws, (n, dim), differ by more than a `share` of their spread."""
     spread = np.median(np.abs(np.diff(np.nan_to_num(points, posinf=0, neginf=0), axis=0)), axis=0)
-    return ~np.isclose(points, others, rtol=1e-14, atol=1e-7 * spread, equal_nan=True)
+    return ~np.isclose(points, others, rtol=1e-14, atol=share * spread, equal_nan=True)
 
 
 def _describe(name: str, prior: Prior) -> Parameter:

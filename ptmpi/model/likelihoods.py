@@ -1,7 +1,8 @@
 """Normalised log-likelihoods for Gaussian noise, on one row of residuals or on a batch."""
 
 from collections.abc import Callable
-from functools import cached_property
+from contextlib import suppress
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from ptmpi.arrays import Floats
 from ptmpi.errors import InputError
+from ptmpi.model.calls import unit_of
 from ptmpi.model.priors import LOG_ROOT_TAU
 
 Kernel = Callable[..., Floats]  # (lags, *hyperparameters) -> covariances
@@ -19,12 +21,16 @@ def gaussian_log_likelihood(
 ) -> Any:
     """Independent errors, with `jitter` added in quadrature. (m,) -> float, or (n, m) -> (n,).
 
-    `jitter` is one value, one for each row, or one for each residual.
+    `jitter` is one value, one for each row, or one for each residual. A masked entry leaves its
+    residual out, and quantities are converted to one unit.
     """
-    residuals = np.ascontiguousarray(residuals, dtype=float)
+    unit = _common_unit(errors, residuals, jitter)
+    residuals, errors, jitter = (_numbers(each, unit) for each in (residuals, errors, jitter))
     _require_fit(errors, residuals, "errors")
-    variance = np.square(errors) + np.square(_by_row(jitter, residuals))
-    return _independent(residuals, variance)
+    jitter = _by_row(jitter, residuals)
+    kept = _kept(residuals, errors, jitter)
+    variance = np.square(np.asarray(errors)) + np.square(np.asarray(jitter))
+    return _independent(np.ascontiguousarray(residuals), variance, kept)
 
 
 class GaussianProcess:
@@ -34,12 +40,14 @@ class GaussianProcess:
     """
 
     def __init__(self, x: ArrayLike, errors: ArrayLike, kernel: Kernel) -> None:
-        x = np.asarray(x, dtype=float)
-        if x.ndim != 1 or np.shape(errors) not in (x.shape, ()):
+        self._errors = errors
+        x, errors = _numbers(x, None), _numbers(errors, _common_unit(errors))
+        if x.ndim != 1 or errors.shape not in (x.shape, ()):
             raise InputError("a GaussianProcess needs x and errors of one length")
         self._kernel = kernel
-        self._lags = np.abs(x[:, None] - x)
-        self._variance = np.broadcast_to(np.square(errors), x.shape)
+        self._kept = _kept(x, errors)
+        self._lags = np.abs(np.subtract.outer(np.asarray(x), np.asarray(x)))
+        self._variance = np.broadcast_to(np.square(np.asarray(errors)), x.shape)
 
     def log_likelihood(
         self, residuals: ArrayLike, *hyperparameters: ArrayLike, jitter: ArrayLike = 0.0
@@ -48,22 +56,34 @@ class GaussianProcess:
 
         A covariance that is not positive definite gives -inf.
         """
-        residuals = np.ascontiguousarray(residuals, dtype=float)
+        unit = _common_unit(self._errors, residuals, jitter)
+        residuals, jitter = _numbers(residuals, unit), _numbers(jitter, unit)
         _require_fit(self._variance, residuals, "x")
-        extra = np.square(_by_row(jitter, residuals))
-        if not hyperparameters and extra.shape[-1] == 1:
+        jitter = _by_row(jitter, residuals)
+        kept = _kept(residuals, jitter) & self._kept
+        residuals, extra = np.ascontiguousarray(residuals), np.square(np.asarray(jitter))
+        if not hyperparameters and extra.shape[-1] == 1 and kept is True:
             eigenvalues, eigenvectors = self._spectrum
             # A product for each row, because BLAS rounds by the shape of a batch.
             rotated = (residuals[..., None, :] @ eigenvectors)[..., 0, :]
             return _independent(rotated, eigenvalues + extra)
         rows = residuals.shape[:-1]
         diagonal = np.broadcast_to(self._variance + extra, residuals.shape)
-        settings = [np.broadcast_to(value, rows) for value in hyperparameters]
+        settings = [np.broadcast_to(self._setting(value), rows) for value in hyperparameters]
         values = np.empty(rows)
         for row in np.ndindex(rows):
-            covariance = self._kernel(self._lags, *(setting[row] for setting in settings))
-            values[row] = _correlated(residuals[row], covariance + np.diag(diagonal[row]))
+            used = slice(None) if kept is True else np.broadcast_to(kept, residuals.shape)[row]
+            lags = self._lags[used][:, used]
+            covariance = self._kernel(lags, *(setting[row] for setting in settings))
+            covariance = covariance + np.diag(diagonal[row][used])
+            values[row] = _correlated(residuals[row][used], covariance)
         return values[()]
+
+    @staticmethod
+    def _setting(value: ArrayLike) -> ArrayLike:
+        if unit_of(value) is not None:
+            raise InputError("hyperparameters must be plain numbers, in the units of x and errors")
+        return value
 
     @cached_property
     def _spectrum(self) -> tuple[Floats, Floats]:
@@ -90,8 +110,37 @@ class GaussianProcess:
         return np.asarray(amplitude**2 * np.exp(-exponent / 2))
 
 
-def _by_row(jitter: ArrayLike, residuals: Floats) -> Floats:
-    jitter = np.asarray(jitter, dtype=float)
+def _common_unit(*arguments: Any) -> Any:
+    """The unit of the first quantity, without any mere scale such as km/m."""
+    unit = next((unit for unit in map(unit_of, arguments) if unit is not None), None)
+    if unit is not None:
+        with suppress(TypeError, ValueError):
+            return unit_of((1 * unit).to(""))
+    return unit
+
+
+def _numbers(values: Any, unit: Any) -> Floats:
+    """A plain array, or a masked one if `values` has a mask."""
+    mask: Any = np.ma.getmask(values)
+    if isinstance(values, list | tuple) and any(map(np.ma.isMaskedArray, values)):
+        mask = np.array([np.broadcast_to(np.ma.getmask(each), np.shape(each)) for each in values])
+    if unit is not None and unit_of(values) is not None:
+        values = values.to(unit)
+    plain = np.asarray(values, dtype=float)
+    if mask is np.ma.nomask or not mask.any():
+        return plain
+    masked = np.where(mask, 1.0, plain).view(np.ma.MaskedArray)  # placeholders may be NaN
+    masked.mask = mask
+    return masked
+
+
+def _kept(*arrays: Floats) -> Any:
+    """Where no array is masked: plain True if that is everywhere."""
+    masks = [each.mask for each in arrays if isinstance(each, np.ma.MaskedArray)]
+    return ~reduce(np.logical_or, masks) if masks else True
+
+
+def _by_row(jitter: Floats, residuals: Floats) -> Floats:
     jitter = jitter if jitter.ndim == residuals.ndim else jitter[..., None]
     _require_fit(jitter, residuals, "jitter")
     return jitter
@@ -105,14 +154,20 @@ def _require_fit(values: ArrayLike, residuals: Floats, name: str) -> None:
         raise InputError(f"{name} of shape {shape} cannot go with residuals of {residuals.shape}")
 
 
-def _independent(residuals: Floats, variance: Floats) -> Any:
+def _independent(residuals: Floats, variance: Floats, kept: Any = True) -> Any:
+    count = residuals.shape[-1]
+    if kept is not True:
+        residuals, variance = np.where(kept, residuals, 0), np.where(kept, variance, 1)
+        count = np.broadcast_to(kept, residuals.shape).sum(axis=-1)
     terms = np.ascontiguousarray(residuals * residuals / variance + np.log(variance))
-    return -terms.sum(axis=-1) / 2 - residuals.shape[-1] * LOG_ROOT_TAU
+    return -terms.sum(axis=-1) / 2 - count * LOG_ROOT_TAU
 
 
 def _correlated(residuals: Floats, covariance: Floats) -> float:
     from scipy import linalg
 
+    if not len(residuals):
+        return 0.0
     if np.isnan(covariance).any():
         return np.nan
     try:

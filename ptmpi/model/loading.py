@@ -11,6 +11,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+import numpy as np
+
 from ptmpi.errors import InputError, ModelError
 from ptmpi.model.calls import FAILURES
 from ptmpi.model.conversion import as_model, is_model
@@ -20,9 +22,13 @@ OPTION = re.compile(r"(?:--)?([A-Za-z_][\w-]*)=(.*)", re.DOTALL)
 DEFINES_PROBLEM = re.compile(rb"^\s*problem\s*=", re.MULTILINE)
 
 
-def load_model(target: str, args: Sequence[str]) -> Model:
-    """`target` is a file or module that defines `model`, or a bumps script with a `problem`."""
-    with _as_script(target, args):
+def load_model(target: str, args: Sequence[str], seed: int | None = None) -> Model:
+    """`target` is a file or module that defines `model`, or a bumps script with a `problem`.
+
+    `seed` goes to NumPy's global generator, as in bumps, so that data which the script simulates
+    are the same on every rank and at every resume.
+    """
+    with _as_script(target, args), _seeded(seed):
         is_file = Path(target).is_file() or target.endswith(".py") or "/" in target
         names = vars(_run_file(Path(target)) if is_file else _import(target))
         # Scripts for bumps and refnx often use the name `model` for one part of the problem.
@@ -52,6 +58,17 @@ def _as_script(target: str, args: Sequence[str]) -> Iterator[None]:
         raise ModelError(f"loading {target} raised {type(error).__name__} ({error})") from error
     finally:
         sys.argv = saved
+
+
+@contextmanager
+def _seeded(seed: int | None) -> Iterator[None]:
+    state = np.random.get_state()  # noqa: NPY002
+    if seed is not None:
+        np.random.seed(seed % 2**32)  # noqa: NPY002
+    try:
+        yield
+    finally:
+        np.random.set_state(state)  # noqa: NPY002
 
 
 def _run_file(path: Path) -> ModuleType:

@@ -10,16 +10,16 @@ import numpy as np
 
 from ptmpi.arrays import Bools, Floats
 from ptmpi.errors import InputError, ModelError
-from ptmpi.model import declaration
+from ptmpi.model import declaration, resolution
 from ptmpi.model.calls import FAILURES, Function, Signature, UserFunction
-from ptmpi.model.declaration import Jump
+from ptmpi.model.declaration import Jump, read_dict, read_flag, read_list, read_text
 from ptmpi.model.derived import Derived, DerivedParameter
 from ptmpi.model.extent import wider_scales
 from ptmpi.model.flat import Flat, WholeLine
 from ptmpi.model.interchange import Interchange
 from ptmpi.model.joint import IndependentPriors, JointPrior
 from ptmpi.model.normalisation import Normalisation, renormalise
-from ptmpi.model.prediction import Predict, make_curves
+from ptmpi.model.prediction import Predict, make_curves, read_predict
 from ptmpi.record import Curve, Parameter
 
 
@@ -29,6 +29,16 @@ class Evaluation:
     log_likelihood: Floats  # (n,), the tempered term: the user's, plus `Model.log_correction`
     calls: int
     nans: int
+
+
+@dataclass(frozen=True)
+class RowByRow:
+    """A likelihood that takes one row, in a model whose other functions are vectorised."""
+
+    function: Function
+
+    def __call__(self, row: Floats) -> Any:
+        return self.function(row)
 
 
 class Model:
@@ -76,10 +86,11 @@ class Model:
         data_summary: str = "",
     ) -> None:
         self.log_likelihood = log_likelihood
-        self.vectorized = vectorized
+        self._batches = read_flag("vectorized", vectorized)
+        self.vectorized = self._batches and not isinstance(log_likelihood, RowByRow)
         self._set_priors(priors, guess, log_prior)
-        self._set_functions(derived or {}, constraints)
-        self._set_descriptions(labels or {}, units or {})
+        self._set_functions(read_dict("derived", derived), constraints)
+        self._set_descriptions(read_dict("labels", labels), read_dict("units", units))
         names = (self.signature.order, self.names)
         self.groups = declaration.read_columns("groups", groups, *names)
         components = declaration.read_columns("interchangeable", interchangeable, *names)
@@ -87,12 +98,14 @@ class Model:
         if isinstance(priors, Mapping) and (wider := self._wider_flats(priors)):
             self._set_priors({**priors, **wider}, guess, log_prior)
         self.guess: Floats = self.relabel(self.guess)  # (g, dim), latent
-        self.jumps = tuple(declaration.read_jump(jump) for jump in jumps)
+        self.jumps = tuple(
+            declaration.read_jump(jump) for jump in read_list("jumps", jumps, alone=callable)
+        )
         if self.jumps and not self.invertible:
             raise InputError("jumps cannot be used with a discrete prior or a unit-cube transform")
-        self._predict = predict
-        self._note = evidence_note
-        self.data_summary = data_summary
+        self._predict = read_predict(predict)
+        self._note = read_text("evidence_note", evidence_note)
+        self.data_summary = read_text("data_summary", data_summary)
 
     def _set_priors(
         self,
@@ -104,7 +117,7 @@ class Model:
             self.fixed, order = {}, tuple(parameter.name for parameter in priors.parameters)
         else:
             self.fixed, order = declaration.read_fixed(priors), tuple(priors)
-        self.signature = Signature(order, self.fixed, self.vectorized)
+        self.signature = Signature(order, self.fixed, self._batches)
         self.names = self.signature.free
         self.dim = len(self.names)
         guesses = declaration.read_guess(guess, order, self.names)
@@ -125,11 +138,15 @@ class Model:
         self, derived: Mapping[str, Derived], constraints: Function | Iterable[Function]
     ) -> None:
         signature = self.signature
-        self._likelihood = UserFunction(self.log_likelihood, "the log-likelihood", signature)
+        self._likelihood = UserFunction(
+            self.log_likelihood,
+            "the log-likelihood",
+            replace(signature, vectorized=self.vectorized),
+        )
         self._constraints = [
             UserFunction(function, f"constraint {number}", signature, kinds="b")
             for number, function in enumerate(
-                [constraints] if callable(constraints) else constraints, 1
+                read_list("constraints", constraints, alone=callable), 1
             )
         ]
         self._derived = [DerivedParameter.of(*entry, signature) for entry in derived.items()]
@@ -210,6 +227,15 @@ class Model:
                 points[allowed], nan_is_zero=nan_is_zero
             )
         return weight, nans
+
+    def check_draws(self, latent: Floats, evaluate: resolution.Evaluate | None = None) -> None:
+        """Raises InputError if posterior draws, (n, dim), show the posterior to be improper, or
+        beyond what the priors' maps can reach or resolve.
+
+        It makes 48 calls, through `evaluate` if given: latent rows -> `Evaluation.log_likelihood`.
+        """
+        evaluate = evaluate or (lambda rows: self.evaluate(rows, nan_is_zero=True).log_likelihood)
+        resolution.check_draws(self._prior, latent, lambda rows: evaluate(self.relabel(rows)))
 
     def log_correction(self, points: Floats) -> Floats:
         """The prior over the distribution that `to_points` draws from, at allowed points."""

@@ -2,12 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
+from functools import reduce
+from itertools import compress
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ptmpi.arrays import Floats
 from ptmpi.errors import InputError
+from ptmpi.model.declaration import read_list
 from ptmpi.record import Curve
 
 GRID_POINTS = 300
@@ -35,23 +39,24 @@ class Prediction:
             raise InputError("a Prediction needs x, y and error of one length")
 
     def curve(self, draws: Floats, best: Floats) -> Curve:
-        x, y, error = np.broadcast_arrays(
-            *(np.asarray(a, float) for a in (self.x, self.y, self.error))
-        )
+        columns = np.broadcast_arrays(*(np.asarray(a, float) for a in (self.x, self.y, self.error)))
+        masks = (np.ma.getmask(each) for each in (self.x, self.y, self.error))
+        kept = ~reduce(np.logical_or, masks, np.zeros(len(columns[0]), bool))
+        x, y, error = (column[kept] for column in columns)
         even = np.linspace(x.min(), x.max(), GRID_POINTS)
         grid = even if self.grid is None else np.asarray(self.grid, float)
         return Curve(
             title=self.title,
             x_label=self.x_label,
             y_label=self.y_label,
-            x=x.copy(),
-            y=y.copy(),
-            error=error.copy(),
-            fitted=self._at(best, x),
+            x=x,
+            y=y,
+            error=error,
+            fitted=self._at(best, columns[0])[kept],
             grid=grid,
             predictions=np.reshape([self._at(draw, grid) for draw in draws], (-1, len(grid))),
             log_y=self.log_y,
-            series=tuple(map(str, self.series)),
+            series=tuple(map(str, compress(self.series, kept))),
         )
 
     def _at(self, parameters: Floats, x: Floats) -> Floats:
@@ -61,6 +66,15 @@ class Prediction:
 
 # A function receives the best fit, for panels that depend on it, such as folded velocities.
 Predict = Prediction | Sequence[Prediction] | Callable[[Floats], Sequence[Prediction]]
+
+
+def read_predict(predict: Any) -> Predict:
+    if callable(predict):
+        return cast(Predict, predict)
+    panels = read_list("predict", predict, alone=lambda given: isinstance(given, Prediction))
+    if not all(isinstance(panel, Prediction) for panel in panels):
+        raise InputError("predict must be one or more Predictions, or a function that returns them")
+    return panels
 
 
 def make_curves(predict: Predict, draws: Floats, best: Floats) -> tuple[Curve, ...]:

@@ -15,6 +15,9 @@ from ptmpi.space import CIRCLE
 
 Values = Any  # a number, or an array with one entry for each column
 LOG_ROOT_TAU = float(np.log(2 * np.pi) / 2)
+# Further out than this share of a prior, other packages' quantile functions may fail: many of them
+# round 1 - u or 2u - 1. Such a place has no point, and `check_draws` refuses a posterior near it.
+THIN_TAIL = 1e-14
 
 
 class Prior(ABC):
@@ -86,7 +89,8 @@ class LogUniform(Interval):
     knee: Values = 0.0
 
     def _span(self) -> Values:
-        return np.log((self.high + self.knee) / (self.low + self.knee))
+        low, high = np.add(self.low, self.knee), np.add(self.high, self.knee)
+        return np.where(np.isfinite(high / low), np.log(high / low), np.log(high) - np.log(low))
 
     def to_points(self, latent: Floats) -> Values:
         lower = latent < 0

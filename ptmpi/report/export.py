@@ -92,10 +92,13 @@ def write_csv(result: Posterior, path: Path) -> None:
 def getdist_files(result: Posterior, path: Path) -> dict[Path, Content]:
     names = allowed_names((each.name for each in result.columns), r"[\s*?]")
     labels, ranges = "", ""
-    for name, each in zip(names, result.columns, strict=True):
+    for name, each, values in zip(names, result.columns, value_columns(result), strict=True):
         derived = each in result.record.job.derived
         labels += f"{name}{'*' if derived else ''}\t{getdist_label(each)}\n"
-        ends = (repr(float(end)) if np.isfinite(end) else "N" for end in (each.low, each.high))
+        # GetDist would cut off any draws outside a stored range.
+        low = -np.inf if (values < each.low).any() else each.low
+        high = np.inf if (values > each.high).any() else each.high
+        ends = (repr(float(end)) if np.isfinite(end) else "N" for end in (low, high))
         ranges += f"{name} {' '.join(ends)}{' periodic' if each.periodic else ''}\n"
     minus_log_posterior = -(result.log_likelihood + result.log_prior)
     columns = [np.ones(len(result.samples)), minus_log_posterior, *value_columns(result)]

@@ -2,12 +2,13 @@
 
 import secrets
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from difflib import get_close_matches
 from typing import Any
 
 from ptmpi.engine import Settings
-from ptmpi.errors import InputError
+from ptmpi.errors import InputError, StorageError
 from ptmpi.session.options import Options
 
 
@@ -36,3 +37,13 @@ def read_request(
     if settings.budget is None and options.max_time is None:
         raise InputError("with ess none the run would never end: give max_evaluations or max_time")
     return Request(settings, options, seed_is_drawn, command, directory)
+
+
+def job_seed(request: Request) -> int:
+    """The seed that the job will have, for loading its model before the folder is opened."""
+    from ptmpi.storage.reading import read_job
+
+    if request.seed_is_drawn and request.options.folder:
+        with suppress(InputError, StorageError):  # no job yet, or one that the opening reports
+            return read_job(request.options.folder).seed
+    return request.settings.seed

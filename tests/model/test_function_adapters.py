@@ -88,6 +88,11 @@ def test_a_bad_transform(transform, words):
         check_model(from_unit_cube(log_density, transform, 2), nan_is_zero=False)
 
 
+def test_a_transform_must_give_the_same_alone_as_in_a_batch():
+    with pytest.raises(InputError, match=r"prior of 'x0'.*single call of the transform"):
+        from_unit_cube(log_density, lambda u: np.sort(u, axis=0), 2, vectorized=True)
+
+
 def test_a_transform_takes_no_guess():
     with pytest.raises(InputError, match="no inverse"):
         from_unit_cube(log_density, in_place, 2, guess=[0, 0])

@@ -1,6 +1,7 @@
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from ptmpi.errors import InputError, ModelError
@@ -78,3 +79,12 @@ def test_a_failing_file_keeps_its_traceback(source):
     with pytest.raises(ModelError, match="loading") as caught:
         load(source)
     assert caught.value.__cause__ is not None
+
+
+def test_the_seed_reaches_the_script_and_goes_no_further():
+    Path("noisy.py").write_text("import numpy as np\n" + PLAIN.replace("1)", "np.random.rand())"))
+    after = []
+    for _ in range(2):
+        assert load_model("noisy.py", [], 7).parameters[0].high == np.random.RandomState(7).rand()
+        after.append(np.random.rand())  # noqa: NPY002
+    assert after[0] != after[1]

@@ -1,13 +1,14 @@
 import sys
 from pathlib import Path
 
+import jobs
 import numpy as np
 import pytest
 from scipy import stats
 
 import ptmpi
-from ptmpi.errors import ModelError
-from ptmpi.model import as_model, from_bilby
+from ptmpi.errors import InputError, ModelError
+from ptmpi.model import as_model, from_bilby, from_bumps, from_refnx
 from ptmpi.model.loading import load_model
 
 X = np.linspace(-1, 1, 21)
@@ -67,6 +68,8 @@ def test_the_bumps_posterior_counts_each_prior_once(kind):
     problem = bumps.FitProblem(curve, constraints=constraints)
     points, own = posterior_at_draws(as_model(problem))
     theirs = np.array([-problem.nllf(point) for point in points])
+    if hasattr(curve.level, "has_prior") and "normal" in kind and not curve.level.has_prior():
+        theirs -= 2 * (points[:, problem.labels().index("level")] - 1) ** 2  # bumps 1.0.3 omits it
     allowed = theirs > -1e11
     np.testing.assert_array_equal(own > -np.inf, allowed)
     assert np.ptp(own[allowed] - theirs[allowed]) < 1e-6
@@ -82,6 +85,50 @@ def test_sampling_a_bumps_problem_with_repeated_names():
     assert result.names == ["slope_0", "slope_1"]
     assert_slope(-result.samples[:, 1])
     assert len(result.record.curves) == 2
+
+
+def fragile_line(x, slope, level):
+    if slope > SLOPE:
+        raise ZeroDivisionError("too steep")
+    return line(x, slope, level)
+
+
+def test_an_exception_in_a_bumps_model_counts_as_a_nan():
+    bumps = pytest.importorskip("bumps.names")
+    curve = bumps.Curve(fragile_line, X, Y, ERROR, slope=1, level=1)
+    curve.slope.range(0, 4)
+    model = from_bumps(bumps.FitProblem(curve))
+    assert curve.slope.value == 1
+    with pytest.raises(ModelError, match=r"too steep\) at slope=.*nan_is_zero"):
+        ptmpi.sample(model, seed=1, progress=False)
+    draws = ptmpi.sample(model, seed=1, progress=False, nan_is_zero=True).samples
+    half_normal = SLOPE - np.sqrt(2 / np.pi) * SLOPE_ERROR
+    assert draws.mean() == pytest.approx(half_normal, abs=0.06 * SLOPE_ERROR)  # 4.5 errors
+
+
+def test_options_add_to_the_constraints_of_a_bumps_problem():
+    bumps = pytest.importorskip("bumps.names")
+    curve = bumps.Curve(line, X, Y, ERROR, slope=2, level=1)
+    for parameter in (curve.slope, curve.level):
+        parameter.range(0, 4)
+    problem = bumps.FitProblem(curve, constraints=[curve.level < curve.slope])
+    points, plain = posterior_at_draws(from_bumps(problem))
+    _, tilted = posterior_at_draws(from_bumps(problem, log_prior=lambda x: x[0]))
+    assert np.isinf(plain).any()
+    np.testing.assert_allclose(tilted, plain + points[:, 0])
+
+
+def test_a_bumps_problem_with_its_own_cost_is_refused():
+    bumps = pytest.importorskip("bumps.names")
+
+    class Penalised(bumps.FitProblem):
+        def nllf(self, pvec=None):
+            return super().nllf(pvec) + self.getp()[0]
+
+    curve = bumps.Curve(line, X, Y, ERROR, slope=2, level=1)
+    curve.slope.range(0, 4)
+    with pytest.raises(InputError, match="single call of bumps disagree at slope="):
+        from_bumps(Penalised(curve))
 
 
 def test_a_refl1d_script_loads_unchanged(tmp_path, monkeypatch):
@@ -100,6 +147,27 @@ def test_a_refl1d_script_loads_unchanged(tmp_path, monkeypatch):
     assert found.log_likelihood[0] == pytest.approx(-chi_squared / 2)
 
 
+SIMULATING_SCRIPT = """
+from refl1d.names import *
+
+Q = numpy.linspace(0.02, 0.2, 30)
+sample = SLD("Si", 2.07)(0, 3) | SLD("film", 4)(100, 3) | air
+sample[1].thickness.range(90, 110)
+experiment = Experiment(sample=sample, probe=QProbe(Q, 0.02 * Q))
+experiment.simulate_data(noise=5)
+problem = FitProblem(experiment)
+"""
+
+
+@pytest.mark.parametrize("flags", [["--seed=5"], pytest.param([], marks=pytest.mark.slow)])
+def test_a_script_that_simulates_its_data_resumes_on_other_ranks(flags, tmp_path):
+    pytest.importorskip("refl1d.names")
+    (tmp_path / "film.py").write_text(SIMULATING_SCRIPT)
+    run = ["run", tmp_path / "film.py", "--output", tmp_path / "run", "--ess=none", *flags]
+    jobs.ptmpi(*run, "--max-evaluations=500", status=3, ranks=2)
+    assert "resuming" in jobs.ptmpi(*run, "--max-evaluations=1000", status=3)
+
+
 def refnx_line(function=lambda x, p: line(x, *np.array(p))):
     analysis = pytest.importorskip("refnx.analysis")
     slope = analysis.Parameter(1, "slope", bounds=(0, 4), vary=True, units="m")
@@ -113,6 +181,49 @@ def test_the_refnx_posterior_includes_its_extra_term():
     points, own = posterior_at_draws(as_model(objective))
     np.testing.assert_allclose(own, [objective.logpost(point) for point in points])
     assert 0 < np.isinf(own).sum() < len(own)
+
+
+@pytest.mark.parametrize(
+    "prior", [stats.norm(1, 0.1), stats.laplace(1, 0.1), stats.beta(2, 5, 0, 3)]
+)
+@pytest.mark.parametrize("alpha", [0.1, 5, "free"])
+def test_refnx_alpha_is_a_power_of_the_prior(prior, alpha):
+    analysis = pytest.importorskip("refnx.analysis")
+    objective = refnx_line()
+    objective.model.parameters["level"].bounds = prior
+    free = alpha == "free"
+    objective.alpha = analysis.Parameter(1 if free else alpha, "alpha", (0.05, 6), vary=free)
+    points, own = posterior_at_draws(from_refnx(objective))
+    assert np.ptp(own - [objective.logpost(point) for point in points]) < 1e-6
+
+
+def test_the_evidence_with_refnx_alpha_is_for_the_wider_normal():
+    objective = refnx_line()
+    objective.alpha = pytest.importorskip("refnx.analysis").Parameter(0.04)
+    model = from_refnx(objective)
+    assert (model.parameters[1].prior, model.log_evidence_offset) == ("normal(1, 10)", 0)
+
+
+def test_a_prior_that_refnx_objectives_share_counts_once():
+    analysis, first = pytest.importorskip("refnx.analysis"), refnx_line()
+    second = analysis.Objective(first.model, (X, Y + 0.1, ERROR))
+    joint = analysis.GlobalObjective([first, second], lambdas=[1, 2], alpha=4)
+    model = from_refnx(joint)
+    points, own = posterior_at_draws(model)
+    exact = [joint.logl(x) + stats.norm(1, 1).logpdf(x[1]) - np.log(4) for x in points]
+    np.testing.assert_allclose(own, exact)
+    assert "counts once" in model.evidence_note
+
+
+@pytest.mark.parametrize(
+    ("method", "function"),
+    [("logp", lambda x=None: 0.0), ("prior_transform", lambda u: np.array([4, 1]) * u)],
+)
+def test_a_refnx_objective_with_its_own_prior_is_refused(method, function):
+    objective = refnx_line()
+    setattr(objective, method, function)
+    with pytest.raises(InputError, match="single call of refnx"):
+        from_refnx(objective)
 
 
 def test_sampling_a_refnx_objective():
@@ -189,12 +300,25 @@ def test_bilby_priors_that_depend_on_each_other(bilby, kind):
     assert np.corrcoef(points.T)[0, 1] == pytest.approx(correlation, abs=0.06)  # four errors
 
 
+def test_options_add_to_bilby_constraints(bilby):
+    prior = bilby.core.prior
+    priors = prior.PriorDict(
+        {"slope": prior.Uniform(0, 4), "level": 1.0, "twice": prior.Constraint(0, 6)},
+        conversion_function=lambda sample: sample | {"twice": 2 * sample["slope"]},
+    )
+    likelihood = bilby.likelihood.GaussianLikelihood(X, Y, line, 0.3)
+    model = from_bilby(likelihood, priors, constraints=lambda x: x[:, 0] > 1)
+    points, own = posterior_at_draws(model)
+    np.testing.assert_array_equal(own > -np.inf, np.abs(points[:, 0] - 2) < 1)
+    assert not model.vectorized  # so that a time limit is for one call
+
+
 def test_bilby_runs_ptmpi_by_name(bilby, tmp_path):
     likelihood = bilby.likelihood.GaussianLikelihood(X, Y, line, 0.3)
     priors = {"slope": bilby.core.prior.Uniform(0, 4), "level": 1.0}
     result = bilby.run_sampler(likelihood, priors, sampler="ptmpi", outdir=str(tmp_path), seed=1)
     assert_slope(result.posterior["slope"])
-    peak = likelihood.log_likelihood({"slope": SLOPE, "level": 1.0})
+    peak = stats.norm.logpdf(Y, line(X, SLOPE, 1), 0.3).sum()
     exact = peak + np.log(np.sqrt(2 * np.pi) * SLOPE_ERROR / 4)
     assert abs(result.log_evidence - exact) < 4 * result.log_evidence_err < 0.3
     assert bilby.read_in_result(tmp_path / "label_result.json").meta_data["ptmpi"]["converged"]

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from ptmpi.errors import InputError
-from ptmpi.model import Flat, Model, Periodic
+from ptmpi.model import Flat, Model, Periodic, from_unit_cube
 from ptmpi.model.flat import PaddedInterval
 from ptmpi.space import CIRCLE
 
@@ -90,6 +90,23 @@ def test_wild_proposals_never_reach_a_bound_or_overflow(latent):
         with np.errstate(all="raise"):
             found = model.evaluate(np.array([[latent]]), nan_is_zero=False)
         assert np.isfinite(found.log_likelihood[0]) == bool(found.calls)
+
+
+@pytest.mark.parametrize(
+    "distribution", [stats.ncf(3, 4, 1), stats.ncf(27, 27, 0.4), stats.alpha(3.6), stats.zipf(6.6)]
+)
+@pytest.mark.parametrize("as_transform", [False, True])
+def test_quantiles_that_fail_in_a_thin_tail_give_no_point(distribution, as_transform):
+    model = from_unit_cube(np.sum, distribution.ppf, 1) if as_transform else model_of(distribution)
+    latent = np.array([-35, -14, -5, 0, 5, 9, 14, 25, 35.0])
+    points = model.to_points(latent[:, None])[:, 0]
+    np.testing.assert_allclose(points[2:5], distribution.ppf(stats.norm.cdf(latent[2:5])), 1e-6)
+    assert (np.diff(points[np.isfinite(points)]) >= 0).all()
+
+
+def test_a_log_uniform_prior_over_every_decade():
+    model = model_of(stats.loguniform(1e-300, 1e300))
+    np.testing.assert_allclose(model.to_points(stats.norm.ppf([[0.25], [0.5]])), [[1e-150], [1]])
 
 
 def test_an_angle_wraps():

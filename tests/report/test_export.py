@@ -3,6 +3,7 @@ import errno
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -20,6 +21,7 @@ from synthetic_records import (
 from ptmpi.errors import InputError, StorageError
 from ptmpi.report import export
 from ptmpi.report.optional import require
+from ptmpi.result import Result
 
 
 @pytest.fixture
@@ -77,6 +79,14 @@ def test_getdist_gets_the_bounds(tmp_path):
     ranges = open_getdist(tmp_path / "run").ranges
     assert (ranges.getLower("period"), ranges.getUpper("period")) == (1, 100)
     assert ranges.periodic == {"phase"}
+
+
+def test_getdist_gets_no_bound_that_the_draws_cross(tmp_path):
+    record = two_modes().record
+    period, *others = record.job.parameters
+    job = replace(record.job, parameters=(replace(period, low=99.0), *others))
+    Result(replace(record, job=job), None).export(tmp_path / "run.txt")
+    assert (tmp_path / "run.ranges").read_text().startswith("period N 100.0\n")
 
 
 @settings(derandomize=True, max_examples=200)

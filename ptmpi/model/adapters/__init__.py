@@ -1,1 +1,1 @@
-"""Models from the forms that other packages use. None of those packages is imported here."""
+"""Models from the forms that other packages use. Each imports its package only when called."""

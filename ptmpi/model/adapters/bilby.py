@@ -7,49 +7,35 @@ from typing import Any
 import numpy as np
 
 from ptmpi.arrays import Floats
-from ptmpi.errors import InputError
-from ptmpi.model.model import Model
-from ptmpi.model.unit_cube import UnitCube
-from ptmpi.record import Parameter
+from ptmpi.model.adapters.agreement import require_same_density, require_same_transform
+from ptmpi.model.adapters.bilby_priors import BilbyPriors
+from ptmpi.model.adapters.common import checked_model, require_method
+from ptmpi.model.model import Model, RowByRow
 
 
 def from_bilby(likelihood: Any, priors: Any, *, use_ratio: bool = False, **options: Any) -> Model:
-    """`use_ratio` samples the likelihood ratio. `options` are the keywords of `Model`."""
-    from bilby.core.prior import Constraint, JointPrior, PriorDict
+    """`use_ratio` samples the likelihood ratio. `options` are the keywords of `Model`.
 
-    if not isinstance(priors, PriorDict):
-        priors = PriorDict(dict(priors))
-    priors.convert_floats_to_delta_functions()
-    own = {key: prior for key, prior in priors.items() if not isinstance(prior, Constraint)}
-    fixed = {key: prior.sample() for key, prior in own.items() if prior.is_fixed}
-    names = [key for key in own if key not in fixed]
-    if not names:
-        raise InputError("the model has no free parameter")
-    call = _caller(likelihood, use_ratio)
+    Functions among them are vectorised: they take (n, free parameters).
+    """
+    require_method(likelihood, "log_likelihood", "a bilby Likelihood")
+    prior, call = BilbyPriors(priors), _caller(likelihood, use_ratio)
 
-    def log_likelihood(rows: Floats) -> list[float]:
-        return [call(fixed | dict(zip(names, row, strict=True))) for row in rows]
+    def own_call(x: Floats) -> Any:
+        return call(prior.sample(x)) if prior.allows(x) else -np.inf
 
-    def allowed(rows: Floats) -> Any:  # rescale knows nothing of constraints
-        sample = dict(zip(names, rows.T, strict=True))
-        sample |= {key: np.full(len(rows), value) for key, value in fixed.items()}
-        return np.asarray(priors.evaluate_constraints(sample)) > 0
+    def check(model: Model) -> None:
+        require_same_transform(model, prior.rescale, "bilby")
+        require_same_density(model, own_call, "bilby", with_prior=False)
 
-    def log_density(rows: Floats) -> Any:
-        return np.sum([own[key].ln_prob(x) for key, x in zip(names, rows.T, strict=True)], axis=0)
-
-    parameters = tuple(_describe(key, own[key]) for key in names)
-    if any(isinstance(p, JointPrior) or hasattr(p, "condition_func") for p in own.values()):
-        cube = UnitCube(parameters, lambda u: np.hstack(priors.rescale(names, u)), False)
-    else:
-        cube = UnitCube(
-            parameters, lambda u: np.column_stack(priors.rescale(names, u.T)), True, log_density
-        )
-    defaults: dict[str, Any] = {
-        "constraints": [allowed] if len(own) < len(priors) else [],
-        "units": {key: own[key].unit or "" for key in names},
+    own = {
+        "log_likelihood": RowByRow(lambda x: call(prior.sample(x))),
+        "priors": prior.unit_cube(),
+        "vectorized": True,
+        "constraints": prior.constraints(),
+        "units": {key: each.unit or "" for key, each in prior.free.items()},
     }
-    return Model(log_likelihood, cube, vectorized=True, **(defaults | options))
+    return checked_model(own, options, check)
 
 
 def _caller(likelihood: Any, use_ratio: bool) -> Callable[[dict[str, Any]], Any]:
@@ -58,17 +44,11 @@ def _caller(likelihood: Any, use_ratio: bool) -> Callable[[dict[str, Any]], Any]
     if "parameters" in inspect.signature(method).parameters:
         return lambda parameters: method(parameters=parameters)
 
+    if likelihood.parameters is None:
+        likelihood.parameters = {}
+
     def with_state(parameters: dict[str, Any]) -> Any:
         likelihood.parameters.update(parameters)
         return method()
 
     return with_state
-
-
-def _describe(name: str, prior: Any) -> Parameter:
-    low, high = float(prior.minimum), float(prior.maximum)
-    if hasattr(prior, "condition_func"):  # its range moves with other parameters
-        low, high = -np.inf, np.inf
-    periodic = bool(prior.boundary == "periodic" and np.isfinite(high - low))
-    words = f"{type(prior).__name__.lower()}({low:.12g}, {high:.12g})"
-    return Parameter(name, prior.latex_label or name, "", words, low, high, periodic)

@@ -1,12 +1,22 @@
 """A Model from a bumps or refl1d FitProblem."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ptmpi.arrays import Floats
-from ptmpi.model.adapters.common import distinct_names, flat_between, measured_panel
+from ptmpi.model.adapters.agreement import require_same_density, require_same_transform
+from ptmpi.model.adapters.common import (
+    checked_model,
+    distinct_names,
+    flat_between,
+    is_proper,
+    measured_panel,
+    require_method,
+)
+from ptmpi.model.calls import UndefinedError
 from ptmpi.model.distributions import from_scipy
 from ptmpi.model.flat import Flat
 from ptmpi.model.model import Model
@@ -21,31 +31,72 @@ NOTE = (
 
 def from_bumps(problem: Any, **options: Any) -> Model:
     """`options` are the keywords of `Model`. Evaluating the model sets the problem's parameters."""
+    from bumps.parameter import unique
+
+    require_method(problem, "model_nllf", "a bumps FitProblem")
     problem.model_reset()  # a script may free parameters after it has made the problem
-    free = list(problem.parameters)
+    free, start = list(problem.parameters), problem.getp()
     drawable = [_drawable(parameter.prior) for parameter in free]
+    limited = [each for each in unique(problem.model_parameters()) if _has_prior(each)]
     # What remains of the prior: soft bounds, and limits on expressions of the free parameters.
     remainder = [parameter for parameter, prior in zip(free, drawable, strict=True) if not prior]
-    remainder += [parameter for parameter in problem._priors if _is_computed(parameter)]
+    remainder += [parameter for parameter in limited if _is_computed(parameter)]
+    # bumps 1.0.3 leaves a normal prior without limits out of its own sum.
+    overlooked = [each for each in limited if hasattr(each, "has_prior") and not each.has_prior()]
 
-    def log_likelihood(x: Floats) -> float:
-        problem.setp(x)
-        return -float(problem.model_nllf())
+    def log_prior() -> float:
+        cost, failing = problem.constraints_nllf()
+        return -np.inf if failing else -float(cost + sum(each.nllf() for each in remainder))
 
-    def log_prior(x: Floats) -> float:
-        problem.setp(x)
-        _, failing = problem.constraints_nllf()
-        return -np.inf if failing else -sum(float(parameter.nllf()) for parameter in remainder)
+    def own_call(x: Floats) -> float:
+        cost = problem.nllf(x) + sum(each.nllf() for each in overlooked)
+        failing = problem.constraints_nllf()[1] or problem.parameter_nllf()[1]
+        return -np.inf if failing else -float(cost)
+
+    def own_transform(u: Floats) -> list[float]:
+        return [
+            each.prior.put01(value) if prior and is_proper(prior) else np.nan
+            for each, prior, value in zip(free, drawable, u, strict=True)
+        ]
+
+    def check(model: Model) -> None:
+        require_same_transform(model, own_transform, "bumps")
+        require_same_density(model, own_call, "bumps", with_prior=True)
 
     names = distinct_names(problem.labels())
-    defaults: dict[str, Any] = {
+    constrained = remainder or problem.constraints or _has_constraints_function(problem)
+    own = {
+        "log_likelihood": partial(_at, problem, lambda: -float(problem.model_nllf())),
+        "priors": {name: prior or Flat() for name, prior in zip(names, drawable, strict=True)},
         "guess": [each.value if np.isfinite(each.nllf()) else np.nan for each in free],
-        "log_prior": log_prior if remainder or problem.constraints else None,
+        "log_prior": partial(_at, problem, log_prior) if constrained else None,
         "predict": partial(_panels, problem),
         "evidence_note": NOTE,
     }
-    priors = {name: prior or Flat() for name, prior in zip(names, drawable, strict=True)}
-    return Model(log_likelihood, priors, **(defaults | options))
+    try:
+        return checked_model(own, options, check)
+    finally:
+        problem.setp(start)
+
+
+def _at(problem: Any, function: Callable[[], float], x: Floats) -> float:
+    try:
+        problem.setp(x)
+        return function()
+    except MemoryError:
+        raise
+    except Exception as error:  # bumps treats an exception as it does a NaN
+        raise UndefinedError from error
+
+
+def _has_prior(parameter: Any) -> bool:
+    return type(getattr(parameter, "prior", None)).__name__ not in ("NoneType", "Unbounded")
+
+
+def _has_constraints_function(problem: Any) -> bool:
+    """Up to bumps 1.0.3, the constraints could be one function that returns a cost."""
+    function = getattr(problem, "_constraints_function", None)
+    return function != getattr(problem, "_null_constraints_function", None)
 
 
 def _drawable(bounds: Any) -> Any:
@@ -73,8 +124,9 @@ def _panels(problem: Any, best: Floats) -> list[Prediction]:
 
     def theory(index: int, x: Floats) -> Any:
         problem.setp(x)
-        with problem.push_model(index) as fitness:
-            return fitness.reflectivity()[1] if hasattr(fitness, "probe") else fitness.theory()
+        for number, fitness in enumerate(problem.models):  # which makes each active in turn
+            if number == index:
+                return fitness.reflectivity()[1] if hasattr(fitness, "probe") else fitness.theory()
 
     panels = []
     for index, fitness in enumerate(list(problem.models)):

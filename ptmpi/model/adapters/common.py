@@ -1,13 +1,46 @@
 """What several adapters need."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 from ptmpi.arrays import Floats
+from ptmpi.errors import InputError
+from ptmpi.model.declaration import read_dict, read_list
 from ptmpi.model.flat import Flat
+from ptmpi.model.model import Model
 from ptmpi.model.prediction import Prediction
+
+
+def require_method(source: object, method: str, kind: str) -> None:
+    if not hasattr(source, method):
+        raise InputError(f"expected {kind}, not {type(source).__name__}")
+
+
+def checked_model(
+    own: dict[str, Any], options: Mapping[str, Any], check: Callable[[Model], None]
+) -> Model:
+    """The model with an adapter's `own` keywords, once it passes `check`, and the user's options.
+
+    Constraints, log_prior and units add to the adapter's. Other options replace them.
+    """
+    model = Model(**own)
+    check(model)
+    if not options:
+        return model
+    joined: dict[str, Any] = {
+        "constraints": [
+            *own.get("constraints", ()),
+            *read_list("constraints", options.get("constraints"), alone=callable),
+        ],
+        "units": own.get("units", {}) | read_dict("units", options.get("units")),
+    }
+    first, second = own.get("log_prior"), options.get("log_prior")
+    joined["log_prior"] = first if second is None else second
+    if first and callable(second):
+        joined["log_prior"] = lambda x: first(x) + second(x)
+    return Model(**own | dict(options) | joined)
 
 
 def distinct_names(labels: Iterable[str | None]) -> list[str]:
@@ -25,6 +58,10 @@ def distinct_names(labels: Iterable[str | None]) -> list[str]:
 def flat_between(low: float | None, high: float | None) -> Flat:
     """Uniform if both ends are finite."""
     return Flat(-np.inf if low is None else float(low), np.inf if high is None else float(high))
+
+
+def is_proper(prior: Any) -> bool:
+    return not isinstance(prior, Flat) or bool(np.isfinite(prior.high - prior.low))
 
 
 def measured_panel(

@@ -7,9 +7,10 @@ import numpy as np
 
 from ptmpi.arrays import Floats
 from ptmpi.errors import InputError
+from ptmpi.model.adapters.agreement import require_same_transform
 from ptmpi.model.adapters.common import flat_between
 from ptmpi.model.calls import Function
-from ptmpi.model.declaration import Guess, require_known
+from ptmpi.model.declaration import Guess, read_dict, read_list, read_numbers, require_known
 from ptmpi.model.flat import Flat
 from ptmpi.model.model import Model
 from ptmpi.model.unit_cube import Transform, UnitCube, apply_transform
@@ -38,8 +39,12 @@ def from_log_probability(
     open end. `options` are the keywords of `Model`.
     """
 
+    if not callable(log_prob):
+        raise InputError(f"log_prob must be a function, not {type(log_prob).__name__}")
+    extras, keywords = read_list("args", args), read_dict("kwargs", kwargs)
+
     def log_likelihood(x: Floats) -> Any:
-        returned = log_prob(x, *args, **(kwargs or {}))
+        returned = log_prob(x, *extras, **keywords)
         if not vectorized:
             return _without_blobs(returned)
         if isinstance(returned, tuple) and np.shape(returned[0]) == (len(x),):
@@ -67,6 +72,8 @@ def from_unit_cube(
     `names` may be just their number. `periodic` holds names or indices of the coordinates
     whose two ends meet. `options` are the keywords of `Model`.
     """
+    if not callable(transform):
+        raise InputError(f"transform must be a function, not {type(transform).__name__}")
     names = _read_names(names)
     turning = _named("periodic", periodic, names)
     parameters = []
@@ -82,7 +89,11 @@ def from_unit_cube(
                 )
         parameters.append(Parameter(name, name, "", "transform", low, high, name in turning))
     prior = UnitCube(tuple(parameters), transform, vectorized)
-    return Model(log_likelihood, prior, vectorized, **options)
+    model = Model(log_likelihood, prior, vectorized, **options)
+    require_same_transform(
+        model, lambda u: apply_transform(transform, u[None], vectorized)[0], "the transform"
+    )
+    return model
 
 
 def from_log_prior(
@@ -103,11 +114,11 @@ def from_log_prior(
     if bounds is not None:
         priors = _read_bounds(bounds, names)
     elif guess is not None:
-        own = list(guess) if isinstance(guess, Mapping) else np.atleast_1d(guess).shape[-1]
+        own = list(guess) if isinstance(guess, Mapping) else read_numbers(guess).shape[-1]
         priors = dict.fromkeys(_read_names(own if names is None else names), Flat())
     else:
         raise InputError("a log_prior cannot be drawn from: give a guess inside it, or bounds")
-    named = [_named("groups", group, list(priors)) for group in groups]
+    named = [_named("groups", group, list(priors)) for group in read_list("groups", groups)]
     return Model(log_likelihood, priors, log_prior=log_prior, guess=guess, groups=named, **options)
 
 
@@ -116,26 +127,35 @@ def _without_blobs(returned: Any) -> Any:
 
 
 def _read_names(names: Sequence[str] | int) -> list[str]:
-    listed = [f"x{i}" for i in range(names)] if isinstance(names, int | np.integer) else list(names)
-    if isinstance(names, str) or not listed or len(set(listed)) < len(listed):
+    listed = read_list(
+        "names", [f"x{i}" for i in range(names)] if isinstance(names, int | np.integer) else names
+    )
+    if not listed or len({name for name in listed if isinstance(name, str)}) < len(listed):
         raise InputError(f"names must be a list of distinct names, not {names!r}")
     return listed
 
 
 def _read_bounds(bounds: Bounds, names: Sequence[str] | None) -> dict[str, Any]:
     if not isinstance(bounds, Mapping):
+        bounds = read_list("bounds", bounds)
         listed = _read_names(len(bounds) if names is None else names)
         if len(listed) != len(bounds) or any(isinstance(each, int | float) for each in bounds):
             raise InputError("bounds must hold one (low, high) for each parameter")
         bounds = dict(zip(listed, bounds, strict=True))
-    return {
-        name: flat_between(*ends) if np.shape(ends) == (2,) else ends
-        for name, ends in bounds.items()
-    }
+    try:
+        return {
+            name: flat_between(*ends) if np.shape(ends) == (2,) else ends
+            for name, ends in bounds.items()
+        }
+    except (TypeError, ValueError) as error:
+        raise InputError(f"bounds must hold numbers or None: {error}") from error
 
 
 def _named(keyword: str, members: Iterable[str | int], names: list[str]) -> list[str]:
-    by_index: dict[str | int, str] = dict(enumerate(names))
-    named = [by_index.get(member, str(member)) for member in members]
+    by_index = dict(enumerate(names))
+    named = [
+        by_index.get(int(each), str(each)) if isinstance(each, int | np.integer) else each
+        for each in read_list(keyword, members)
+    ]
     require_known(keyword, named, names)
     return named

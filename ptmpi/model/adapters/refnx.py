@@ -6,21 +6,39 @@ from typing import Any
 import numpy as np
 
 from ptmpi.arrays import Floats
-from ptmpi.model.adapters.common import distinct_names, flat_between, measured_panel
+from ptmpi.model.adapters.agreement import require_same_density, require_same_transform
+from ptmpi.model.adapters.common import (
+    checked_model,
+    distinct_names,
+    flat_between,
+    is_proper,
+    measured_panel,
+    require_method,
+)
 from ptmpi.model.distributions import from_scipy
 from ptmpi.model.flat import Flat
 from ptmpi.model.model import Model
+from ptmpi.model.priors import Normal
 
 NOTE = (
     "refnx counts a structure's own constraints and logp_extra as likelihood, so the prior is not "
     "renormalised for them."
 )
+SHARED_NOTE = " A prior that several objectives share counts once, where refnx counts it for each."
 
 
 def from_refnx(objective: Any, **options: Any) -> Model:
     """`options` are the keywords of `Model`. Evaluating the model sets the varying parameters."""
-    varying = list(objective.varying_parameters())
-    parts = getattr(objective, "objectives", [objective])
+    require_method(objective, "prior_transform", "a refnx Objective")
+    varying, parts = list(objective.varying_parameters()), _parts(objective)
+    start = np.array([parameter.value for parameter in varying], dtype=float)
+    alpha = objective.alpha if hasattr(objective.alpha, "vary") else None  # a power of the prior
+    power = _fixed_power(alpha)
+    drawable = [_drawable(parameter.bounds, power) for parameter in varying]
+    # With a power that varies, even a uniform prior's constant matters.
+    weighted = [each for each, prior in zip(varying, drawable, strict=True) if not prior]
+    uses = [id(each) for part in parts for each in part.varying_parameters()]
+    repeats = [each for each in varying for _ in range(uses.count(id(each)) - 1)]
     for part in parts:
         if getattr(part.model, "threads", None) == -1:
             part.model.threads = 1  # the default would start a thread for each core on every rank
@@ -42,24 +60,75 @@ def from_refnx(objective: Any, **options: Any) -> Model:
         assign(x)
         return part.generative()
 
+    def powered(parameters: list[Any]) -> float:
+        log_density = float(sum(parameter.logp() for parameter in parameters))
+        return log_density if alpha is None or np.isinf(log_density) else alpha.value * log_density
+
+    def log_prior(x: Floats) -> float:
+        assign(x)
+        return powered(weighted)
+
+    def own_call(x: Floats) -> float:
+        log_posterior = float(objective.logpost(x))
+        return log_posterior - powered(repeats) if log_posterior > -np.inf else log_posterior
+
+    def check(model: Model) -> None:
+        if power == 1 and all(prior and is_proper(prior) for prior in drawable):
+            require_same_transform(model, objective.prior_transform, "refnx")
+        require_same_density(model, own_call, "refnx", with_prior=True)
+
     names = distinct_names(parameter.name for parameter in varying)
-    drawable = [_drawable(parameter.bounds) for parameter in varying]
-    custom = [(i, varying[i].bounds) for i, prior in enumerate(drawable) if not prior]
-    defaults: dict[str, Any] = {
+    own = {
+        "log_likelihood": log_likelihood,
+        "priors": {
+            name: prior or _support(each.bounds)
+            for name, each, prior in zip(names, varying, drawable, strict=True)
+        },
         "guess": [_guess(parameter) for parameter in varying],
-        "log_prior": (lambda x: sum(bounds.logp(x[i]) for i, bounds in custom)) if custom else None,
+        "log_prior": log_prior if weighted else None,
         "units": {name: each.units or "" for name, each in zip(names, varying, strict=True)},
         "predict": [_panel(part, partial(theory, part)) for part in parts if _is_curve(part)],
-        "evidence_note": NOTE,
+        "evidence_note": NOTE + SHARED_NOTE * any(not hasattr(p.bounds, "lb") for p in repeats),
     }
-    priors = {name: prior or Flat() for name, prior in zip(names, drawable, strict=True)}
-    return Model(log_likelihood, priors, **(defaults | options))
+    try:
+        return checked_model(own, options, check)
+    finally:
+        assign(start)
 
 
-def _drawable(bounds: Any) -> Any:
+def _parts(objective: Any) -> list[Any]:
+    if not hasattr(objective, "objectives"):
+        return [objective]
+    return [part for each in objective.objectives for part in _parts(each)]
+
+
+def _fixed_power(alpha: Any) -> float | None:
+    if alpha is None:
+        return 1.0
+    return None if alpha.vary or alpha.constraint is not None else float(alpha.value)
+
+
+def _drawable(bounds: Any, power: float | None) -> Any:
+    """The prior to this power, if it has a closed form."""
+    if power is None:
+        return None
+    if hasattr(bounds, "lb"):
+        return _support(bounds)
+    prior = from_scipy(getattr(bounds, "rv", None))
+    if power == 1:
+        return prior
+    return (
+        Normal(prior.mean, prior.width / power**0.5)
+        if type(prior) is Normal and power > 0
+        else None
+    )
+
+
+def _support(bounds: Any) -> Flat:
     if hasattr(bounds, "lb"):
         return flat_between(bounds.lb, bounds.ub)
-    return from_scipy(getattr(bounds, "rv", None))
+    prior = from_scipy(getattr(bounds, "rv", None))
+    return flat_between(*prior.support()) if prior else Flat()
 
 
 def _guess(parameter: Any) -> float:
