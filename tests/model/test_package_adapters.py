@@ -131,6 +131,16 @@ def test_a_bumps_problem_with_its_own_cost_is_refused():
         from_bumps(Penalised(curve))
 
 
+def test_a_normal_prior_on_a_thickness_stays_positive():
+    refl1d = pytest.importorskip("refl1d.names")
+    sample = refl1d.SLD("Si", 2.07)(0, 3) | refl1d.SLD("film", 4)(2, 3) | refl1d.air
+    sample[1].thickness.dev(30)
+    probe = refl1d.QProbe(X / 20 + 0.1, X * 0 + 0.001, R=ERROR / 1e4, dR=ERROR / 1e4)
+    model = from_bumps(refl1d.FitProblem(refl1d.Experiment(sample=sample, probe=probe)))
+    median = stats.truncnorm(-2 / 30, np.inf, 2, 30).median()
+    assert model.to_points(np.zeros((1, 1)))[0, 0] == pytest.approx(median)
+
+
 def test_a_refl1d_script_loads_unchanged(tmp_path, monkeypatch):
     pytest.importorskip("refl1d.names")
     monkeypatch.setattr(sys, "path", list(sys.path))

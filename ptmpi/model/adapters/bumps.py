@@ -36,7 +36,7 @@ def from_bumps(problem: Any, **options: Any) -> Model:
     require_method(problem, "model_nllf", "a bumps FitProblem")
     problem.model_reset()  # a script may free parameters after it has made the problem
     free, start = list(problem.parameters), problem.getp()
-    drawable = [_drawable(parameter.prior) for parameter in free]
+    drawable = [_drawable(parameter.prior, parameter.limits) for parameter in free]
     limited = [each for each in unique(problem.model_parameters()) if _has_prior(each)]
     # What remains of the prior: soft bounds, and limits on expressions of the free parameters.
     remainder = [parameter for parameter, prior in zip(free, drawable, strict=True) if not prior]
@@ -55,7 +55,9 @@ def from_bumps(problem: Any, **options: Any) -> Model:
 
     def own_transform(u: Floats) -> list[float]:
         return [
-            each.prior.put01(value) if prior and is_proper(prior) else np.nan
+            each.prior.put01(value)
+            if prior and is_proper(prior) and id(each) not in map(id, overlooked)
+            else np.nan
             for each, prior, value in zip(free, drawable, u, strict=True)
         ]
 
@@ -99,12 +101,14 @@ def _has_constraints_function(problem: Any) -> bool:
     return function != getattr(problem, "_null_constraints_function", None)
 
 
-def _drawable(bounds: Any) -> Any:
+def _drawable(bounds: Any, limits: tuple[float, float]) -> Any:
     match type(bounds).__name__:
         case "Bounded" | "Unbounded" | "BoundedBelow" | "BoundedAbove":
             return flat_between(*bounds.limits)
         case "BoundedNormal":
             return TruncatedNormal(bounds.mean, bounds.std, *bounds.limits)
+        case "Normal" if np.isfinite(limits).any():  # bumps 1.0.3 keeps these apart from the prior
+            return TruncatedNormal(bounds.mean, bounds.std, *limits)
         case "Normal" | "Distribution":
             return from_scipy(bounds.dist)
     return None
