@@ -1,13 +1,49 @@
 """The benchmarks' exact answers, and the judge that holds runs to them."""
 
 import json
+from dataclasses import replace
 from types import SimpleNamespace
 
 import judge
 import numpy as np
 import pytest
-from exact import make
+from exact import SUITES, make
 from exact.errors import compare
+from exact.verify import bridge_evidence, metropolis_drift
+
+FRESH = [*SUITES["fresh_a"], *SUITES["fresh_b"]]
+# In standard errors. The drift is the largest of up to 155 comparisons for each target.
+EVIDENCE_LIMIT, DRIFT_LIMIT = 4, 4.5
+
+
+@pytest.mark.parametrize("name", FRESH)
+@pytest.mark.parametrize(
+    ("n", "components", "steps", "precision"),
+    [(8000, 16, 20, 0.2), pytest.param(200_000, 64, 100, 0.02, marks=pytest.mark.slow)],
+    ids=["quick", "thorough"],
+)
+def test_an_exact_answer_agrees_with_its_likelihood(name, n, components, steps, precision):
+    target, rng = make(name), np.random.default_rng(0)
+    log_z, error = bridge_evidence(target, n, components, rng)
+    assert error < precision
+    own_error = (target.truth_ess or np.inf) ** -0.5
+    assert abs(log_z - target.log_z) < EVIDENCE_LIMIT * np.hypot(error, own_error)
+    drift, moved = metropolis_drift(target, n // 10, steps, rng)
+    assert drift < DRIFT_LIMIT
+    assert moved > 0.9
+
+
+def test_the_checks_catch_a_wrong_answer():
+    target, rng = make("product2"), np.random.default_rng(0)
+    wider = replace(target, log_likelihood=lambda x: target.log_likelihood(x) / 2)
+    log_z, error = bridge_evidence(wider, 8000, 16, rng)
+    assert abs(log_z - target.log_z) > EVIDENCE_LIMIT * error
+    assert metropolis_drift(wider, 800, 20, rng)[0] > DRIFT_LIMIT
+
+
+def test_no_name_is_used_twice():
+    names = [*SUITES, *judge.NAMES]
+    assert len(set(names)) == len(names)
 
 
 def result_of(target, samples, off=0.0, stated=0.01):

@@ -4,7 +4,18 @@ from functools import partial
 
 import numpy as np
 
-from exact import discrete, first, hierarchies, peaks, ridges, scales, shapes, signals
+from exact import (
+    discrete,
+    first,
+    fresh_a,
+    fresh_b,
+    hierarchies,
+    peaks,
+    ridges,
+    scales,
+    shapes,
+    signals,
+)
 from exact.target import Target
 
 __all__ = ["SUITES", "VARIED", "Target", "make"]
@@ -51,7 +62,14 @@ EXTREME = {
     "curve_1e-5": partial(ridges.thin_curve, 1e-5),
 }
 
-SUITES = {"first": first.FIRST, "shapes": shapes.SHAPES, "wide": WIDE, "extreme": EXTREME}
+SUITES = {
+    "first": first.FIRST,
+    "shapes": shapes.SHAPES,
+    "wide": WIDE,
+    "extreme": EXTREME,
+    "fresh_a": fresh_a.FRESH_A,
+    "fresh_b": fresh_b.FRESH_B,
+}
 VARIED = first.FIRST | shapes.SHAPES
 
 

@@ -1,7 +1,7 @@
 """The interface of a posterior with an exact answer."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -37,6 +37,18 @@ class Target:
 
     def model(self) -> "ptmpi.Model":
         return ptmpi.Model(self.log_likelihood, self.priors, vectorized=True)
+
+    def shuffled(self) -> "Target":
+        """The same posterior, with its parameters in an order that hides which belong together."""
+        order = np.random.default_rng(0).permutation(self.dim)
+        back, priors = np.argsort(order), list(self.priors.items())
+        return replace(
+            self,
+            log_likelihood=lambda x: self.log_likelihood(x[:, back]),
+            priors=dict(priors[index] for index in order),
+            draw=lambda n, rng: self.draw(n, rng)[:, order],
+            label=self.label and (lambda x: self.label(x[:, back])),
+        )
 
 
 def in_box(

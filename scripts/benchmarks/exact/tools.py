@@ -24,6 +24,17 @@ def choose(log_weights, n, rng):
     return np.searchsorted(total, rng.random(n) * total[-1])
 
 
+def choose_in_rows(log_weights, rows, rng):
+    """For each of `rows`, a column drawn by that row's weights."""
+    total = np.cumsum(np.exp(log_weights - log_weights.max(axis=1, keepdims=True)), axis=1)
+    ladder = total / total[:, -1:] + np.arange(len(total))[:, None]
+    return np.searchsorted(ladder.ravel(), rows + rng.random(len(rows))) - rows * total.shape[1]
+
+
+def within_cells(axis, cells, rng):
+    return axis[cells] + (axis[1] - axis[0]) * (rng.random(len(cells)) - 0.5)
+
+
 def on_grid(log_density, axes):
     """The midpoint rule: the log integral, and a sampler that is uniform within each cell."""
     steps = np.array([axis[1] - axis[0] for axis in axes])
@@ -65,10 +76,10 @@ def rotation(dim, seed):
     return np.linalg.qr(np.random.default_rng(seed).standard_normal((dim, dim)))[0]
 
 
-def one_peak(log_density, centre, widths):
+def one_peak(log_density, centre, widths, last_count=300_000):
     """Importance sampling of an isolated peak, from a Student-t that is refitted four times."""
     rng, shape = np.random.default_rng(0), np.diag(np.square(widths))
-    for count in (20_000, 20_000, 20_000, 20_000, 300_000):
+    for count in (20_000, 20_000, 20_000, 20_000, last_count):
         proposal = stats.multivariate_t(centre, shape, df=7)
         points = proposal.rvs(count, random_state=rng)
         found = importance(points, in_pieces(log_density, points) - proposal.logpdf(points))
