@@ -4,7 +4,6 @@ import argparse
 import os
 import signal
 import sys
-import threading
 import warnings
 from collections.abc import Sequence
 from typing import NoReturn
@@ -27,7 +26,6 @@ exit status:
    2  bad input
    3  ended without converging
   75  stopped by a signal or --max-time, saved, and ready to resume"""
-_SECONDS_TO_EXIT = 10.0
 
 
 class Parser(argparse.ArgumentParser):
@@ -63,8 +61,6 @@ def main(argv: Sequence[str] | None = None) -> int:
                 signal.signal(number, signal.SIG_IGN)
         status: int = arguments.handler(arguments)
         sys.stdout.flush()
-        if argv is None and status == running.EXIT_STATUS["stopped"]:
-            _exit_soon(status)
     except BrokenPipeError:  # as when piped into `head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
@@ -76,13 +72,6 @@ def main(argv: Sequence[str] | None = None) -> int:
             failure.explain()
         return failure.status
     return status
-
-
-def _exit_soon(status: int) -> None:
-    """A model's exit handlers may wait for ever on worker processes that the signal has killed."""
-    timer = threading.Timer(_SECONDS_TO_EXIT, os._exit, [status])
-    timer.daemon = True
-    timer.start()
 
 
 def _parse(argv: Sequence[str] | None) -> argparse.Namespace:

@@ -13,6 +13,7 @@ from ptmpi.parallel.failure import on_rank_zero, together
 from ptmpi.parallel.signals import catching_signals
 from ptmpi.parallel.team import Team
 from ptmpi.session.caller import Caller
+from ptmpi.session.calls.pools import unblock_pools
 from ptmpi.session.crew import Crew
 from ptmpi.session.ending import lead
 from ptmpi.session.leader import Leader
@@ -36,6 +37,7 @@ def conduct(team: Team, model: Model, request: Request) -> Snapshot | None:
         progress.say(warning)
     with ExitStack() as cleanup:
         alarm = cleanup.enter_context(catching_signals())
+        cleanup.callback(lambda: unblock_pools() if alarm.signals else None)
         together(team, alarm.check)
         caller = together(team, lambda: Caller(model, options, team, alarm, cleanup))
         crash = team.share(read_crash(options.folder) if options.folder and team.rank == 0 else "")

@@ -124,7 +124,7 @@ def test_call_timeout_with_a_model_that_needs_its_threads(right, monkeypatch, ca
         pool.submit(int).result()
         model = package.Model(lambda x: pool.submit(int).result() + inner(x), two_peaks.PRIORS)
         result = package.sample(model, call_timeout=0.1, **JOB)
-    assert "does not return in a forked process" in capsys.readouterr().err
+    assert "cannot run in a forked process" in capsys.readouterr().err
     assert result.record.outcome.timeout_count > 0
     assert_same(result, right)
 

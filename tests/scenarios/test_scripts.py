@@ -63,6 +63,26 @@ def test_the_callers_own_handler_exits_after_the_save(output, unbroken, ranks):
     assert fingerprint(package.sample(two_peaks.model(), output=output, **JOB)) == unbroken
 
 
+KEEPS_A_POOL = """
+import math, multiprocessing, os, signal, sys, ptmpi
+calls = 0
+def likelihood(x):
+    global calls
+    if (calls := calls + 1) == 2000:
+        os.killpg(0, signal.SIGUSR1)  # as launchers do
+        return 0.0
+    return -pool.apply(math.pow, (x[0], 2))
+with multiprocessing.get_context("fork").Pool(2) as pool:
+    result = ptmpi.sample(ptmpi.Model(likelihood, {"x": (-9, 9)}))
+sys.exit(75 * (result.status == "stopped"))
+"""
+
+
+def test_a_script_can_exit_after_the_signal_has_killed_its_pool():
+    with script(KEEPS_A_POOL, start_new_session=True) as process:
+        finish(process, 75)
+
+
 OWN_DISKS = """
 import os, sys, ptmpi, two_peaks
 from jobs import JOB, fingerprint

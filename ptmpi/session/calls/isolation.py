@@ -1,5 +1,6 @@
 """Call the likelihood in a child process, to pass a hang or to find the point of a crash."""
 
+import multiprocessing
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -63,7 +64,8 @@ class Isolation(Supervisor):
 
     def _choose_process(self, function: UserFunction) -> None:
         """A fork has none of the threads that a model may rely on, such as JAX's or a `Pool`'s."""
-        tries = [*((True, extra) for extra in _FIRST_TRIES), (False, _WARM_UP)]
+        forked = () if multiprocessing.active_children() else _FIRST_TRIES
+        tries = [*((True, extra) for extra in forked), (False, _WARM_UP)]
         limit = self._timeout if self._timeout < np.inf else self._direct.call.patience
         for point, (may_fork, extra) in zip(_allowed_draws(self._model), tries, strict=False):
             self._may_fork = may_fork
@@ -72,10 +74,10 @@ class Isolation(Supervisor):
                 self._good_point, self._needs_warm_up = point[None], False
                 break
         else:
-            self._may_fork = True
+            self._may_fork = bool(forked)
         if not self._may_fork:
             self._say(
-                "the likelihood does not return in a forked process, so it runs in the rank "
+                "the likelihood cannot run in a forked process, so it runs in the rank "
                 "itself, where call_timeout cannot end a call that is stuck in compiled code"
             )
 

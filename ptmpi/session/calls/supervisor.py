@@ -103,7 +103,7 @@ class CallSupervisor(Supervisor):
         if min(seconds, alarm.age) > GRACE_SECONDS:
             # A call that was not late before the signal may only have lost its workers to it.
             late = LATE_FACTOR * call.fields[LONGEST] or PATIENCE
-            if seconds - alarm.age > late + _PIECE_SECONDS:
+            if seconds - alarm.age > late + SIGNAL_DELAY:
                 self._blame_call()
             return Stopped(alarm.reason)
         return TimedOut() if seconds > self.limit else None
