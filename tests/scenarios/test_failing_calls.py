@@ -36,6 +36,10 @@ def right():
     return result
 
 
+def slow(*values):
+    return pytest.param(*values, marks=pytest.mark.slow)
+
+
 def assert_same(result, right):
     assert len(right.samples)
     assert np.array_equal(result.samples, right.samples)
@@ -72,7 +76,7 @@ def test_a_child_can_be_terminated_at_once(right):
     assert_same(package.sample(sliver.model("terminate"), **JOB), right)
 
 
-@pytest.mark.parametrize(("stand_in", "delay"), [(-np.inf, 0.3), (-1e10, 0.0), (None, 0.3)])
+@pytest.mark.parametrize(("stand_in", "delay"), [(-np.inf, 0.3), slow(-1e10, 0.3), (None, 0.3)])
 def test_a_child_that_dies_of_the_signal_first_leaves_no_false_value(
     output, right, stand_in, delay
 ):
@@ -93,7 +97,7 @@ def test_a_child_that_dies_of_the_signal_first_leaves_no_false_value(
     assert_same(package.sample(model, **keywords), right)
 
 
-@pytest.mark.parametrize("fault", ["hang-in-c", "hang-in-subprocess"])
+@pytest.mark.parametrize("fault", ["hang-in-c", slow("hang-in-subprocess")])
 def test_call_timeout_passes_a_hang_and_says_so(fault, right, capsys):
     result = package.sample(sliver.model(fault), call_timeout=0.1, **JOB)
     assert_same(result, right)
@@ -129,6 +133,19 @@ def test_call_timeout_with_a_model_that_needs_its_threads(right, monkeypatch, ca
     assert_same(result, right)
 
 
+def test_a_solver_that_stays_stuck_is_an_error_and_not_a_run_of_zeros(tmp_path, monkeypatch):
+    monkeypatch.setattr(isolation, "_WARM_UP", 0.1)
+
+    def log_likelihood(point):
+        if point[0] > 0.999:
+            (tmp_path / "stuck").touch()
+        time.sleep(3600 * (tmp_path / "stuck").exists())
+        return 0.0
+
+    with pytest.raises(package.ModelError, match="no longer returns at x="):
+        package.sample(package.Model(log_likelihood, {"x": (0, 1)}), call_timeout=0.1, **JOB)
+
+
 def test_check_keeps_to_call_timeout():
     assert_named(ptmpi("check", MODEL, "hang-in-c", "--call-timeout=0.1", status=0), "timed out")
 
@@ -154,25 +171,8 @@ def test_a_job_stuck_at_one_point_asks_for_one_requeue_at_most(output, right, mo
     assert_same(package.sample(sliver.model("hang"), output=output, call_timeout=0.1, **JOB), right)
 
 
-def test_max_time_ends_a_hang_in_compiled_code_and_a_slow_model_is_not_blamed(tmp_path):
-    # All at once, since each takes over ten seconds of sleep.
-    words = ["run", MODEL, "hang-in-c", "after=500", *FLAGS, "--max-time=2", "-o"]
-    slow = ["run", two_peaks.__file__, "delay=1.2", "-o", tmp_path / "slow"]
-    with (
-        started(command(*words, tmp_path / "one")) as one,
-        started(command(*words, tmp_path / "two", ranks=2)) as two,
-        started(command(*slow)) as healthy,
-    ):
-        assert_named(finish(one, 1), "ended by force")
-        assert_named(two.communicate(timeout=120)[0].decode(), "without returning")
-        healthy.send_signal(signal.SIGUSR1)
-        assert "inside the model" not in finish(healthy, 75)
-    assert two.returncode not in (0, 3)
-    assert_named(" ".join(package.load(tmp_path / "one").summary().split()), "Mend the cause")
-
-
 @pytest.mark.parametrize(
-    ("fault", "ranks"), [("segfault", 1), ("segfault", 3), ("abort", 1), ("exit-in-c", 1)]
+    ("fault", "ranks"), [("segfault", 1), ("segfault", 3), slow("abort", 1), ("exit-in-c", 1)]
 )
 def test_a_crash_is_named_at_once_and_in_the_summary(output, right, fault, ranks):
     with started(
@@ -197,3 +197,26 @@ def test_the_next_try_finds_the_point_within_a_batch(output):
     words = ["run", MODEL, "segfault", "vectorized=yes", "-o", output, *FLAGS]
     assert "on a batch of" in ptmpi(*words, status=-signal.SIGSEGV)
     assert_named(ptmpi(*words, status=1), "the log-likelihood crashed")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def sleepers(tmp_path_factory):
+    """These jobs sleep for over ten seconds, so they run beside the tests above."""
+    folder = tmp_path_factory.mktemp("sleepers")
+    words = ["run", MODEL, "hang-in-c", "after=500", *FLAGS, "--max-time=2", "-o"]
+    with (
+        started(command(*words, folder / "one")) as one,
+        started(command(*words, folder / "two", ranks=2)) as two,
+        started(command("run", two_peaks.__file__, "delay=1.2", "-o", folder / "well")) as well,
+    ):
+        yield folder, one, two, well
+
+
+def test_max_time_ends_a_hang_in_compiled_code_and_a_slow_model_is_not_blamed(sleepers):
+    folder, one, two, well = sleepers
+    assert_named(finish(one, 1), "ended by force")
+    assert_named(" ".join(package.load(folder / "one").summary().split()), "Mend the cause")
+    assert_named(two.communicate(timeout=120)[0].decode(), "without returning")
+    assert two.returncode not in (0, 3)
+    well.send_signal(signal.SIGUSR1)
+    assert "inside the model" not in finish(well, 75)

@@ -19,6 +19,10 @@ from ptmpi.session.calls.watchdog import ARGUMENTS, ROWS, STARTED
 _FIRST_TRIES, _WARM_UP = (0.0, 1.0, 3.0, 9.0), 60.0
 _SUSPENDED = 0.5  # seconds between two polls, which show that the job was not running
 _DRAWS = 200  # in search of a few points that the constraints allow
+_IN_PLACE = (
+    "the likelihood cannot run in a forked process, so it runs in the rank itself, where "
+    "call_timeout cannot end a call that is stuck in compiled code"
+)
 
 
 class Isolation(Supervisor):
@@ -76,10 +80,7 @@ class Isolation(Supervisor):
         else:
             self._may_fork = bool(forked)
         if not self._may_fork:
-            self._say(
-                "the likelihood cannot run in a forked process, so it runs in the rank "
-                "itself, where call_timeout cannot end a call that is stuck in compiled code"
-            )
+            self._say(_IN_PLACE)
 
     def _try(
         self, function: UserFunction, points: Floats, nan_is_zero: bool, limit: float
@@ -114,15 +115,18 @@ class Isolation(Supervisor):
 
     def _warm_up(self, function: UserFunction) -> None:
         """It also shows that the model still works: a solver that it talks to may still hang."""
-        if self._needs_warm_up and self._good_point is not None:
+        while self._needs_warm_up and self._good_point is not None:
             try:
                 self._try(function, self._good_point, True, self._timeout + _WARM_UP)
+                self._needs_warm_up = False
             except (TimedOut, CrashError):
-                raise ModelError(
-                    "since a call was ended, the log-likelihood no longer returns at "
-                    f"{function.signature.describe(self._good_point[0])}, where it did before"
-                ) from None
-        self._needs_warm_up = False
+                if not self._may_fork:
+                    raise ModelError(
+                        "since a call was ended, the log-likelihood no longer returns at "
+                        f"{function.signature.describe(self._good_point[0])}, where it did before"
+                    ) from None
+                self._may_fork = False  # the rank may have started threads since the last fork
+                self._say(_IN_PLACE)
 
     def _lost_rows(self, function: UserFunction, points: Floats) -> Bools:
         """Marks the point of the call that was lost, or none if that call had a batch."""
