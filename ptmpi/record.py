@@ -1,11 +1,11 @@
 """What a run leaves for its readers: the job, the outcome so far, and the draws.
 
-These classes are the public part of the file format. The engine fills them, storage keeps them,
-and a `Result` is made from them alone.
+The engine fills these classes, storage keeps them, and a `Result` is made from them alone. A new
+field needs a default, and a name at the same position in `ptmpi.storage.schema`.
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from ptmpi.arrays import Floats, Ints
@@ -38,6 +38,8 @@ class Job:
     command: tuple[str, ...] = ()  # MODEL and its ARGs; empty if `sample` started the run
     directory: str = ""  # where that command was typed
     evidence_note: str = ""  # why there is no evidence, or what it means for this model
+    folder: str = ""  # where that command put the run
+    guess: tuple[tuple[float, ...], ...] | None = None  # rows of points; None if not recorded
 
 
 @dataclass(frozen=True)
@@ -141,6 +143,10 @@ class Outcome:
     def converged(self) -> bool:
         return bool(self.checks) and all(check.passed is not False for check in self.checks)
 
+    def with_check(self, check: Check) -> "Outcome":
+        """With `check` added, in place of any other of its name."""
+        return replace(self, checks=(*(c for c in self.checks if c.name != check.name), check))
+
 
 @dataclass(frozen=True)
 class Draws:
@@ -183,7 +189,7 @@ class Restart:
     betas: Floats  # (rungs,), from cold to hot; copies of a rung repeat its beta
     latent: Floats  # (rungs, walkers, dim)
     points: Floats  # the same in the user's parameters
-    log_likelihood: Floats  # (rungs, walkers)
+    log_likelihood: Floats  # (rungs, walkers); NaN if the latent map has changed since
     sample_latent: Floats  # (n, dim): a weighted sample at the coldest beta, which may be empty
     sample_log_likelihood: Floats  # (n,)
     sample_weights: Floats  # (n,), in any unit
@@ -191,6 +197,29 @@ class Restart:
     evaluations: int
     nans: int
     next_round: int  # later rounds are numbered from here, which keeps them apart from stored ones
+
+
+@dataclass(frozen=True)
+class Probes:
+    """Points with the model's values at them. NaN stands for a value that was not recorded."""
+
+    latent: Floats  # (n, dim)
+    points: Floats  # (n, dim)
+    log_likelihood: Floats  # (n,); where `log_prior` is NaN, the tempered term
+    log_prior: Floats  # (n,)
+    derived: Floats  # (n, derived)
+
+
+@dataclass(frozen=True)
+class ModelFingerprint:
+    """What tells the run's model from another, beside the run's own walkers and draws."""
+
+    prior: Probes  # draws from the whole prior
+    zeros: Probes | None = None  # where the run met a zero likelihood, a NaN or a constraint
+    modes: Probes | None = None
+    log_evidence_offset: float | None = None  # reflects the prior mass that constraints remove
+    zero_share: float = 0.0  # of the prior, for runs that recorded no `zeros`
+    evaluations: int = 0  # of the run, when the probes were taken
 
 
 @dataclass(frozen=True)

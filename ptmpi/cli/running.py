@@ -1,7 +1,9 @@
 """The commands that sample: run, resume, and the demonstration."""
 
 import argparse
+import os
 import shlex
+import sys
 from collections.abc import Callable
 from contextlib import ExitStack, chdir
 from functools import partial
@@ -9,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ptmpi.cli.flags import add_flags, add_model, keywords_in
+from ptmpi.cli.resuming import project_directory, stored_keywords
 from ptmpi.errors import InputError
 from ptmpi.parallel.failure import on_rank_zero, together
 from ptmpi.parallel.launch import connect
@@ -64,17 +67,19 @@ def run(arguments: argparse.Namespace) -> int:
 
 def resume(arguments: argparse.Namespace) -> int:
     def wish() -> Wish:
-        from ptmpi.storage.reading import read_job
+        from ptmpi.storage.reading import read_snapshot
 
-        job = read_job(Path(arguments.output).expanduser())
+        folder = Path(os.path.abspath(Path(arguments.output).expanduser()))
+        snapshot = read_snapshot(folder)
+        job = snapshot.job
         if not job.command:
             raise InputError(
                 f"{arguments.output} was started by ptmpi.sample: run its script again to resume it"
             )
-        # A project that has moved, or another cluster's copy, is loaded from where we stand.
-        then, now, target = Path(job.directory), Path.cwd(), job.command[0]
-        moved = not then.is_dir() or ((now / target).exists() and not (then / target).exists())
-        return job.command, str(now if moved else then), job.settings | keywords_in(arguments)
+        directory = project_directory(job, folder, Path.cwd())
+        if {directory, Path.cwd()} != {Path(job.directory)} or folder != Path(job.folder):
+            print(f"ptmpi: loading {shlex.join(job.command)} in {directory}", file=sys.stderr)
+        return job.command, str(directory), stored_keywords(snapshot) | keywords_in(arguments)
 
     return _sample(wish)
 

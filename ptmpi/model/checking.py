@@ -1,17 +1,46 @@
-"""Try a model on a few prior draws, before a run or a queue wastes time on it."""
+"""Try a model on a few prior draws, and say when two log-likelihoods differ enough to matter."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from time import perf_counter
 
 import numpy as np
 
-from ptmpi.arrays import Floats
+from ptmpi.arrays import Bools, Floats
 from ptmpi.errors import ModelError
 from ptmpi.model.model import Evaluation, Model
 
 REPEATS = 4
-# Rounding, as from threads or from BLAS on another batch shape, stays far below this.
-TOLERANCE = 1e-7
+TOLERANCE = 0.01  # nats of error in a log-likelihood, which change no weight by more than 1%
+# The error of a solver or a float32 sum grows with the depth below the peak, and is harmless there.
+_SHARE_OF_DEPTH = 1e-3
+_ROUNDING = 1e-13
+_STAND_IN = -1e10  # a whole number this low stands for a zero likelihood
+
+
+def is_zero(log_likelihood: Floats) -> Bools:
+    return np.asarray((log_likelihood <= _STAND_IN) & (log_likelihood == np.floor(log_likelihood)))
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    peak: float  # the highest log-likelihood in the posterior
+    deepest: float = np.inf  # points count as no further below the peak than this
+
+    @staticmethod
+    def without_peak(values: Floats) -> "Tolerance":
+        """Depth is measured from zero, but a constant that all `values` share is not depth."""
+        finite = values[np.isfinite(values)]
+        return Tolerance(0.0, float(np.ptp(finite)) if len(finite) > 2 else np.inf)
+
+    def exceeded(self, first: Floats, second: Floats) -> Bools:
+        """Where two values cannot both be right. NaN is unknown, and agrees with anything."""
+        higher = np.nan_to_num(np.maximum(first, second), neginf=0)
+        depth = np.minimum(np.abs(self.peak - higher), self.deepest)
+        allowed = 2 * TOLERANCE + _SHARE_OF_DEPTH * depth + _ROUNDING * np.abs(higher)
+        with np.errstate(invalid="ignore"):
+            return np.asarray(np.abs(first - second) > allowed)
 
 
 @dataclass(frozen=True)
@@ -29,34 +58,52 @@ def check_model(model: Model, *, nan_is_zero: bool, draws: int = 12) -> ModelRep
     # A square batch would hide a sum over the wrong axis.
     count = draws + 1 if draws == len(model.signature.order) else draws
     latent = model.relabel(model.space.draw(np.random.default_rng(0), count))
+    evaluate = partial(model.evaluate, nan_is_zero=nan_is_zero)
     start = perf_counter()
-    first = model.evaluate(latent, nan_is_zero=nan_is_zero)
+    first = evaluate(latent)
     elapsed = perf_counter() - start
 
-    rows = np.argsort(-first.log_likelihood, kind="stable")[:REPEATS]
+    values = first.log_likelihood
+    rows, tolerance = np.argsort(-values, kind="stable")[:REPEATS], Tolerance.without_peak(values)
     start = perf_counter()
-    again = [model.evaluate(latent[[row]], nan_is_zero=nan_is_zero) for row in rows]
+    again = [evaluate(latent[[row]]) for row in rows]
     repeated = perf_counter() - start
     for row, second in zip(rows, again, strict=True):
-        _require_same(model, first.log_likelihood[row], second)
+        if tolerance.exceeded(values[row], second.log_likelihood[0]):
+            both = np.append(values[row], second.log_likelihood)
+            raise two_values(model, evaluate, latent[[row, row - 1]], both, tolerance)
 
-    finite = np.isfinite(first.log_likelihood)
+    finite = np.isfinite(values)
     _try_outputs(model, first.points[rows[finite[rows]]])
     # The first batch may have paid for a compilation or a cache.
     seconds = min(elapsed / max(first.calls, 1), repeated / max(sum(e.calls for e in again), 1))
-    best = float(first.log_likelihood.max())
+    best = float(values.max())
     return ModelReport(len(latent), first.calls, seconds, float(finite.mean()), first.nans, best)
 
 
-def _require_same(model: Model, value: float, second: Evaluation) -> None:
-    other = second.log_likelihood[0]
-    if not np.isclose(value, other, rtol=TOLERANCE, atol=TOLERANCE):
-        batch = ", and on no other row of the batch" if model.vectorized else ""
-        raise ModelError(
-            f"the log-likelihood gave two values, {value:.12g} and {other:.12g}, for the one point "
-            f"{model.signature.describe(second.points[0])}. It must depend on the parameters "
-            f"alone: on no random numbers or earlier calls{batch}"
+def two_values(
+    model: Model,
+    evaluate: Callable[[Floats], Evaluation],
+    latent: Floats,
+    values: Floats,
+    tolerance: Tolerance,
+) -> ModelError:
+    """Find out why the first of two latent points has given both `values`."""
+    x, y = latent[:1], latent[1:]
+    _, after_y, second, third = (evaluate(each).log_likelihood for each in (y, x, x, x))
+    if tolerance.exceeded(second, third):
+        cause = "It changes from call to call: fix the seed of any random numbers inside it"
+    elif tolerance.exceeded(after_y, second) or not model.vectorized:
+        cause = (
+            "It depends on the calls before, as when a cache returns a stale value, or an array "
+            "is changed in place: compute it from the parameters alone"
         )
+    else:
+        cause = "It must depend on no other row of the batch, and on no earlier call"
+    return ModelError(
+        f"the log-likelihood gave two values, {values[0]:.12g} and {values[1]:.12g}, for the one "
+        f"point {model.signature.describe(model.to_points(x)[0])}. {cause}"
+    )
 
 
 def _try_outputs(model: Model, points: Floats) -> None:

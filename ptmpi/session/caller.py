@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
@@ -12,6 +12,7 @@ import numpy as np
 from ptmpi.arrays import Floats
 from ptmpi.model import Evaluation, Model
 from ptmpi.model.calls import supervised
+from ptmpi.model.checking import is_zero
 from ptmpi.parallel.signals import Alarm, Stopped
 from ptmpi.parallel.team import Channel, Check, Team
 from ptmpi.parallel.threads import one_thread
@@ -26,6 +27,8 @@ from ptmpi.storage.crash import crash_path
 
 PIECE_SECONDS = 0.1  # between looks at signals and messages
 _VECTOR_ROWS = 256  # a vectorised call may have a large fixed cost, so it is never cut finer
+_MOST_ZERO_VALUES = 16_384
+_FAR_OUT = 6.0  # in latent space; zeros beyond this are mostly overflow
 
 
 @dataclass
@@ -38,6 +41,7 @@ class Tally:
     longest_call: float = 0.0
     timeouts: int = 0
     hang: str = ""  # describes a call that was stuck when the job had to stop
+    zeros: Floats = field(default_factory=lambda: np.empty((0, 0)))  # latent, where L was zero
 
     def add(self, other: "Tally") -> None:
         self.rows += other.rows
@@ -46,6 +50,9 @@ class Tally:
         self.longest_call = max(self.longest_call, other.longest_call)
         self.timeouts += other.timeouts
         self.hang = max(self.hang, other.hang)  # in whatever order they come
+        if other.zeros.size:
+            zeros = np.vstack([self.zeros, other.zeros]) if self.zeros.size else other.zeros
+            self.zeros = zeros[:: 1 + zeros.size // _MOST_ZERO_VALUES]
 
 
 class Caller:
@@ -92,14 +99,14 @@ class Caller:
         self._supervisor.timeouts = 0
         return tally
 
-    def evaluate(self, check: Check, latent: Floats) -> Evaluation:
+    def evaluate(self, check: Check, latent: Floats, nan_is_zero: bool = False) -> Evaluation:
         """Evaluate (n, dim) rows in pieces, calling `check` before each."""
         pieces: list[Evaluation] = []
         start = 0
         while start < len(latent) or not pieces:
             check()
             stop = start + self.rows_per_piece(self.seconds_per_row)
-            pieces.append(self.call(latent[start:stop], self.nan_is_zero))
+            pieces.append(self.call(latent[start:stop], nan_is_zero or self.nan_is_zero))
             start = stop
         if len(pieces) == 1:
             return pieces[0]
@@ -111,11 +118,13 @@ class Caller:
         )
 
     def call(self, latent: Floats, nan_is_zero: bool) -> Evaluation:
-        start = time.monotonic()
+        start, timeouts = time.monotonic(), self._supervisor.timeouts
         with self.inside_model():
             evaluation = self.model.evaluate(latent, nan_is_zero=nan_is_zero)
         seconds = time.monotonic() - start
-        self.count(Tally(len(latent), seconds, 0.0, seconds))
+        zeros = latent[is_zero(evaluation.log_likelihood) & (self._supervisor.timeouts == timeouts)]
+        zeros = zeros[(np.abs(zeros) < _FAR_OUT).all(axis=1)]
+        self.count(Tally(len(latent), seconds, 0.0, seconds, zeros=zeros))
         self.seconds_inside += seconds
         if len(latent):
             # A piece of cheap rows must not be followed by a huge one.

@@ -16,11 +16,12 @@ from ptmpi.session.caller import Caller
 from ptmpi.session.calls.pools import unblock_pools
 from ptmpi.session.crew import Crew
 from ptmpi.session.ending import lead
+from ptmpi.session.identity.comparing import confirm_model
+from ptmpi.session.identity.finished import as_stored
 from ptmpi.session.leader import Leader
 from ptmpi.session.opening import open_job
 from ptmpi.session.progress import Progress, name_ranks
 from ptmpi.session.request import Request
-from ptmpi.session.witness import choose_witness, confirm_witness
 from ptmpi.session.worker import Worker
 from ptmpi.storage.crash import crash_path, read_crash
 from ptmpi.storage.snapshot import Snapshot
@@ -47,10 +48,13 @@ def conduct(team: Team, model: Model, request: Request) -> Snapshot | None:
             caller.isolate(options.call_timeout or math.inf, progress.say)
 
         opening = on_rank_zero(team, lambda: open_job(caller, request, progress, cleanup))
-        witness = together(team, lambda: choose_witness(opening, caller, team.size))
-        seed, witness = team.share((opening.snapshot.job.seed if opening else 0, witness))
-        together(team, lambda: confirm_witness(witness, caller))
-        sampler = together(team, lambda: Sampler(model, replace(settings, seed=seed)))
+        confirm_model(team, caller, opening, options, alarm.check)
+        stored = on_rank_zero(team, lambda: as_stored(caller, opening, progress))
+        seed, is_finished = team.share((opening.settings.seed if opening else 0, bool(stored)))
+        if is_finished:
+            return stored
+        settings = opening.settings if opening else replace(settings, seed=seed)
+        sampler = together(team, lambda: Sampler(model, settings))
         caller.threads.cover_new_libraries()  # the first calls may have loaded some
         if crash and options.folder and team.rank == 0:  # the folder is ours by now
             crash_path(options.folder).unlink(missing_ok=True)

@@ -4,40 +4,40 @@ import time
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ptmpi.engine import Run
-from ptmpi.record import Curve, Draws, Outcome
+from ptmpi.arrays import Floats
+from ptmpi.engine import Run, to_restart
+from ptmpi.record import Check, Curve, Draws, Outcome
 from ptmpi.session.crew import Crew
+from ptmpi.session.identity.fingerprinter import Fingerprinter
 from ptmpi.session.journal import PackedJournal
 from ptmpi.session.limits import memory_limit
+from ptmpi.session.opening import Opening
 from ptmpi.session.progress import Progress
-from ptmpi.storage.snapshot import Snapshot
+from ptmpi.storage.snapshot import Save, Snapshot, less_ess, size_of
 
 if TYPE_CHECKING:
     from ptmpi.storage.folder import Folder
 
 UNSAVED_BYTES = 16 << 20  # of draws; more brings the next save forward, which keeps memory flat
 _SHORTEST_INTERVAL, _LONGEST_INTERVAL = 10.0, 300.0  # seconds, unless the user sets one
-_GRID_FIELDS = ("latent", "points", "log_likelihood")
+_WALKER_FIELDS = ("latent", "points", "log_likelihood")
 
 
 class Keeper:
     def __init__(
-        self,
-        folder: "Folder | None",
-        snapshot: Snapshot,
-        interval: float | None,
-        crew: Crew,
-        progress: Progress,
+        self, opening: Opening, interval: float | None, crew: Crew, progress: Progress
     ) -> None:
-        self.snapshot = snapshot  # the newest one
-        self.folder, self._interval, self._crew, self._progress = folder, interval, crew, progress
+        self.folder = folder = opening.folder
+        self.fingerprinter = Fingerprinter(opening.fingerprint, crew, is_saved=folder is not None)
+        self.snapshot = self._latest = opening.snapshot  # as readers see it, and as it is
+        self._opening, self._earlier = opening, opening.earlier
+        self._interval, self._crew, self._progress = interval, crew, progress
         self._unsaved: list[Draws] = []
         self._unsaved_bytes = 0
-        self._draw_files = snapshot.draw_files
         self._start = self._saved_at = time.monotonic()
         self._cost = 0.0
         self._memory = memory_limit()
@@ -46,9 +46,9 @@ class Keeper:
     def add(self, draws: Draws, first_kept_round: int) -> None:
         if self._unsaved and self._unsaved[0].round < first_kept_round:
             self._unsaved = [each for each in self._unsaved if each.round >= first_kept_round]
-            self._unsaved_bytes = sum(map(_size, self._unsaved))
+            self._unsaved_bytes = size_of(self._unsaved)
         self._unsaved.append(draws)
-        self._unsaved_bytes += _size(draws)
+        self._unsaved_bytes += size_of([draws])
 
     def is_full(self) -> bool:
         """With no folder, draws stay in memory, and a result needs room to join them."""
@@ -71,44 +71,84 @@ class Keeper:
         run: Run | None,
         journal: PackedJournal | None,
     ) -> None:
-        start, folder = time.monotonic(), self.folder
+        start, folder, latest = time.monotonic(), self.folder, self._latest
         self._unsaved = [each for each in self._unsaved if each.round >= outcome.first_kept_round]
         if folder is not None and self._unsaved:
-            self._draw_files = np.vstack([self._draw_files, folder.add_draws(self._unsaved)])
-            self._unsaved = []
+            files = np.vstack([latest.draw_files, folder.add_draws(self._unsaved)])
+            sizes = np.append(latest.draw_bytes, size_of(self._unsaved))
+            latest, self._unsaved = replace(latest, draw_files=files, draw_bytes=sizes), []
         self._unsaved_bytes = 0
-        draws = (*self._unsaved, *([] if provisional is None else [provisional]))
-        snapshot = replace(
-            self.snapshot, outcome=outcome, draw_files=self._draw_files, draws=draws, curves=curves
+        if latest.lost_round >= outcome.first_kept_round:
+            outcome = less_ess(outcome, latest.lost_ess, latest.job)
+        else:
+            latest = replace(latest, lost_ess=0.0)
+        # An engine that has continued from a restart knows only the events since.
+        first = outcome.events[0].evaluations if outcome.events else np.inf
+        events = (
+            *(each for each in latest.outcome.events if each.evaluations < first),
+            *outcome.events,
         )
+        draws = (*self._unsaved, *([] if provisional is None else [provisional]))
+        outcome = replace(outcome, events=events)
+        self._latest = latest = replace(latest, outcome=outcome, draws=draws, curves=curves)
+        if self._earlier is not None and _replaces(outcome, self._earlier.outcome):
+            self._earlier = None
+        save = Save(latest) if self._earlier is None else Save(_held(self._earlier, latest), latest)
         if folder is not None:
-            self._write_state(folder, {"snapshot": snapshot, "journal": journal}, run)
-        self.snapshot, self._saved_at = snapshot, time.monotonic()
+            save = replace(
+                save,
+                fingerprint=self.fingerprinter.fingerprint,
+                restart=self._opening.restart if run is None else to_restart(run),
+                cache={"run": run, "journal": journal},
+            )
+            self._write_state(folder, save, run)
+        self.snapshot, self._saved_at = save.snapshot, time.monotonic()
         self._cost = self._saved_at - start
 
-    def _write_state(self, folder: "Folder", sections: dict[str, object], run: Run | None) -> None:
+    def _write_state(self, folder: "Folder", save: Save, run: Run | None) -> None:
+        sections, restart = save.sections(self._opening.key), save.restart
         # Parallel HDF5 needs every rank, so rank 0 writes alone while some are busy or lost.
-        if self._in_parallel and run is not None and not self._crew.delegates.owed:
-            blank = {name: np.zeros_like(getattr(run.grid, name)) for name in _GRID_FIELDS}
-            hollow = replace(run, grid=replace(run.grid, **blank))
+        if self._in_parallel and run and restart and not self._crew.delegates.owed:
+            arrays = {name: getattr(restart, name) for name in _WALKER_FIELDS}
+            blank: dict[str, Any] = {name: np.zeros_like(array) for name, array in arrays.items()}
+            hollow = sections | {"restart": replace(restart, **blank)}
             try:
-                return folder.add_state({**sections, "run": hollow}, partial(self._fill, run))
+                return folder.add_state(hollow, partial(self._fill, run, arrays))
             except Exception as error:
                 self._in_parallel = False
                 self._progress.say(f"parallel HDF5 failed, so rank 0 saves alone: {error}")
-        return folder.add_state({**sections, "run": run})
+        return folder.add_state(sections)
 
-    def _fill(self, run: Run, path: Path) -> None:
+    def _fill(self, run: Run, walkers: dict[str, Floats], path: Path) -> None:
         from ptmpi.storage.blocks import holds
 
-        arrays = {f"run/grid.{name}": getattr(run.grid, name) for name in _GRID_FIELDS}
+        arrays = {f"restart/{name}": array for name, array in walkers.items()}
         self._crew.write_blocks(run, arrays, path)
         if not holds(path, arrays):
             raise RuntimeError("the blocks that other ranks wrote did not all reach the file")
 
 
-def _size(draws: Draws) -> int:
-    return sum(getattr(array, "nbytes", 0) for array in vars(draws).values())
+def _replaces(new: Outcome, old: Outcome) -> bool:
+    """Whether a continued run is now worth as much as the result that it started from."""
+    if new.status == "converged" or old.best_fit is None:
+        return True
+    has_caught_up = new.best_fit is not None and new.ess >= old.ess
+    return has_caught_up and (not old.converged or (new.status == "unconverged" and new.ess > 0))
+
+
+def _held(earlier: Snapshot, latest: Snapshot) -> Snapshot:
+    """The earlier result, with the status, the counters and the settings of the job as it is."""
+    new = latest.outcome
+    finding = "These are the earlier draws, which the continued run has yet to replace."
+    outcome = replace(
+        earlier.outcome.with_check(Check("continuation", None, finding)),
+        status=new.status,
+        evaluations=new.evaluations,
+        effort=new.effort,
+        failure=new.failure,
+    )
+    job = replace(latest.job, guess=earlier.job.guess)
+    return replace(earlier, job=job, outcome=outcome, identity=latest.identity)
 
 
 def _has_parallel_hdf5() -> bool:

@@ -41,13 +41,14 @@ class Leader:
         self.crew, self.progress = crew, progress
         self.sampler, self.settings = crew.worker.sampler, crew.worker.sampler.settings
         snapshot = opening.snapshot
-        self.keeper = Keeper(opening.folder, snapshot, options.checkpoint_every, crew, progress)
+        self.keeper = Keeper(opening, options.checkpoint_every, crew, progress)
         self.predictions = Predictions(snapshot.curves, crew.worker.caller, progress)
         self.stopwatch = Stopwatch(snapshot.outcome.effort)
         allowed = math.inf if options.max_time is None else options.max_time
         self._deadline = opening.began_at + allowed
         self._has_mentioned_idle_ranks = self._is_saving = False
         self.earlier = snapshot.outcome  # as the last invocation left it
+        self._restart = opening.restart
         self.failure = ""  # for the next save
 
     @property
@@ -68,16 +69,24 @@ class Leader:
         """Return when the run has converged or spent its budget, or raise `Stopped`."""
         try:
             if self.run is None:
-                self.run = self._replayable(partial(engine.begin, self.sampler))
+                self.keeper.fingerprinter.update(None, self._check)
+                self.run = self._replayable(self._begin)
             while not self.run.finished(self.settings):
                 self._tend()
                 if self._is_out_of_time():
                     raise Stopped("the time limit")
+                self.keeper.fingerprinter.update(self.run, self._check)
                 self.run = (
                     self._advance(self.run) if self.run.steps_left else self._review(self.run)
                 )
         except OutOfBudget:
             pass
+        self.keeper.fingerprinter.update(self.run, self._check, is_last=True)
+
+    def _begin(self, evaluate: Evaluate) -> Run:
+        if self._restart is None:
+            return engine.begin(self.sampler, evaluate)
+        return engine.from_restart(self.sampler, self._restart, evaluate)
 
     def _advance(self, run: Run) -> Run:
         steps = run.steps_left
@@ -115,7 +124,7 @@ class Leader:
     def _replayable(self, function: Callable[[Evaluate], T], budgeted: bool = True) -> T:
         """Call the engine with an `evaluate` that uses every rank, and inside which we may stop."""
         budget = self.settings.budget if budgeted else None
-        left = math.inf if budget is None else budget - (self.run.evaluations if self.run else 0)
+        left = math.inf if budget is None else budget - self._glance().evaluations
 
         def evaluate(latent: Floats) -> Evaluation:
             if self.journal.calls_replayed + len(latent) > left:
@@ -156,7 +165,8 @@ class Leader:
 
     def _is_out_of_time(self) -> bool:
         # However short the limit, each invocation gets something done.
-        return time.monotonic() > self._deadline and self.crew.tally().rows > 0
+        probes = self.keeper.fingerprinter.rows
+        return time.monotonic() > self._deadline and self.crew.tally().rows > probes
 
     def save(self, status: Status | None, curve_seconds: float | None = None) -> None:
         """Checkpoint. With no status, the run has ended and the verdict gives one."""
@@ -198,7 +208,10 @@ class Leader:
         )
 
     def _glance(self) -> Outcome:
-        return Outcome("running", "anneal", 0) if self.run is None else engine.glance(self.run)
+        if self.run is not None:
+            return engine.glance(self.run)
+        calls, nans = (self._restart.evaluations, self._restart.nans) if self._restart else (0, 0)
+        return Outcome("running", "anneal", calls, nan_count=nans)
 
     def _effort(self) -> Effort:
         rungs = 1 if self.run is None else len(self.run.grid.log_likelihood)

@@ -41,9 +41,9 @@ def read_request(
 
 def job_seed(request: Request) -> int:
     """The seed that the job will have, for loading its model before the folder is opened."""
-    from ptmpi.storage.reading import read_job
+    from ptmpi.storage.reading import read_snapshot
 
     if request.seed_is_drawn and request.options.folder:
         with suppress(InputError, StorageError):  # no job yet, or one that the opening reports
-            return read_job(request.options.folder).seed
+            return read_snapshot(request.options.folder).job.seed
     return request.settings.seed

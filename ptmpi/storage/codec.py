@@ -1,19 +1,21 @@
 """Trees of dataclasses as JSON, with their arrays set aside.
 
-Decoding follows the type hints, so a file can never name a class to build or code to run.
+Decoding follows the type hints, so a file can only choose among the classes that a hint allows.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields, is_dataclass
 from functools import cache
-from types import NoneType, UnionType
+from types import UnionType
 from typing import Any, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ptmpi.storage.schema import NAMES
+
 Array = NDArray[Any]
-_ARRAY = "$dataset"
+_ARRAY, _CLASS = "$dataset", "$class"
 
 
 def encode(value: object, arrays: dict[str, Array], path: str) -> Any:
@@ -27,8 +29,11 @@ def encode(value: object, arrays: dict[str, Array], path: str) -> Any:
     if value is None or isinstance(value, str | int | float):
         return value
     if is_dataclass(value):
-        names = [field.name for field in fields(value) if field.init]
-        return {name: encode(getattr(value, name), arrays, _below(path, name)) for name in names}
+        cls: type = type(value)
+        return ({} if cls in NAMES else {_CLASS: cls.__name__}) | {
+            name: encode(getattr(value, attribute), arrays, _below(path, name))
+            for name, (attribute, _) in _layout(cls).items()
+        }
     if isinstance(value, Mapping):
         # Keys may be the user's text, which is not fit for a path.
         items = enumerate(value.items())
@@ -46,15 +51,15 @@ def decode(tree: Any, hint: Any, read: Callable[[str], Array]) -> Any:
         return np.asarray(read(tree[_ARRAY]), dtype=tree["dtype"], order=tree["order"])
     origin, arguments = get_origin(hint), get_args(hint)
     if origin in (Union, UnionType):
-        (only,) = (argument for argument in arguments if argument is not NoneType)
-        return decode(tree, only, read)
+        return decode(tree, _member(tree, arguments), read)
     if isinstance(tree, list):
         fixed = origin is tuple and Ellipsis not in arguments
         hints = arguments if fixed else (arguments[:1] or (Any,)) * len(tree)
         items = [decode(item, each, read) for item, each in zip(tree, hints, strict=True)]
         return tuple(items) if origin is tuple else items
     if isinstance(hint, type) and is_dataclass(hint):
-        return hint(**{name: decode(item, _hints(hint)[name], read) for name, item in tree.items()})
+        known = ((*place, tree[name]) for name, place in _layout(hint).items() if name in tree)
+        return hint(**{attribute: decode(item, each, read) for attribute, each, item in known})
     key_type, item_type = arguments or (str, Any)
     return {key_type(key): decode(item, item_type, read) for key, item in tree.items()}
 
@@ -64,9 +69,26 @@ def _below(path: str, part: str | int) -> str:
     return f"{path}{'.' if '/' in path else '/'}{part}"
 
 
+def _member(tree: dict[str, Any] | list[Any], members: tuple[Any, ...]) -> Any:
+    """The member of a union that `tree` was made from."""
+    if isinstance(tree, list):
+        found = [each for each in members if get_origin(each) in (tuple, list, Sequence)]
+    else:
+        found = [each for each in members if getattr(each, "__name__", "") == tree.get(_CLASS)]
+        found += [each for each in members if each in NAMES or get_origin(each) in (dict, Mapping)]
+    if not found:
+        raise TypeError(f"the stored value is none of {members}")
+    return found[0]
+
+
 @cache
-def _hints(cls: type) -> dict[str, Any]:
-    return get_type_hints(cls)
+def _layout(cls: type) -> dict[str, tuple[str, Any]]:
+    """Each field's attribute and type hint, by its name in a file."""
+    attributes, hints = [field.name for field in fields(cls) if field.init], get_type_hints(cls)
+    names = NAMES[cls].split() if cls in NAMES else attributes
+    if len(names) != len(attributes):
+        raise TypeError(f"ptmpi.storage.schema must name every field of {cls.__name__}")
+    return {name: (each, hints[each]) for name, each in zip(names, attributes, strict=True)}
 
 
 def _narrowed(array: Array) -> Array:

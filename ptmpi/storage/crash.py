@@ -9,6 +9,6 @@ def crash_path(folder: Path) -> Path:
 
 
 def read_crash(folder: Path) -> str:
-    with suppress(OSError):
+    with suppress(OSError, ValueError):
         return crash_path(folder).read_text(encoding="utf-8", errors="replace")
     return ""

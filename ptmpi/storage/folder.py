@@ -16,13 +16,13 @@ _RECENT_STATES = 2
 
 
 class Folder:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, say: Callable[[str], None] = lambda text: None) -> None:
         """Create or reopen a run's folder, and lock it. A folder of other things is refused."""
         self.path = path
         try:
             path.mkdir(parents=True, exist_ok=True)
             _refuse_foreign(path)
-            self._lock = Lock(path)
+            self._lock = Lock(path, say)
         except FileExistsError:
             raise InputError(f"the output {path} is a file, not a folder") from None
         except OSError as error:
@@ -52,7 +52,7 @@ class Folder:
         number = self._next_number()
         sealed.write(state_path(self.path, number), sections, fill)
         self._states.insert(0, number)
-        # States numbered by a power of two stay, to fall back on if old draws are damaged.
+        # States numbered by a power of two stay, to fall back on if the recent ones are damaged.
         for old in self._states[_RECENT_STATES:]:
             if old.bit_count() > 1:
                 state_path(self.path, old).unlink(missing_ok=True)

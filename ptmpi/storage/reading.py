@@ -2,23 +2,26 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import cache
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import h5py
+import numpy as np
+
 from ptmpi.errors import InputError, StorageError
-from ptmpi.record import Job, Record
-from ptmpi.storage import sealed
+from ptmpi.record import ModelFingerprint, Record, Restart
+from ptmpi.storage import format_1, sealed
 from ptmpi.storage.crash import read_crash
 from ptmpi.storage.lock import is_abandoned
-from ptmpi.storage.snapshot import Snapshot, draws_path, state_numbers, state_path
+from ptmpi.storage.snapshot import Save, Snapshot, draws_path, state_numbers, state_path
 
 Say = Callable[[str], None]
 
 
 def read_record(folder: Path, say: Say) -> Record:
     abandoned = is_abandoned(folder)  # asked first, lest the job end while we read
-    snapshot: Snapshot = read_newest(folder, {}, say)["snapshot"]
+    snapshot = read_snapshot(folder, say)
     if crash := read_crash(folder):
         outcome = replace(snapshot.outcome, status="failed", failure=crash)
         snapshot = replace(snapshot, outcome=outcome)
@@ -27,45 +30,68 @@ def read_record(folder: Path, say: Say) -> Record:
     return snapshot.record(folder)
 
 
-def read_job(folder: Path) -> Job:
-    """What was asked for. Damage is left for the reader of the state to mention."""
-    snapshot: Snapshot = read_newest(folder, {}, lambda text: None)["snapshot"]
-    return snapshot.job
+def read_snapshot(folder: Path, say: Say | None = None) -> Snapshot:
+    """With no `say`, the draws files are not checked, and damage is not mentioned."""
+    return _read_newest(folder, lambda file: Save(_snapshot(folder, file)), say).snapshot
 
 
-def read_newest(folder: Path, hints: Mapping[str, Any], say: Say) -> dict[str, Any]:
-    """The snapshot, and the sections named in `hints`, of the newest save that is all there."""
+def read_save(folder: Path, key: str, hints: Mapping[str, Any], say: Say) -> Save:
+    """Every layer. The cache is the sections named in `hints`, if it was stored under `key`."""
 
-    @cache
-    def fault_in_draws(number: int, checksum: int) -> str:
-        try:
-            with sealed.verified(draws_path(folder, number), checksum):
-                return ""
-        except sealed.DamagedError as error:
-            return str(error)
+    def read(file: h5py.File) -> Save:
+        snapshot, section = _snapshot(folder, file), partial(sealed.read, file)
+        if file.attrs["format_version"] == 1:
+            return Save(snapshot, None, format_1.fingerprint(file), format_1.restart(file))
+        cache = {}
+        if section("cache_key", str) == key:
+            cache = {
+                name: section(name, hint) if name in file else None for name, hint in hints.items()
+            }
+        return Save(
+            snapshot,
+            section("successor", Snapshot | None),
+            section("fingerprint", ModelFingerprint | None),
+            section("restart", Restart | None),
+            cache,
+        )
 
-    faults: dict[str, None] = {}
+    return _read_newest(folder, read, say)
+
+
+def _snapshot(folder: Path, file: h5py.File) -> Snapshot:
+    snapshot: Snapshot = sealed.read(file, "snapshot", Snapshot)
+    return format_1.completed(snapshot, folder) if file.attrs["format_version"] == 1 else snapshot
+
+
+def _read_newest(folder: Path, read: Callable[[h5py.File], Save], say: Say | None) -> Save:
+    faults: list[str] = []
     tried: set[int] = set()
     # The folder is listed afresh each time, since a running job prunes old states.
     while untried := [number for number in state_numbers(folder) if number not in tried]:
-        tried.add(untried[0])
-        path = state_path(folder, untried[0])
+        tried.add(number := untried[0])
+        path = state_path(folder, number)
         try:
-            sections = _read_state(path, {"snapshot": Snapshot, **hints})
+            with sealed.opened(path) as file:
+                save = read(file)
         except sealed.DamagedError as error:
-            faults |= {str(error): None} if path.exists() else {}
+            faults += [str(error)] * path.exists()
             continue
-        files = sections["snapshot"].draw_files[:, :2].tolist()
-        if fault := next(filter(None, (fault_in_draws(*file) for file in files)), ""):
-            faults[fault] = None
+        if say is None:
+            return save
+        lost = _lost_draws(folder, save)
+        # The save just before costs little to return to, and goes on to the same bits.
+        if number in lost and number - 1 in untried and number > 1 and not faults:
+            faults.append(lost[number])
             continue
         if faults:
-            evaluations = sections["snapshot"].outcome.evaluations
             say(
                 f"{', '.join(faults)}: falling back to the earlier save "
-                f"{path.name}, made after {evaluations:,} evaluations"
+                f"{path.name}, made after {save.snapshot.outcome.evaluations:,} evaluations"
             )
-        return sections
+        if lost:
+            say(f"{', '.join(lost.values())}: only those draws are lost")
+        successor = save.successor and _without(save.successor, list(lost))
+        return replace(save, snapshot=_without(save.snapshot, list(lost)), successor=successor)
     if faults:
         raise StorageError(f"no save in {folder} is intact: {', '.join(faults)}")
     if not folder.is_dir():
@@ -73,11 +99,19 @@ def read_newest(folder: Path, hints: Mapping[str, Any], say: Say) -> dict[str, A
     raise InputError(f"{folder} holds no ptmpi run")
 
 
-def _read_state(path: Path, hints: Mapping[str, Any]) -> dict[str, Any]:
-    with sealed.opened(path) as file:
-        try:
-            return {name: sealed.read(file, name, hint) for name, hint in hints.items()}
-        except (KeyError, TypeError, ValueError) as error:
-            raise StorageError(
-                f"{path} was written by another version of ptmpi, which is needed to continue it"
-            ) from error
+def _lost_draws(folder: Path, save: Save) -> dict[int, str]:
+    """What is wrong with each file of kept draws that cannot be read, by its number."""
+    lost = {}
+    for snapshot in filter(None, (save.snapshot, save.successor)):
+        for number, checksum, _ in snapshot.draw_files[snapshot.kept_files].tolist():
+            try:
+                with sealed.verified(draws_path(folder, number), checksum):
+                    pass
+            except sealed.DamagedError as error:
+                lost[number] = str(error)
+    return lost
+
+
+def _without(snapshot: Snapshot, numbers: list[int]) -> Snapshot:
+    lost = np.isin(snapshot.draw_files[:, 0], numbers)
+    return snapshot.without_files(lost) if lost.any() else snapshot

@@ -19,7 +19,7 @@ import numpy as np
 from ptmpi.errors import StorageError
 from ptmpi.storage.codec import Array, decode, encode
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 TEMPORARY = ".partial"
 _SEAL_BYTES = 512
 
@@ -78,9 +78,10 @@ def verified(path: Path, checksum: int | None = None) -> Iterator[BinaryIO]:
 def opened(path: Path, checksum: int | None = None) -> Iterator[h5py.File]:
     # Reading through the handle that was verified also survives the file's removal.
     with verified(path, checksum) as handle, h5py.File(handle, "r") as file:
-        if (version := file.attrs["format_version"]) != FORMAT_VERSION:
+        if (version := file.attrs["format_version"]) > FORMAT_VERSION:
             raise StorageError(
-                f"{path} has format {version}, and this ptmpi reads format {FORMAT_VERSION}"
+                f"{path} has format {version}, and this ptmpi reads up to format "
+                f"{FORMAT_VERSION}: install a newer one"
             )
         yield file
 

@@ -155,6 +155,24 @@ def test_ranks_with_different_data_are_refused(team):
         ptmpi.sample(model(lambda points: log_likelihood(points) + (team.rank == 2)), **JOB)
 
 
+def test_a_difference_between_ranks_that_shows_only_in_the_posterior(team):
+    def sharp(points, offset):
+        return 1e6 * (log_likelihood(points) - 20) + offset * (team.rank == 5)
+
+    with pytest.raises(ptmpi.InputError, match=r"on rank 5.*same data"):
+        ptmpi.sample(model(lambda points: sharp(points, 1.0)), **JOB | {"max_evaluations": 10**6})
+
+
+def test_noise_on_a_rank_blocks_neither_a_start_nor_a_resume(team, folder):
+    def noisy(points):
+        return log_likelihood(points) * (1 + 1e-6 * team.rank) + 1e-3 * team.rank
+
+    for budget in (8000, 9000):
+        ptmpi.sample(model(noisy), output=folder, **JOB | {"max_evaluations": budget})
+    with pytest.raises(ptmpi.InputError, match="changed since"):
+        ptmpi.sample(model(lambda points: noisy(points) + 1), output=folder, **JOB)
+
+
 def test_a_failure_on_one_rank_reaches_every_script(team, monkeypatch):
     monkeypatch.setattr("ptmpi.parallel.tiling.FAN_OUT", 2)  # rank 4 answers to rank 3
     calls = 0

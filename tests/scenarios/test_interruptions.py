@@ -87,6 +87,7 @@ def test_a_slow_step_is_saved_call_by_call(output, unbroken, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr("ptmpi.session.leader.SLOW_STEP", 0)
         patch.setattr("ptmpi.session.caller.Caller.rows_per_piece", lambda *arguments: 1)
+        patch.setattr("ptmpi.session.conduct.confirm_model", lambda *arguments: None)
         stopped = sample(output, two_peaks.model("SIGUSR1", after="14"))
     assert before < stopped.evaluations <= before + 14
     forget_signals()
@@ -154,9 +155,9 @@ def test_changed_data_are_refused(output, budget):
     sample(output, **({"max_evaluations": budget} if budget else {"max_time": 0}))
     files = {path: path.read_bytes() for path in output.glob("*.h5")}
     with pytest.raises(package.InputError, match="changed since the run was saved"):
-        sample(output, two_peaks.model(shift="1e-3"))
+        sample(output, two_peaks.model(shift="0.1"))
     assert files == {path: path.read_bytes() for path in output.glob("*.h5")}
-    sample(output, two_peaks.model(shift="1e-12"), max_time=0)  # mere rounding
+    sample(output, two_peaks.model(shift="0.01"), max_time=0)  # too small to matter
 
 
 def test_changed_data_show_beside_a_huge_constant(output):

@@ -58,6 +58,37 @@ def test_a_field_added_since_takes_its_default():
     assert decode(tree, Leaf, arrays.get).note is None
 
 
+@dataclass(frozen=True)
+class Twig:
+    values: Floats
+    note: str | None = None
+
+
+@dataclass(frozen=True)
+class Bud:
+    pass
+
+
+Part = Leaf | Twig | Bud | tuple[Bud, ...] | dict[str, Bud] | float | None
+parts = st.one_of(
+    *(st.builds(cls, st.just(np.ones(2)), st.text()) for cls in (Leaf, Twig)),
+    st.sampled_from([Bud(), (Bud(),), (), {"a": Bud()}, {"$class": Bud()}, {}, 1.5, None]),
+)
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(st.lists(parts))
+def test_a_union_comes_back_as_the_member_that_it_was(items):
+    arrays = {}
+    tree = json.loads(json.dumps(encode(items, arrays, "parts")))
+    assert repr(decode(tree, list[Part], arrays.get)) == repr(items)
+
+
+def test_a_file_cannot_name_a_class_outside_the_union():
+    with pytest.raises(TypeError, match="none of"):
+        decode({"$class": "Tree"}, Leaf | Twig, None)
+
+
 def test_what_would_need_a_pickle_is_refused():
     with pytest.raises(TypeError, match="leaf/note"):
         encode(Leaf(np.ones(2), print), {}, "leaf")

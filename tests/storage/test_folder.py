@@ -13,14 +13,12 @@ import pytest
 
 from ptmpi.errors import InputError, StorageError
 from ptmpi.record import Draws, Job, Outcome
-from ptmpi.storage import lock, reading, sealed
+from ptmpi.storage import lock, sealed
 from ptmpi.storage.folder import Folder
 from ptmpi.storage.reading import read_record
 from ptmpi.storage.snapshot import Snapshot, draws_path, state_numbers, state_path
 
-START = Snapshot(
-    Job((), (), {}, 1, {}, {}), Outcome("running", "sampling", 0), np.zeros((0, 3), int)
-)
+START = Snapshot(Job((), (), {}, 1, {"ess": 100}, {}), Outcome("running", "sampling", 0))
 
 
 def draws(number, length=4):
@@ -35,7 +33,8 @@ def save(folder, snapshot, length=4):
     number = snapshot.outcome.evaluations + 1
     files = np.vstack([snapshot.draw_files, folder.add_draws([draws(number, length)])])
     outcome = replace(snapshot.outcome, evaluations=number)
-    snapshot = replace(snapshot, outcome=outcome, draw_files=files)
+    sizes = np.append(snapshot.draw_bytes, length)
+    snapshot = replace(snapshot, outcome=outcome, draw_files=files, draw_bytes=sizes)
     folder.add_state({"snapshot": snapshot})
     return snapshot
 
@@ -105,12 +104,24 @@ def test_damage_to_the_newest_save_falls_back_and_says_so(tmp_path, name, keep):
     assert "state-000002.h5" in said[0]
 
 
-def test_a_lost_old_draws_file_falls_back_to_before_it(tmp_path):
-    fill(tmp_path, 12)
-    draws_path(tmp_path, 6).unlink()
+@pytest.mark.parametrize(("ess", "status"), [(110, "unconverged"), (200, "converged")])
+def test_a_lost_old_draws_file_costs_only_its_own_draws(tmp_path, ess, status):
+    folder, snapshot = fill(tmp_path, 4)
+    outcome = replace(snapshot.outcome, status="converged", ess=ess)
+    save(folder, replace(snapshot, outcome=outcome))
+    draws_path(tmp_path, 2).unlink()
     said = []
-    assert rounds_in(tmp_path, said) == [1, 2, 3, 4]
-    assert "draws-000006.h5 is missing" in said[0]
+    assert rounds_in(tmp_path, said) == [1, 3, 4, 5]
+    assert "draws-000002.h5 is missing" in said[0]
+    left = read_record(tmp_path, said.append).outcome
+    assert (left.evaluations, left.ess, left.status) == (5, pytest.approx(0.8 * ess), status)
+
+
+def test_a_lost_file_of_warm_up_is_not_missed(tmp_path):
+    folder, snapshot = fill(tmp_path, 3)
+    save(folder, replace(snapshot, outcome=replace(snapshot.outcome, first_kept_round=3)))
+    draws_path(tmp_path, 2).unlink()
+    assert rounds_in(tmp_path) == [3, 4]
 
 
 def test_an_intact_file_from_elsewhere_is_not_taken_for_ours(tmp_path):
@@ -136,15 +147,15 @@ def test_another_format_is_named(tmp_path, monkeypatch):
 
 def test_a_reader_outlives_the_pruning_of_its_state(tmp_path, monkeypatch):
     folder, snapshot = fill(tmp_path, 3)
-    read_state = reading._read_state
+    opened = sealed.opened
 
-    def overtaken(path, hints):
+    def overtaken(*arguments):
         nonlocal snapshot
         while snapshot.outcome.evaluations < 7:
             snapshot = save(folder, snapshot)
-        return read_state(path, hints)
+        return opened(*arguments)
 
-    monkeypatch.setattr(reading, "_read_state", overtaken)
+    monkeypatch.setattr(sealed, "opened", overtaken)
     assert rounds_in(tmp_path) == list(range(1, 8))
 
 
