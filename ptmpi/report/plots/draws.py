@@ -42,7 +42,7 @@ def corner(
             else:
                 draw_pair(axis, x, y, shown)
             if row == count - 1:
-                label_axis(axis.xaxis, x, rotation=45 if count > 2 else 0)
+                label_axis(axis.xaxis, x, rotation=45)
             if place == 0 and row > 0:
                 label_axis(axis.yaxis, y)
     figure.align_labels()
