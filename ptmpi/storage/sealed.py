@@ -6,10 +6,9 @@ alone, holds the length and CRC-32 of all the rest, so damage is found before HD
 
 import io
 import json
-import os
 import zlib
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -17,6 +16,7 @@ import h5py
 import numpy as np
 
 from ptmpi.errors import StorageError
+from ptmpi.files import replacing
 from ptmpi.storage.codec import Array, decode, encode
 
 FORMAT_VERSION = 2
@@ -35,23 +35,17 @@ def write(
 
     `fill` may write into the temporary file's datasets before it is sealed.
     """
-    temporary = path.with_name(path.name + TEMPORARY)
     try:
-        # HDF5 does not recover well from a full disk, so it only ever grows a file in memory.
-        temporary.write_bytes(_image(sections).getbuffer())
-        if fill is not None:
-            fill(temporary)
-        with temporary.open("r+b") as file:
-            checksum, seal = _measure(file)
-            file.seek(0)
-            file.write(seal)
-            file.flush()
-            os.fsync(file.fileno())
-        temporary.replace(path)
-        _sync_folder(path.parent)
+        with replacing(path, path.with_name(path.name + TEMPORARY)) as temporary:
+            # HDF5 does not recover well from a full disk, so it only ever grows a file in memory.
+            temporary.write_bytes(_image(sections).getbuffer())
+            if fill is not None:
+                fill(temporary)
+            with temporary.open("r+b") as file:
+                checksum, seal = _measure(file)
+                file.seek(0)
+                file.write(seal)
     except OSError as error:
-        with suppress(OSError):
-            temporary.unlink()
         reason = error.strerror or error
         raise StorageError(f"could not write {path}: {reason}. Earlier saves are intact") from error
     return checksum
@@ -113,12 +107,3 @@ def _measure(file: BinaryIO) -> tuple[int, bytes]:
         checksum = zlib.crc32(piece, checksum)
     seal = f"ptmpi bytes={file.tell()} crc32={checksum:08x}\n"
     return checksum, seal.encode().ljust(_SEAL_BYTES, b"\0")
-
-
-def _sync_folder(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        with suppress(OSError):  # some network file systems cannot sync a folder
-            os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
