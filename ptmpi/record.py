@@ -23,6 +23,7 @@ class Parameter:
     low: float  # the prior's support, which may be infinite
     high: float
     periodic: bool
+    uniform_in: str = ""  # "value" or "log", if the prior is uniform in that; else empty
 
 
 @dataclass(frozen=True)

@@ -22,9 +22,8 @@ AWKWARD_NAMES = ["<b>", "=A1", "a/b", "θ_1", "$x", "two words", "$\\oops{$", "c
 
 
 def parameter(name, low=-np.inf, high=np.inf, prior="norm(0, 10)", periodic=False, **more):
-    return Parameter(
-        name, more.get("label", name), more.get("unit", ""), prior, low, high, periodic
-    )
+    label, unit = more.pop("label", name), more.pop("unit", "")
+    return Parameter(name, label, unit, prior, low, high, periodic, **more)
 
 
 def angle(name="phase", low=0.0, high=2 * np.pi):
@@ -110,7 +109,7 @@ def two_modes(**changes):
     mode = np.where(np.random.default_rng(1).random(points.shape[:2]) < 0.7, 9, 4)
     points[..., 0] += np.where(mode == 9, 5, 3)
     points[..., 1] %= 2 * np.pi
-    period = parameter("period", 1, 100, "loguniform(1, 100)", unit="d")
+    period = parameter("period", 1, 100, unit="d", uniform_in="log")
     return result_of(points, [period, angle()], mode=mode, **changes)
 
 

@@ -22,11 +22,6 @@ class PriorEffect:
     mode: int | None = None  # the mode's number, if this holds in that mode only
 
 
-def is_log_uniform(parameter: Parameter) -> bool:
-    """A log-uniform prior with a knee reaches zero, and is not one."""
-    return parameter.prior.startswith("loguniform(") and parameter.low > 0
-
-
 def is_dense_at_bound(distance: Floats) -> bool:
     """Whether sorted distances from a bound still have much density at zero.
 
@@ -50,9 +45,9 @@ def prior_effect(
     """A pile at a bound counts only if the data put it there: many priors peak at a bound."""
     order = np.argsort(values)
     values, low, high = values[order], parameter.low, parameter.high
-    if logarithmic := is_log_uniform(parameter):
+    if parameter.uniform_in == "log":
         values, low, high = np.log(values), np.log(low), np.log(high)
-    flat = parameter.periodic or logarithmic or parameter.prior.startswith("uniform(")
+    flat = parameter.periodic or parameter.uniform_in
     if flat and np.abs((values - low) / (high - low) - np.linspace(0, 1, len(values))).max() < 0.05:
         return PriorEffect(parameter.name, "unconstrained")
     if parameter.periodic:

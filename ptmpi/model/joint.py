@@ -10,7 +10,7 @@ import numpy as np
 from ptmpi.arrays import Bools, Floats, Ints
 from ptmpi.model.distributions import Discrete
 from ptmpi.model.flat import Reference
-from ptmpi.model.priors import Periodic, Prior, Values
+from ptmpi.model.priors import LogUniform, Periodic, Prior, Uniform, Values
 from ptmpi.record import Parameter
 from ptmpi.space import Space
 
@@ -98,7 +98,9 @@ def differing(points: Floats, others: Floats, share: float = 1e-7) -> Bools:
 def _describe(name: str, prior: Prior) -> Parameter:
     low, high = prior.support()
     periodic = isinstance(prior, Periodic)
-    return Parameter(name, name, "", str(prior), float(low), float(high), periodic)
+    logarithmic = isinstance(prior, LogUniform) and not prior.knee
+    shape = "log" if logarithmic else "value" if isinstance(prior, Uniform) else ""
+    return Parameter(name, name, "", str(prior), float(low), float(high), periodic, shape)
 
 
 def _inside(bound: Floats, median: Floats) -> Floats:

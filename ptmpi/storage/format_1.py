@@ -7,7 +7,7 @@ from typing import Any
 import h5py
 import numpy as np
 
-from ptmpi.record import ModelFingerprint, Probes, Restart
+from ptmpi.record import ModelFingerprint, Parameter, Probes, Restart
 from ptmpi.storage import sealed
 from ptmpi.storage.snapshot import Snapshot, draws_path
 
@@ -29,7 +29,14 @@ def completed(snapshot: Snapshot, folder: Path) -> Snapshot:
     paths = [draws_path(folder, number) for number in snapshot.draw_files[:, 0]]
     sizes = np.array([path.stat().st_size if path.exists() else 0 for path in paths], np.int64)
     sizes[sizes == 0] = max(sizes.max(initial=0), 1)
-    return replace(snapshot, identity=given, draw_bytes=sizes)
+    job = replace(snapshot.job, parameters=tuple(map(_with_shape, snapshot.job.parameters)))
+    return replace(snapshot, job=job, identity=given, draw_bytes=sizes)
+
+
+def _with_shape(parameter: Parameter) -> Parameter:
+    """Format 1 had a prior's shape only in its description."""
+    shape = {"uniform": "value", "loguniform": "log"}.get(parameter.prior.partition("(")[0], "")
+    return replace(parameter, uniform_in="" if "knee" in parameter.prior else shape)
 
 
 def restart(file: h5py.File) -> Restart | None:

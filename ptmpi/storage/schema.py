@@ -11,7 +11,7 @@ NAMES: dict[type, str] = {
     Snapshot: "job outcome draw_files draws curves identity draw_bytes lost_ess lost_round",
     record.Job: "parameters derived fixed seed settings versions command directory evidence_note "
     "folder guess",
-    record.Parameter: "name label unit prior low high periodic",
+    record.Parameter: "name label unit prior low high periodic uniform_in",
     record.Outcome: "status phase evaluations checks nan_count first_kept_round ess "
     "ess_by_parameter r_hat log_evidence log_evidence_error ladder_log_evidence "
     "ladder_log_evidence_error best_fit modes betas swap_rates round_trips acceptance history "

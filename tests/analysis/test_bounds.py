@@ -3,8 +3,10 @@ import pytest
 from scipy import stats
 from synthetic_records import angle, parameter, result_of
 
-UNIT = parameter("x", 0, 1, "uniform(0, 1)")
-DECADES = parameter("x", 1e-9, 1e6, "loguniform(1e-09, 1e+06)")
+import ptmpi
+
+UNIT = parameter("x", 0, 1, uniform_in="value")
+DECADES = parameter("x", 1e-9, 1e6, uniform_in="log")
 KNEE = parameter("x", 0, 99, "loguniform(0, 99) with a knee at 1")
 SCALE = parameter("x", 0, np.inf, "halfnorm(0, 1)")
 
@@ -65,3 +67,24 @@ def test_a_light_mode_that_presses_is_named():
     mode = (rng.random((8, 2000)) < 0.06) * 1
     x = np.abs(np.where(mode, 0, 0.98) + 1e-3 * rng.standard_normal(mode.shape))
     assert effects(x, UNIT, mode=mode) == [("lower", 2)]
+
+
+def test_a_model_records_which_priors_are_uniform():
+    priors = {
+        "a": (0, 1),
+        "b": stats.uniform(2, 3),
+        "c": stats.loguniform(1, 100),
+        "knee": stats.loguniform(1, 100, loc=-0.5),
+        "normal": stats.norm(),
+    }
+    found = [each.uniform_in for each in ptmpi.Model(np.sum, priors).parameters]
+    assert found == ["value", "value", "log", "", ""]
+
+
+def test_so_does_a_bilby_model():
+    prior = pytest.importorskip("bilby").core.prior
+    priors = {"a": prior.Uniform(0, 1), "b": prior.LogUniform(1, 9), "c": prior.Sine()}
+    likelihood = pytest.importorskip("bilby").Likelihood()
+    likelihood.log_likelihood = lambda parameters=None: 0.0
+    found = [each.uniform_in for each in ptmpi.from_bilby(likelihood, priors).parameters]
+    assert found == ["value", "log", ""]

@@ -97,7 +97,7 @@ def test_the_summary_names_what_qualifies_the_figures():
     points = np.abs(normal_points(1))
     result = result_of(
         points,
-        [parameter("depth", 0, 50, "uniform(0, 50)")],
+        [parameter("depth", 0, 50, uniform_in="value")],
         derived={"ratio": np.where(points[..., 0] > 1, np.nan, 1)},
         fixed={"mass": 1.5},
         nan_count=1234,

@@ -2,7 +2,7 @@
 
 import shutil
 import tarfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +13,7 @@ import ptmpi
 from ptmpi.cli.resuming import stored_keywords
 from ptmpi.engine import Settings
 from ptmpi.session.identity import source
+from ptmpi.storage import format_1
 from ptmpi.storage.reading import read_snapshot
 
 # As 0.1.0 read them: the phase, the evaluations, and the number and the sum of the draws.
@@ -179,3 +180,18 @@ def test_the_source_hash_follows_the_numerical_code_alone(tmp_path):
     assert hash_of({"phases/deep/a.py": "LEAN = 4", "report/b.py": "2"}) == first
     assert hash_of({"engine/a.py": "LEAN = 3", "report/b.py": "1"}) != first
     assert hash_of({"engine/a.py": "LEAN = 4", "new/report/b.py": "1"}) != first
+
+
+@pytest.mark.parametrize(
+    ("prior", "shape"),
+    [
+        ("uniform(-10, 10)", "value"),
+        ("loguniform(1, 10)", "log"),
+        ("loguniform(1, 10) with a knee at 2", ""),
+        ("symmetricloguniform(1, 10)", ""),
+    ],
+)
+def test_format_1_tells_a_prior_s_shape_by_its_description(originals, prior, shape):
+    (parameter,) = ptmpi.load(originals / "finished").record.job.parameters
+    assert parameter.uniform_in == "value"
+    assert format_1._with_shape(replace(parameter, prior=prior)).uniform_in == shape

@@ -150,4 +150,5 @@ def _describe(name: str, prior: Any, draws: Floats) -> Parameter:
         low, high = sorted(float(prior.rescale(end)) for end in (0.0, 1.0))
     # bilby calls a discrete prior periodic, but its first and last values are not the same point.
     turns = prior.boundary == "periodic" and np.isfinite(high - low) and not _is_discrete(prior)
-    return Parameter(name, prior.latex_label or name, "", words, low, high, bool(turns))
+    shape = {"Uniform": "value", "LogUniform": "log"}.get(type(prior).__name__, "")
+    return Parameter(name, prior.latex_label or name, "", words, low, high, bool(turns), shape)

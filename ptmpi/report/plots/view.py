@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ptmpi.analysis.bounds import is_log_uniform
 from ptmpi.analysis.intervals import unwrap
 from ptmpi.analysis.modes import separating_parameters
 from ptmpi.analysis.posterior import Posterior
@@ -77,7 +76,7 @@ def column(values: Floats, parameter: Parameter, groups: dict[int, Bools]) -> Co
     label = axis_label(parameter)
     values = np.where(np.isfinite(values), unwrap(values, parameter), np.nan)
     bounds = np.array([-np.inf, np.inf] if parameter.periodic else [parameter.low, parameter.high])
-    if is_log_uniform(parameter) and values.max() > 100 * values.min():
+    if parameter.uniform_in == "log" and values.max() > 100 * values.min():
         label, values, bounds = f"log10 {label}", np.log10(values), np.log10(bounds)
     # Far tails are left out, but each colour is shown however light it is.
     parts = (values[inside & ~np.isnan(values)] for inside in groups.values())
