@@ -12,7 +12,7 @@ _NAMES = {
     "ptmpi.errors": "InputError ModelError StorageError",
     "ptmpi.model": "Flat GaussianProcess Model Periodic Prediction as_model from_bilby from_bumps "
     "from_log_prior from_log_probability from_refnx from_unit_cube gaussian_log_likelihood",
-    "ptmpi.moves.jump": "Jump",
+    "ptmpi.kernels.jump": "Jump",
     "ptmpi.report.comparison": "compare",
     "ptmpi.result": "Result",
 }
@@ -26,8 +26,8 @@ if TYPE_CHECKING:
     from ptmpi.errors import InputError as InputError
     from ptmpi.errors import ModelError as ModelError
     from ptmpi.errors import StorageError as StorageError
+    from ptmpi.kernels.jump import Jump as Jump
     from ptmpi.model import *  # noqa: F403
-    from ptmpi.moves.jump import Jump as Jump
     from ptmpi.report.comparison import compare as compare
     from ptmpi.result import Result as Result
 else:

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, cast
 
 from ptmpi.api import run_job
 from ptmpi.arrays import Floats
-from ptmpi.engine.search.schedule import Schedule, Search
 from ptmpi.errors import InputError
+from ptmpi.methods.cooling import Schedule, Search
 from ptmpi.model import Model, as_model
 from ptmpi.model.declaration import Guess, guess_to_latent, read_guess
 from ptmpi.model.joint import JointPrior

@@ -10,12 +10,12 @@ from bilby.core.sampler.base_sampler import Sampler
 from bilby.core.utils import logger
 
 from ptmpi.api import sample
-from ptmpi.engine import Settings
 from ptmpi.model import from_bilby
 from ptmpi.model.adapters.bilby_priors import index_keys
 from ptmpi.parallel.launch import is_first_process
 from ptmpi.result import Result
 from ptmpi.session.options import Options
+from ptmpi.settings import Settings
 
 DRAWS_PER_ESS = 4  # bilby post-processes every draw, and more than this add nothing
 KEYWORDS = {field.name: field.default for cls in (Settings, Options) for field in fields(cls)}

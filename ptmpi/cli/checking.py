@@ -26,10 +26,10 @@ def add_commands(subparsers: "argparse._SubParsersAction[Any]") -> None:
 
 
 def check(arguments: argparse.Namespace) -> int:
-    from ptmpi.engine import Sampler
     from ptmpi.errors import ModelError
     from ptmpi.model.checking import check_model
     from ptmpi.model.loading import load_model
+    from ptmpi.problem import Problem
     from ptmpi.session.caller import supervised_alone
     from ptmpi.session.limits import require_memory
     from ptmpi.session.request import read_request
@@ -39,8 +39,8 @@ def check(arguments: argparse.Namespace) -> int:
     model = load_model(arguments.model, arguments.words, request.settings.seed)
     if model.data_summary:
         print(model.data_summary)
-    sampler = Sampler(model, request.settings)
-    require_memory(sampler.memory_needed())
+    problem = Problem(model, request.settings)
+    require_memory(problem.memory_needed())
     with supervised_alone(model, options):
         report = check_model(model, nan_is_zero=options.nan_is_zero, draws=6)
         draws = min(int(_SECONDS_FOR_DRAWS / max(report.seconds_per_call, 1e-9)), _MOST_DRAWS)
@@ -52,7 +52,7 @@ def check(arguments: argparse.Namespace) -> int:
             f"the log-likelihood is -inf at all {report.draws:,} prior draws: mend it, narrow the "
             "priors, or give a guess"
         )
-    print(*_costs(model.dim, report.seconds_per_call, sampler.walkers), sep="\n")
+    print(*_costs(model.dim, report.seconds_per_call, problem.walkers), sep="\n")
     return 0
 
 

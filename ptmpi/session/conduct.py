@@ -6,12 +6,12 @@ from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 
-from ptmpi.engine import Sampler
 from ptmpi.model import Model
 from ptmpi.parallel.cores import pinning_warning
 from ptmpi.parallel.failure import on_rank_zero, together
 from ptmpi.parallel.signals import catching_signals
 from ptmpi.parallel.team import Team
+from ptmpi.problem import Problem
 from ptmpi.session.caller import Caller
 from ptmpi.session.calls.pools import unblock_pools
 from ptmpi.session.crew import Crew
@@ -54,17 +54,17 @@ def conduct(team: Team, model: Model, request: Request) -> Snapshot | None:
         if is_finished:
             return stored
         settings = opening.settings if opening else replace(settings, seed=seed)
-        sampler = together(team, lambda: Sampler(model, settings))
+        problem = together(team, lambda: Problem(model, settings))
         caller.threads.cover_new_libraries()  # the first calls may have loaded some
         if crash and options.folder and team.rank == 0:  # the folder is ours by now
             crash_path(options.folder).unlink(missing_ok=True)
 
-        worker = Worker(team, sampler, caller, alarm)
+        worker = Worker(team, problem, caller, alarm)
         caller.take_tally()  # checks are no part of the run
         caller.has_begun, team.on_late = True, complain
         if opening is None:
             return together(team, worker.serve)
-        progress.note(f"seed {seed}, walkers {sampler.walkers}, ranks {team.size}")
+        progress.note(f"seed {seed}, walkers {problem.walkers}, ranks {team.size}")
         leader = Leader(opening, Crew(worker, options.layout), options, progress)
 
         def complain_and_save(late: Collection[int], seconds: float) -> None:

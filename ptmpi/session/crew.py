@@ -7,13 +7,15 @@ from functools import partial
 from pathlib import Path
 
 from ptmpi.arrays import Floats, Ints
-from ptmpi.engine import Leg, Place, Run
 from ptmpi.model import Evaluation
 from ptmpi.parallel.team import Check
 from ptmpi.parallel.tiling import Tile
+from ptmpi.phases.state import SamplerState
 from ptmpi.session.caller import Tally
 from ptmpi.session.pace import Pace
 from ptmpi.session.worker import Advance, Evaluate, Worker, WriteBlock
+from ptmpi.tempering.trace import Segment
+from ptmpi.walkers import Block
 
 # From this many ranks on, rank 0 gains more by dealing rows promptly than by evaluating some.
 _RANKS_FOR_A_DEALER = 16
@@ -26,7 +28,7 @@ class Crew:
         self.team, self.delegates = worker.team, worker.delegates
         self.pace = Pace(worker.caller.seconds_per_row, self.team.size)
         self._total = Tally()
-        self._plan: object = None
+        self._tuning: object = None
 
     def tally(self) -> Tally:
         """All ranks' work in this invocation. The pace learns from what is new in it."""
@@ -35,20 +37,20 @@ class Crew:
         self._total.add(latest)
         return self._total
 
-    def tiles(self, run: Run) -> tuple[Tile, ...]:
-        return self.worker.tiles(run.plan, self.layout)
+    def tiles(self, run: SamplerState) -> tuple[Tile, ...]:
+        return self.worker.tiles(run.tuning, self.layout)
 
-    def advance(self, run: Run, steps: int, check: Check) -> Leg:
+    def advance(self, run: SamplerState, steps: int, check: Check) -> Segment:
         """Every rank steps its own tile. Answers come only at the end."""
         start, tiles = time.monotonic(), self.tiles(run)
-        is_new = len(tiles) > 1 and run.plan is not self._plan
-        new_plan = pickle.dumps(run.plan, pickle.HIGHEST_PROTOCOL) if is_new else None
-        self._plan = self.worker.plan = run.plan
-        order = Advance(range(len(tiles)), run.grid, run.step, steps, self.layout, new_plan)
-        leg: Leg = self.worker.carry_out(order, check)
+        is_new = len(tiles) > 1 and run.tuning is not self._tuning
+        new_tuning = pickle.dumps(run.tuning, pickle.HIGHEST_PROTOCOL) if is_new else None
+        self._tuning = self.worker.tuning = run.tuning
+        order = Advance(range(len(tiles)), run.walkers, run.step, steps, self.layout, new_tuning)
+        segment: Segment = self.worker.carry_out(order, check)
         self.tally()
-        self.pace.saw_leg(tiles, steps, time.monotonic() - start)
-        return leg
+        self.pace.saw_segment(tiles, steps, time.monotonic() - start)
+        return segment
 
     def evaluate(
         self,
@@ -89,12 +91,12 @@ class Crew:
         self.team.wait(late, check)
         self.tally()
 
-    def write_blocks(self, run: Run, arrays: dict[str, Floats], path: Path) -> None:
+    def write_blocks(self, run: SamplerState, arrays: dict[str, Floats], path: Path) -> None:
         """Have each rank write its own part of these [rung, walker, ...] arrays."""
-        nothing = WriteBlock(path, Place(range(0), range(0)), {})
+        nothing = WriteBlock(path, Block(range(0), range(0)), {})
         orders = dict.fromkeys(range(self.team.size), nothing)
         for rank, each in enumerate(self.tiles(run)):
-            place = Place(each.rungs, each.walkers)
+            place = Block(each.rungs, each.walkers)
             mine = {name: array[place.index] for name, array in arrays.items()}
             orders[rank] = WriteBlock(path, place, mine)
         try:

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ptmpi.arrays import Floats
-from ptmpi.engine import Run, to_restart
+from ptmpi.phases.restart import to_restart
+from ptmpi.phases.state import SamplerState
 from ptmpi.record import Check, Curve, Draws, Outcome
 from ptmpi.session.crew import Crew
 from ptmpi.session.identity.fingerprinter import Fingerprinter
@@ -68,7 +69,7 @@ class Keeper:
         outcome: Outcome,
         provisional: Draws | None,
         curves: tuple[Curve, ...],
-        run: Run | None,
+        run: SamplerState | None,
         journal: PackedJournal | None,
     ) -> None:
         start, folder, latest = time.monotonic(), self.folder, self._latest
@@ -105,7 +106,7 @@ class Keeper:
         self.snapshot, self._saved_at = save.snapshot, time.monotonic()
         self._cost = self._saved_at - start
 
-    def _write_state(self, folder: "Folder", save: Save, run: Run | None) -> None:
+    def _write_state(self, folder: "Folder", save: Save, run: SamplerState | None) -> None:
         sections, restart = save.sections(self._opening.key), save.restart
         # Parallel HDF5 needs every rank, so rank 0 writes alone while some are busy or lost.
         if self._in_parallel and run and restart and not self._crew.delegates.owed:
@@ -119,7 +120,7 @@ class Keeper:
                 self._progress.say(f"parallel HDF5 failed, so rank 0 saves alone: {error}")
         return folder.add_state(sections)
 
-    def _fill(self, run: Run, walkers: dict[str, Floats], path: Path) -> None:
+    def _fill(self, run: SamplerState, walkers: dict[str, Floats], path: Path) -> None:
         from ptmpi.storage.blocks import holds
 
         arrays = {f"restart/{name}": array for name, array in walkers.items()}

@@ -10,12 +10,13 @@ from typing import TypeVar
 
 import numpy as np
 
-from ptmpi import engine
 from ptmpi.arrays import Floats
-from ptmpi.engine import Leg, Place, Run
 from ptmpi.model import Evaluation
 from ptmpi.parallel.signals import Stopped
 from ptmpi.parallel.tiling import usable_ranks
+from ptmpi.phases import machine
+from ptmpi.phases.restart import from_restart
+from ptmpi.phases.state import SamplerState
 from ptmpi.record import Draws, Effort, Outcome, Status
 from ptmpi.session.crew import Crew
 from ptmpi.session.journal import Journal
@@ -26,6 +27,8 @@ from ptmpi.session.pace import SLOW_STEP
 from ptmpi.session.predictions import Predictions
 from ptmpi.session.progress import Progress
 from ptmpi.session.stopwatch import Stopwatch
+from ptmpi.tempering.segment import advance
+from ptmpi.tempering.trace import Segment
 
 T = TypeVar("T")
 Evaluate = Callable[[Floats], Evaluation]
@@ -39,7 +42,7 @@ class Leader:
     def __init__(self, opening: Opening, crew: Crew, options: Options, progress: Progress) -> None:
         self.run, self.journal = opening.run, Journal(opening.journal)
         self.crew, self.progress = crew, progress
-        self.sampler, self.settings = crew.worker.sampler, crew.worker.sampler.settings
+        self.problem, self.settings = crew.worker.problem, crew.worker.problem.settings
         snapshot = opening.snapshot
         self.keeper = Keeper(opening, options.checkpoint_every, crew, progress)
         self.predictions = Predictions(snapshot.curves, crew.worker.caller, progress)
@@ -57,7 +60,7 @@ class Leader:
 
     @property
     def has_unsaved_work(self) -> bool:
-        done = self._glance().evaluations + self.journal.calls
+        done = self._last_outcome().evaluations + self.journal.calls
         return done > self.keeper.snapshot.outcome.evaluations
 
     def save_while_waiting(self) -> None:
@@ -71,27 +74,27 @@ class Leader:
             if self.run is None:
                 self.keeper.fingerprinter.update(None, self._check)
                 self.run = self._replayable(self._begin)
-            while not self.run.finished(self.settings):
+            while not machine.is_finished(self.problem, self.run):
                 self._tend()
                 if self._is_out_of_time():
                     raise Stopped("the time limit")
                 self.keeper.fingerprinter.update(self.run, self._check)
                 self.run = (
-                    self._advance(self.run) if self.run.steps_left else self._review(self.run)
+                    self._advance(self.run) if self.run.steps_left else self._end_round(self.run)
                 )
         except OutOfBudget:
             pass
         self.keeper.fingerprinter.update(self.run, self._check, is_last=True)
 
-    def _begin(self, evaluate: Evaluate) -> Run:
+    def _begin(self, evaluate: Evaluate) -> SamplerState:
         if self._restart is None:
-            return engine.begin(self.sampler, evaluate)
-        return engine.from_restart(self.sampler, self._restart, evaluate)
+            return machine.begin(self.problem, evaluate)
+        return from_restart(self.problem, self._restart, evaluate)
 
-    def _advance(self, run: Run) -> Run:
+    def _advance(self, run: SamplerState) -> SamplerState:
         steps = run.steps_left
         if (budget := self.settings.budget) is not None:
-            steps = min(steps, engine.affordable_steps(run, max(budget - run.evaluations, 0)))
+            steps = min(steps, run.affordable_steps(max(budget - run.evaluations, 0)))
         if not steps:
             raise OutOfBudget
         tiles, pace = self.crew.tiles(run), self.crew.pace
@@ -100,31 +103,28 @@ class Leader:
             return run.after(self._replayable(partial(self._slow_step, run), budgeted=False))
         self._mention_idle_ranks(run, self.crew.layout)
         steps = pace.steps(tiles, steps, seconds_left)
-        leg = self.crew.advance(run, steps, self._check)
+        segment = self.crew.advance(run, steps, self._check)
         start = time.monotonic()
-        run = run.after(leg)
+        run = run.after(segment)
         pace.closing_seconds = time.monotonic() - start
         return run
 
-    def _slow_step(self, run: Run, evaluate: Evaluate) -> Leg:
+    def _slow_step(self, run: SamplerState, evaluate: Evaluate) -> Segment:
         """A step too long to risk losing: its calls are dealt out singly and go in the journal."""
         self._mention_idle_ranks(run, "auto")
-        whole = Place(*map(range, run.grid.log_likelihood.shape))
-        block = run.grid.cut(whole)
-        leg = engine.advance(self.sampler, run.plan, block, whole, run.step, 1, evaluate, _same)
-        return engine.join([leg], [whole])
+        return advance(self.problem, run.tuning, run.walkers, run.step, 1, evaluate)
 
-    def _review(self, run: Run) -> Run:
-        run, draws = self._replayable(partial(engine.review, self.sampler, run))
+    def _end_round(self, run: SamplerState) -> SamplerState:
+        run, draws = self._replayable(partial(machine.end_round, self.problem, run))
         if draws is not None:
-            self.keeper.add(draws, engine.glance(run).first_kept_round)
+            self.keeper.add(draws, machine.last_outcome(run).first_kept_round)
             self.predictions.see(draws)
         return run
 
     def _replayable(self, function: Callable[[Evaluate], T], budgeted: bool = True) -> T:
         """Call the engine with an `evaluate` that uses every rank, and inside which we may stop."""
         budget = self.settings.budget if budgeted else None
-        left = math.inf if budget is None else budget - self._glance().evaluations
+        left = math.inf if budget is None else budget - self._last_outcome().evaluations
 
         def evaluate(latent: Floats) -> Evaluation:
             if self.journal.calls_replayed + len(latent) > left:
@@ -149,7 +149,7 @@ class Leader:
 
     def _tend(self) -> None:
         self._check()
-        outcome = self._with_counts(self._glance(), self.journal.calls_so_far)
+        outcome = self._with_counts(self._last_outcome(), self.journal.calls_so_far)
         self.progress.update(outcome, self.settings.ess, self.settings.max_evaluations)
         if self.keeper.is_full():
             self.progress.say("the draws fill a third of memory: give an output folder to go on")
@@ -191,11 +191,11 @@ class Leader:
             self._is_saving = False
 
     def _report(self, thorough: bool) -> tuple[Outcome, Draws | None]:
-        outcome, provisional = self._glance(), None
+        outcome, provisional = self._last_outcome(), None
         if self.run is not None:
             # The full report calls the model, which must not spoil the job's last save.
             with suppress(*() if thorough else (Exception, Stopped)):
-                outcome, provisional = engine.report(self.sampler, self.run)
+                outcome, provisional = machine.report(self.problem, self.run)
         return self._with_counts(outcome, self.journal.calls, self.journal.nans), provisional
 
     def _with_counts(self, outcome: Outcome, calls: int, nans: int = 0) -> Outcome:
@@ -207,19 +207,19 @@ class Leader:
             timeout_count=self.earlier.timeout_count + self.crew.tally().timeouts,
         )
 
-    def _glance(self) -> Outcome:
+    def _last_outcome(self) -> Outcome:
         if self.run is not None:
-            return engine.glance(self.run)
+            return machine.last_outcome(self.run)
         calls, nans = (self._restart.evaluations, self._restart.nans) if self._restart else (0, 0)
         return Outcome("running", "anneal", calls, nan_count=nans)
 
     def _effort(self) -> Effort:
-        rungs = 1 if self.run is None else len(self.run.grid.log_likelihood)
-        usable = usable_ranks(rungs, self.sampler.walkers, "auto")
+        rungs = 1 if self.run is None else len(self.run.walkers.log_likelihood)
+        usable = usable_ranks(rungs, self.problem.walkers, "auto")
         return self.stopwatch.effort(self.crew.tally(), self.crew.team.size, usable)
 
-    def _mention_idle_ranks(self, run: Run, layout: str) -> None:
-        rungs, walkers = run.grid.log_likelihood.shape
+    def _mention_idle_ranks(self, run: SamplerState, layout: str) -> None:
+        rungs, walkers = run.walkers.log_likelihood.shape
         usable, ranks = usable_ranks(rungs, walkers, layout), self.crew.team.size
         if ranks > usable and not self._has_mentioned_idle_ranks:
             self._has_mentioned_idle_ranks = True
@@ -228,7 +228,3 @@ class Leader:
                 f"only {usable} of the {ranks} ranks have work, with {walkers} walkers and "
                 f"{rungs} rungs at present: {remedy}, or ask for fewer ranks"
             )
-
-
-def _same(array: Floats) -> Floats:
-    return array

@@ -12,10 +12,11 @@ import numpy as np
 import scipy
 
 from ptmpi import __version__
-from ptmpi.engine import Run, Sampler, Settings
 from ptmpi.errors import InputError
 from ptmpi.model import Model
 from ptmpi.model.checking import check_model
+from ptmpi.phases.state import SamplerState
+from ptmpi.problem import Problem
 from ptmpi.record import Job, ModelFingerprint, Outcome, Restart
 from ptmpi.session.caller import Caller
 from ptmpi.session.identity import declared, remapping
@@ -24,6 +25,7 @@ from ptmpi.session.journal import PackedJournal
 from ptmpi.session.limits import require_memory
 from ptmpi.session.progress import Progress
 from ptmpi.session.request import Request
+from ptmpi.settings import Settings
 from ptmpi.storage.snapshot import Save, Snapshot, state_numbers
 
 if TYPE_CHECKING:
@@ -41,14 +43,14 @@ class Opening:
     map_has_moved: bool = False
     fingerprint: ModelFingerprint | None = None  # this and `restart` are in the model's latent map
     restart: Restart | None = None
-    run: Run | None = None
+    run: SamplerState | None = None
     journal: PackedJournal | None = None
     earlier: Snapshot | None = None  # a result that is shown until the run has replaced it
 
 
 def open_job(caller: Caller, request: Request, progress: Progress, cleanup: ExitStack) -> Opening:
     began_at, model, path = time.monotonic(), caller.model, request.options.folder
-    require_memory(Sampler(model, request.settings).memory_needed())
+    require_memory(Problem(model, request.settings).memory_needed())
     if path is None or not state_numbers(path):
         with caller.inside_model():
             report = check_model(model, nan_is_zero=caller.nan_is_zero, draws=6)
@@ -68,7 +70,7 @@ def open_job(caller: Caller, request: Request, progress: Progress, cleanup: Exit
         return Opening(began_at, folder, settings, key, snapshot)
 
     stored = read_save(
-        path, key, {"run": Run | None, "journal": PackedJournal | None}, progress.say
+        path, key, {"run": SamplerState | None, "journal": PackedJournal | None}, progress.say
     )
     if request.seed_is_drawn:
         settings = replace(settings, seed=stored.snapshot.job.seed)

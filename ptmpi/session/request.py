@@ -7,9 +7,9 @@ from dataclasses import dataclass, fields
 from difflib import get_close_matches
 from typing import Any
 
-from ptmpi.engine import Settings
 from ptmpi.errors import InputError, StorageError
 from ptmpi.session.options import Options
+from ptmpi.settings import Settings
 
 
 @dataclass(frozen=True)

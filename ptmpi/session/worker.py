@@ -10,14 +10,18 @@ from pathlib import Path
 from typing import Any
 
 from ptmpi.arrays import Floats
-from ptmpi.engine import Grid, Leg, Place, Plan, Sampler, advance, join
 from ptmpi.parallel.exchange import exchange
 from ptmpi.parallel.failure import Failure
 from ptmpi.parallel.signals import Alarm
 from ptmpi.parallel.team import Channel, Check, Team
 from ptmpi.parallel.tiling import Tile, branches, tile
+from ptmpi.problem import Problem
 from ptmpi.session.caller import Caller
 from ptmpi.session.delegates import Delegates, Reply
+from ptmpi.tempering.segment import advance
+from ptmpi.tempering.trace import Segment, join
+from ptmpi.tempering.tuning import Tuning
+from ptmpi.walkers import Block, Walkers
 
 
 @dataclass(frozen=True)
@@ -27,29 +31,29 @@ class Evaluate:
 
 @dataclass(frozen=True)
 class Advance:
-    """Goes to the first of `ranks`, which passes on the others' parts and joins their legs."""
+    """Goes to the first of `ranks`, which passes on the others' parts and joins their segments."""
 
     ranks: range
-    block: Grid  # all of their tiles
+    block: Walkers  # all of their tiles
     first_step: int
     steps: int
     layout: str
-    new_plan: bytes | None  # pickled once, for every rank
+    new_tuning: bytes | None  # pickled once, for every rank
 
 
 @dataclass(frozen=True)
 class WriteBlock:
     path: Path
-    place: Place
+    place: Block
     arrays: dict[str, Floats]
 
 
 Order = Evaluate | Advance | WriteBlock
 
 
-def place_of(tiles: tuple[Tile, ...], ranks: range) -> Place:
+def place_of(tiles: tuple[Tile, ...], ranks: range) -> Block:
     first, last = tiles[ranks[0]], tiles[ranks[-1]]
-    return Place(
+    return Block(
         range(first.rungs.start, last.rungs.stop), range(first.walkers.start, last.walkers.stop)
     )
 
@@ -60,16 +64,16 @@ def divide(order: Advance, tiles: tuple[Tile, ...]) -> dict[int, Advance]:
     for ranks in branches(order.ranks, len(tiles[0].group)):
         place, offset = place_of(tiles, ranks), whole.walkers.start
         walkers = range(place.walkers.start - offset, place.walkers.stop - offset)
-        block = order.block.cut(Place(place.rungs, walkers))
+        block = order.block[Block(place.rungs, walkers).index]
         parts[ranks[0]] = replace(order, ranks=ranks, block=block)
     return parts
 
 
 class Worker:
-    plan: Plan
+    tuning: Tuning
 
-    def __init__(self, team: Team, sampler: Sampler, caller: Caller, alarm: Alarm) -> None:
-        self.team, self.sampler, self.caller, self.alarm = team, sampler, caller, alarm
+    def __init__(self, team: Team, problem: Problem, caller: Caller, alarm: Alarm) -> None:
+        self.team, self.problem, self.caller, self.alarm = team, problem, caller, alarm
         self.delegates = Delegates(team, caller)
 
     def serve(self) -> None:
@@ -111,36 +115,36 @@ class Worker:
         self.team.wait(self.delegates.late, check)
         return list(answers.values())
 
-    def tiles(self, plan: Plan, layout: str) -> tuple[Tile, ...]:
-        return tile(tuple(plan.rung_costs.tolist()), self.sampler.walkers, self.team.size, layout)
+    def tiles(self, tuning: Tuning, layout: str) -> tuple[Tile, ...]:
+        return tile(tuple(tuning.rung_costs.tolist()), self.problem.walkers, self.team.size, layout)
 
-    def _advance(self, order: Advance, check: Check) -> Leg:
-        if order.new_plan is not None and self.team.rank != 0:
-            self.plan = pickle.loads(order.new_plan)
-        tiles = self.tiles(self.plan, order.layout)
+    def _advance(self, order: Advance, check: Check) -> Segment:
+        if order.new_tuning is not None and self.team.rank != 0:
+            self.tuning = pickle.loads(order.new_tuning)
+        tiles = self.tiles(self.tuning, order.layout)
         if len(order.ranks) == 1:
             return self._step(order, tiles[self.team.rank], check)
         parts = divide(order, tiles)
-        parts[self.team.rank] = replace(parts[self.team.rank], new_plan=None)
+        parts[self.team.rank] = replace(parts[self.team.rank], new_tuning=None)
         places = [place_of(tiles, part.ranks) for part in parts.values()]
         return join(self.share_out(parts, check), places)
 
-    def _step(self, order: Advance, mine: Tile, check: Check) -> Leg:
+    def _step(self, order: Advance, mine: Tile, check: Check) -> Segment:
         team, caller = self.team, self.caller
         start = time.monotonic() - team.seconds_waited - caller.seconds_inside
-        leg = advance(
-            self.sampler,
-            self.plan,
+        segment = advance(
+            self.problem,
+            self.tuning,
             order.block,
-            Place(mine.rungs, mine.walkers),
             order.first_step,
             order.steps,
             partial(caller.evaluate, check),
+            Block(mine.rungs, mine.walkers),
             partial(exchange, team, mine.group, check),
         )
         end = time.monotonic() - team.seconds_waited - caller.seconds_inside
         caller.tally.stepping += end - start
-        return leg
+        return segment
 
     def _check(self) -> None:
         self.alarm.check()

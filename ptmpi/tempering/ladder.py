@@ -3,8 +3,8 @@
 import numpy as np
 
 from ptmpi.arrays import Floats
+from ptmpi.policy import POLICY
 
-REJECTION = 0.55
 WIDEST_GAP = 0.9  # a pair that rejects more than this cuts the ladder in two
 
 
@@ -16,7 +16,7 @@ def barrier(swap_rates: Floats) -> Floats:
 
 
 def rungs_needed(swap_rates: Floats) -> int:
-    return 1 + int(np.ceil(barrier(swap_rates)[-1] / REJECTION))
+    return 1 + int(np.ceil(barrier(swap_rates)[-1] / POLICY.swap_rejection))
 
 
 def respace(betas: Floats, swap_rates: Floats, rungs: int) -> tuple[Floats, Floats]:

@@ -15,7 +15,7 @@ def log_swap_ratio(betas: Floats, log_likelihood: Floats) -> Floats:
 
 
 def swap_order(betas: Floats, log_likelihood: Floats, exponentials: Floats) -> Ints:
-    """The rung whose state each cell takes, (rungs, walkers), after even and odd passes in turn.
+    """The rung that each state comes from, (rungs, walkers), after even and odd passes in turn.
 
     `exponentials` are standard exponential numbers, (rungs - 1, walkers, passes / 2).
     """

@@ -5,12 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from ptmpi import engine
 from ptmpi.arrays import Floats, Ints
 from ptmpi.errors import ModelError
 from ptmpi.model import Evaluation
 from ptmpi.model.checking import REPEATS, Tolerance, is_zero
 from ptmpi.parallel.team import Check
+from ptmpi.phases import machine
+from ptmpi.phases.restart import to_restart
+from ptmpi.phases.state import SamplerState
 from ptmpi.record import ModelFingerprint, Probes, Restart
 from ptmpi.session.crew import Crew
 from ptmpi.session.identity.comparing import require_repeatable, without_timeouts
@@ -38,12 +40,12 @@ class Fingerprinter:
         self._crew, self._is_saved = crew, is_saved
         self._caller, self._model = crew.worker.caller, crew.worker.caller.model
 
-    def update(self, run: engine.Run | None, check: Check, *, is_last: bool = False) -> None:
+    def update(self, run: SamplerState | None, check: Check, *, is_last: bool = False) -> None:
         """If it is due. The other ranks must be idle."""
-        calls, old = 0 if run is None else engine.glance(run).evaluations, self.fingerprint
+        calls, old = 0 if run is None else machine.last_outcome(run).evaluations, self.fingerprint
         if old is not None and calls <= old.evaluations * (1 if is_last else _GROWTH):
             return
-        rows, restart = self._crew.tally().rows, None if run is None else engine.to_restart(run)
+        rows, restart = self._crew.tally().rows, None if run is None else to_restart(run)
         cheap = int(_CHEAP_SECONDS / max(self._crew.pace.seconds_per_row, 1e-9))
         fewest = np.clip(cheap * self._crew.team.size, _FEWEST, _FEWEST_IF_CHEAP)
         count = int(np.clip(_SHARE_OF_RUN * calls, fewest, _MOST)) if self._is_saved else 0

@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from ptmpi.arrays import Floats
-from ptmpi.engine import Settings
 from ptmpi.record import Restart, Status
 from ptmpi.session.caller import Caller
 from ptmpi.session.identity.probes import cold_points, nearest
 from ptmpi.session.opening import Opening
 from ptmpi.session.progress import Progress
+from ptmpi.settings import Settings
 from ptmpi.storage.snapshot import Snapshot
 
 _NEIGHBOURS = 256

@@ -6,8 +6,8 @@ from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
-from ptmpi.engine import Settings
 from ptmpi.model import Model
+from ptmpi.settings import Settings
 
 _NOT_NUMERICAL = ("analysis", "cli", "examples", "report", "storage")
 

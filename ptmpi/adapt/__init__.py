@@ -1,0 +1,1 @@
+"""Adaptation between rounds: the fitted densities, the kernels, the ladder and the effort."""

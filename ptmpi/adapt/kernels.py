@@ -1,0 +1,58 @@
+"""Adapt a rung's kernels, and weigh them by their expected squared jump distance.
+
+The criterion is that of Pasarica and Gelman (2010), taken along the slowest parameters.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ptmpi.arrays import Bools, Floats
+from ptmpi.kernels.base import Score
+from ptmpi.problem import Problem
+from ptmpi.tempering.trace import JUMP_UNIT, Counts
+from ptmpi.tempering.tuning import Rung
+
+LONG_JUMP = 0.25  # the squared jump a step from which the best kernel needs no help
+MEMORY = 64  # tries that the earlier estimate of a squared jump counts as
+
+
+def kernel_weights(jumps: Floats, least: Floats, local: Bools, exploration: float) -> Floats:
+    """Minimise the sum over parameters of 1 / squared jump, by multiplicative updates.
+
+    Independent draws score well within the known posterior, but only local kernels extend it or
+    free a walker that is stuck, so the share `exploration` goes to them.
+    """
+    usable = least > 0
+    weights = even = usable / usable.sum()
+    jumps = jumps + 1e-6
+    for _ in range(16):
+        weights = weights * (jumps @ (weights @ jumps) ** -2)
+        weights /= weights.sum()
+    exploration = max(exploration, 0.6 * (1 - float((weights @ jumps).min()) / LONG_JUMP))
+    reach = usable * jumps.max(axis=1) ** 2 * np.where(local, 1, 1e-6)
+    weights = (1 - exploration) * weights + exploration * (0.8 * reach / reach.sum() + 0.2 * even)
+    return np.asarray(least + max(0.0, 1 - least.sum()) * weights)
+
+
+def adapt_kernels(
+    problem: Problem, rung: Rung, counts: Counts, rows: slice, exploration: float = 0
+) -> Rung:
+    """From the `rows` of a round's counts that belong to this rung."""
+    space, kernels = problem.space, problem.kernel_set.kernels
+    scores, summed = counts.scores[rows].sum(axis=0), counts.squared_jumps[rows].sum(axis=0)
+    parameters = []
+    for kernel, old, score in zip(kernels, rung.parameters, scores, strict=True):
+        tries, accepted, far = score[:, : kernel.options(space.dim)]
+        measured = Score(tries, accepted, far / JUMP_UNIT / (space.dim + 1))
+        parameters.append(kernel.adapt(old, measured, rung.archive, space))
+    tries, tried = scores[:, 0].sum(axis=1, keepdims=True), rung.squared_jumps[:, :1] > 0
+    trust = tries / (tries + MEMORY * tried + 1e-9)
+    latest = (summed + 1e-3) / JUMP_UNIT / np.maximum(tries, 1)
+    jumps = (1 - trust) * rung.squared_jumps + trust * latest
+    # A log-likelihood that hardly ever changes, as on a plateau, is no measure of progress.
+    if rung.scales[-1] < 1e-9:
+        jumps[:, -1] = jumps[:, :-1].mean(axis=1)
+    least = problem.kernel_set.least_weights_with(blend=bool(rung.blend and rung.blend.maps))
+    weights = kernel_weights(jumps, least, np.array([k.is_local for k in kernels]), exploration)
+    return replace(rung, parameters=tuple(parameters), squared_jumps=jumps, weights=weights)

@@ -1,0 +1,1 @@
+"""Densities that are fitted to draws and then serve as proposals."""

@@ -1,0 +1,60 @@
+"""The independent proposal at T=1: a weighted sum of the fitted densities.
+
+A state then holds its walker for long only if every one of the densities underrates it.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ptmpi.arrays import Bools, Floats
+from ptmpi.density.base import Density, WeightedSample
+from ptmpi.density.copula import Copula
+from ptmpi.density.mixture import Mixture
+from ptmpi.density.transport import TransportMap
+from ptmpi.rng import TileRandom
+from ptmpi.space import Space
+from ptmpi.weights import log_sum_exp
+
+
+@dataclass(frozen=True)
+class Blend:
+    mixture: Mixture  # a stack of one
+    copula: Copula | None
+    maps: tuple[TransportMap, ...]  # of the whole posterior, and then of its heaviest clusters
+    weights: Floats  # (2 + maps,), in that order
+
+    @property
+    def parts(self) -> list[tuple[float, Density]]:
+        """The densities in use, with their weights."""
+        pairs = zip(self.weights.tolist(), (self.mixture, self.copula, *self.maps), strict=True)
+        return [(weight, density) for weight, density in pairs if weight and density]
+
+    def only(self, index: int) -> "Blend":
+        return replace(self, weights=np.eye(len(self.weights))[index])
+
+    def sample(self, random: TileRandom, space: Space) -> tuple[Floats, Bools]:
+        weights, densities = zip(*self.parts, strict=True)
+        if len(densities) == 1:
+            return self.parts[0][1].sample(random, space)
+        chosen = random.choice(np.array(weights)[None, :, None])
+        latent, inside = zip(*(each.sample(random, space) for each in densities), strict=True)
+        return np.choose(chosen[..., None], latent), np.choose(chosen, inside)
+
+    def _log_terms(self, latent: Floats, space: Space) -> Floats:
+        rows = latent if latent.ndim > 2 else latent[None]
+        terms = [np.log(weight) + each.log_density(rows, space) for weight, each in self.parts]
+        return np.reshape(terms, (len(terms), *latent.shape[:-1]))
+
+    def log_density(self, latent: Floats, space: Space) -> Floats:
+        return log_sum_exp(self._log_terms(latent, space))
+
+    def best_weights(self, sample: WeightedSample, space: Space) -> Floats:
+        """The weights that fit a sample best, by EM. It should be one that no density has seen."""
+        used = np.flatnonzero(self.weights)
+        terms = self._log_terms(sample.latent, space) - np.log(self.weights[used, None])
+        densities, weights = np.exp(terms - terms.max(axis=0)), np.full(len(used), 1 / len(used))
+        for _ in range(40):
+            weights = weights * (densities @ (sample.weights / (weights @ densities)))
+            weights /= weights.sum()
+        return np.asarray(np.bincount(used, weights, len(self.weights)), dtype=np.float64)

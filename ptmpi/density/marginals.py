@@ -1,0 +1,61 @@
+"""One-dimensional distributions, each a piecewise-linear function of a standard normal score."""
+
+import numpy as np
+from scipy.special import ndtr
+
+from ptmpi.arrays import Floats, Ints
+from ptmpi.weights import weighted_quantiles
+
+SPACING = 0.3
+SCORES = SPACING * np.arange(-12, 13)  # at which each distribution's values are tabled
+OUTER = 4  # knots at each end that lie beyond the data, and are extrapolated
+SIGNIFICANT = 3.0  # standard errors by which quantiles must depart from a simpler curve
+
+
+def _segments(knots: Floats, index: Ints) -> tuple[Floats, Floats]:
+    """Each value's lower knot and slope, from tables (dim, knots)."""
+    flat = np.arange(len(knots)) * len(SCORES) + index
+    low = knots.take(flat)
+    return low, (knots.take(flat + 1) - low) / SPACING
+
+
+def to_values(scores: Floats, knots: Floats) -> Floats:
+    """From normal scores (..., dim)."""
+    index = np.clip((scores - SCORES[0]) / SPACING, 0, len(SCORES) - 2).astype(np.int64)
+    low, slopes = _segments(knots, index)
+    return np.asarray(low + (scores - SCORES[index]) * slopes)
+
+
+def to_scores(values: Floats, knots: Floats) -> tuple[Floats, Floats]:
+    """The inverse of `to_values`, and the log of that function's slopes."""
+    index = np.zeros(values.shape, dtype=np.int8)
+    for knot in knots.T[1:-1]:
+        index += values >= knot
+    low, slopes = _segments(knots, index.astype(np.int64))
+    return SCORES[index] + (values - low) / slopes, np.log(slopes)
+
+
+def _smoothed(quantiles: Floats, scores: Floats, count: float) -> Floats:
+    """A line or a cubic in the score, wherever one is within the quantiles' sampling error."""
+    precision = np.exp(-(scores**2) / 2) * np.sqrt(count / 2 / np.pi / ndtr(scores) / ndtr(-scores))
+    result, slopes = quantiles, np.gradient(quantiles, SPACING, axis=1) + 1e-300
+    for degree in (3, 1):
+        powers = np.vander(scores, degree + 1)
+        fitted = (quantiles * precision) @ np.linalg.pinv(powers.T * precision) @ powers.T
+        close = (np.abs(fitted - quantiles) * precision < SIGNIFICANT * slopes).all(axis=1)
+        result = np.where(close[:, None], fitted, result)
+    return result
+
+
+def fit_knots(values: Floats, weights: Floats, count: float) -> Floats:
+    """Tables (dim, knots) for (n, dim) values that are worth `count` independent draws."""
+    inner = SCORES[OUTER:-OUTER]
+    quantiles = _smoothed(weighted_quantiles(values, weights, ndtr(inner)), inner, count)
+    rises = np.diff(quantiles, axis=1)
+    rises = np.maximum(rises, 0.2 * np.median(rises, axis=1, keepdims=True) + 1e-14)
+    # Tails are made heavy, but less so the more of them that one draw could land in.
+    growth = (1 + 0.2 * min(1, 20 / len(rises))) ** np.arange(1, OUTER + 1)
+    below = rises[:, :2].mean(axis=1, keepdims=True) * growth[::-1]
+    above = rises[:, -2:].mean(axis=1, keepdims=True) * growth
+    knots = np.cumsum(np.hstack([np.zeros((len(rises), 1)), below, rises, above]), axis=1)
+    return np.asarray(knots + (quantiles[:, [len(inner) // 2]] - knots[:, [len(SCORES) // 2]]))

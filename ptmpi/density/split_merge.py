@@ -1,0 +1,179 @@
+"""Choose a mixture's size by split and merge steps (Ueda et al. 2000), with cross-validation."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ptmpi.arrays import Bools, Floats, Ints
+from ptmpi.density.base import WeightedSample
+from ptmpi.density.em import fewest_points, fit_tails, improve, log_fit, maximise, widened
+from ptmpi.density.mixture import Mixture, combine
+from ptmpi.policy import POLICY
+from ptmpi.space import Space
+
+POINTS_FOR_A_SPLIT = 2000  # more would cost time and change no decision
+SPLITS_TRIED, MERGES_TRIED = 24, 3  # in one pass, which bounds its time
+MOST_PASSES = 5
+
+
+def _two_groups(values: Floats, weights: Floats) -> Bools:
+    """Cut a line of values where the variance between the two sides is greatest (Otsu 1979)."""
+    order = np.argsort(values)
+    mass = np.cumsum(weights[order])[:-1] / weights.sum()
+    moment = np.cumsum((weights * (values - np.average(values, weights=weights)))[order])[:-1]
+    return np.asarray(values > values[order[np.argmax(moment**2 / (mass * (1 - mass) + 1e-3))]])
+
+
+def _is_gap(line: Floats, side: Bools, sample: WeightedSample) -> bool:
+    """Whether a cut runs through empty space, with both halves of the walkers on either side."""
+    quarters = np.array([s & h for s in (side, ~side) for h in (sample.half, ~sample.half)])
+    counts = sample.counts(1.0 * quarters)
+    width = (line[side].min() - line[~side].max()) / (line.std() + 1e-300)
+    return bool(counts.min() >= 3 and width > 0.1 and width * counts.sum() > 25)
+
+
+def _candidate_lines(parent: Mixture, sample: WeightedSample, space: Space) -> list[Floats]:
+    """The long axis, the skew, the flattest direction and parameter, and the radius."""
+    weights = sample.weights / sample.weights.sum()
+    whitened = parent.whiten(sample.latent, space)[0]
+    offsets = space.wrap(sample.latent - parent.means[0])
+    radii = np.square(whitened).sum(axis=1)
+    rank = np.argsort(np.argsort(radii)) / len(radii)  # the radius, safe from outliers
+    rank -= weights @ rank
+    directions = whitened / np.sqrt(radii[:, None] + 1e-12)
+    centred = offsets - weights @ offsets
+    flatness = (weights @ np.abs(centred)) ** 2 / (weights @ centred**2 + 1e-300)
+    return [
+        offsets @ np.linalg.eigh(parent.roots[0].T @ parent.roots[0])[1][:, -1],
+        whitened @ ((weights * rank) @ directions),
+        whitened @ np.linalg.eigh((directions.T * (weights * rank)) @ directions)[1][:, 0],
+        offsets[:, np.argmax(flatness)],
+        np.log(radii + 1e-12),
+    ]
+
+
+def _divide(parent: Mixture, sample: WeightedSample, side: Bools, space: Space) -> Mixture:
+    """Two components, one fitted to each side of a cut."""
+    shares = np.array([side, ~side], dtype=np.float64)
+    twins = parent.select(np.zeros(2, dtype=np.int64))
+    # Start from a member of each side, or a cluster across an angle's cut would be torn in two.
+    members = (shares * sample.weights).argmax(axis=1)
+    twins = replace(twins, means=sample.latent[members], roots=twins.roots / 2)
+    return maximise(twins, sample, shares, np.full(shares.shape, space.dim), space)
+
+
+def held_out_gain(parent: Mixture, sample: WeightedSample, side: Bools, space: Space) -> float:
+    """Nats a point by which two components predict each half, from the other, better than one."""
+    gain = 0.0
+    for half in (sample.half, ~sample.half):
+        if not half.any() or half.all():
+            return -np.inf
+        seen, unseen = sample[half], sample[~half]
+        one = improve(parent, seen, space, passes=1)
+        two = improve(_divide(parent, seen, side[half], space), seen, space, passes=2)
+        gain += log_fit(two, unseen, space) - log_fit(one, unseen, space)
+    return gain / float(sample.weights.sum())
+
+
+def _split(parent: Mixture, sample: WeightedSample, gaps_only: bool, space: Space) -> Mixture:
+    sample, mass = sample.thinned(max(POINTS_FOR_A_SPLIT, space.dim**2)), parent.weights[0]
+    cuts = []
+    for line in _candidate_lines(parent, sample, space):
+        side = _two_groups(line, sample.weights)
+        fewest = sample.counts(1.0 * np.array([side, ~side])).min()
+        # Halving a row of peaks gains nothing until the last cut, so a true gap needs no gain.
+        if fewest >= 4 + space.dim / 4 and _is_gap(line, side, sample):
+            return _divide(parent, sample, side, space).with_total(mass)
+        if fewest >= max(fewest_points(space.dim), space.dim**2 / 8):
+            cuts.append(side)
+    if not cuts or gaps_only:
+        return parent
+    pairs = [_divide(parent, sample, side, space) for side in cuts]
+    best = int(np.argmax([log_fit(pair, sample, space) for pair in pairs]))
+    # A light component may be the end of a ridge, so its weight counts only by its root.
+    needed = 2 / sample.count + POLICY.split_gain / np.sqrt(mass)
+    if held_out_gain(parent.with_total(1), sample, cuts[best], space) < needed:
+        return parent
+    return improve(pairs[best], sample, space, passes=2).with_total(mass)
+
+
+def _owners(shares: Floats, rng: np.random.Generator) -> Ints:
+    """A component for each point. Drawn, since the likeliest would leave sharp edges to fit."""
+    return np.asarray((np.cumsum(shares[:-1], axis=0) < rng.random(shares.shape[1])).sum(axis=0))
+
+
+def split(
+    mixture: Mixture,
+    sample: WeightedSample,
+    beta: float,
+    most: int,
+    space: Space,
+    rng: np.random.Generator,
+) -> Mixture:
+    """Try to split the components whose densities match the target's values worst."""
+    radii = mixture.squared_radii(sample.latent, space)
+    owners = _owners(mixture.responsibilities(radii), rng)
+    members = 1.0 * (owners == np.arange(mixture.size)[:, None])
+    errors = beta * sample.log_likelihood + space.log_prior(sample.latent)
+    errors -= np.take_along_axis(mixture.log_terms(radii), owners[None], axis=0)[0]
+    masses = members @ sample.weights + 1e-300
+    errors -= (members @ (sample.weights * errors) / masses)[owners]
+    misfit = np.minimum(members @ (sample.weights * errors**2) / masses, 4) * np.sqrt(masses)
+    misfit[sample.counts(members) < 2 * fewest_points(space.dim)] = 0
+    parts, size = {}, mixture.size
+    for k in np.argsort(-misfit)[: min(SPLITS_TRIED, np.count_nonzero(misfit))]:
+        if size < POLICY.room_for_peaks * most:
+            parts[k] = _split(mixture.select(k[None]), sample[owners == k], size >= most, space)
+            size += parts[k].size - 1
+    return combine(
+        [mixture.select(~np.isin(np.arange(mixture.size), list(parts))), *parts.values()]
+    )
+
+
+def merge(
+    mixture: Mixture, sample: WeightedSample, space: Space, rng: np.random.Generator
+) -> Mixture:
+    """Drop components without mass, and join overlapping pairs that are no better than one."""
+    shares = mixture.responsibilities(mixture.squared_radii(sample.latent, space))
+    masses = shares @ sample.weights
+    kept = masses > POLICY.negligible_mass / 4 * masses.sum()
+    overlap = (shares * sample.weights) @ shares.T / (np.minimum.outer(masses, masses) + 1e-300)
+    overlap = np.triu(overlap * np.outer(kept, kept), 1)
+    owners, merged = _owners(shares, rng), []
+    for _ in range(MERGES_TRIED + mixture.size // 16):
+        pair = np.array(np.unravel_index(overlap.argmax(), overlap.shape))
+        if overlap[tuple(pair)] < 0.1:
+            break
+        overlap[pair], overlap[:, pair] = 0, 0
+        both = sample[np.isin(owners, pair)].thinned(max(POINTS_FOR_A_SPLIT, space.dim**2))
+        if not len(both):
+            continue
+        one = improve(mixture.select(pair[[masses[pair].argmax()]]), both, space, passes=2)
+        side = mixture.select(pair).nearest(both.latent, space) == 0
+        if held_out_gain(one, both, side, space) < 1 / both.count:
+            kept[pair] = False
+            merged.append(one.with_total(mixture.weights[pair].sum()))
+    return combine([mixture.select(kept), *merged])
+
+
+def fit_mixture(
+    mixture: Mixture,
+    sample: WeightedSample,
+    beta: float,
+    most: int,
+    space: Space,
+    rng: np.random.Generator,
+) -> Mixture:
+    """Carry a mixture over to a new sample. Past `most` components it splits only at gaps."""
+    mixture = improve(mixture, sample, space, passes=2)
+    if mixture.size > 1:
+        mixture = merge(mixture, sample, space, rng)
+    for _ in range(MOST_PASSES):
+        size, mixture = mixture.size, split(mixture, sample, beta, most, space, rng)
+        if mixture.size == size:
+            break
+        mixture = improve(mixture, sample, space, passes=2)
+        if mixture.size < size + min(0.3 * size, SPLITS_TRIED / 2):
+            break
+    counts = sample.counts(mixture.responsibilities(mixture.squared_radii(sample.latent, space)))
+    return widened(fit_tails(mixture, sample, space), counts)

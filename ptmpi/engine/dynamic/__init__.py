@@ -1,1 +1,0 @@
-"""Dynamic temperature: rounds with a boosted acceptance rule, and the weights that undo it."""

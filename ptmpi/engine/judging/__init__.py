@@ -1,1 +1,0 @@
-"""Which draws are kept, what they estimate, and whether that can be trusted."""

@@ -1,1 +1,0 @@
-"""The best-fit search."""

@@ -1,1 +1,0 @@
-"""What lives for the run, the round and the step."""

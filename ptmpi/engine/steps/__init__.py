@@ -1,1 +1,0 @@
-"""Steps and swaps: what every rank does within a round."""

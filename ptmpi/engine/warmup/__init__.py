@@ -1,1 +1,0 @@
-"""The anneal, the hunts, and the settling of walkers in what they find."""

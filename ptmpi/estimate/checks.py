@@ -1,0 +1,74 @@
+"""The checks that the kept draws must pass. Each states its figure and its threshold."""
+
+import numpy as np
+
+from ptmpi.estimate.errors import Estimate, standard_error
+from ptmpi.estimate.stationarity import kept_p_value
+from ptmpi.estimate.statistics import Batch, ChainStatistics
+from ptmpi.policy import POLICY
+from ptmpi.record import Check
+
+LONGER = "Resume with a larger budget."
+LEAST_ESS_WITHOUT_TARGET = 1000
+LADDER_ERRORS = 4.0  # standard errors by which the ladder's evidence may exceed the bridge's
+VAGUE_LADDER = 0.15  # nats of error, past which that would let a missed half of the mass pass
+
+
+def size_check(ess: float, target: float | None) -> Check:
+    target = target or LEAST_ESS_WITHOUT_TARGET
+    finding = f"The effective size is {ess:,.0f}, and must be {target:,.0f}."
+    return Check("effective size", ess >= target, finding, LONGER)
+
+
+def mixing_check(ess: float, chains: int) -> Check:
+    least = POLICY.draws_per_chain
+    finding = f"Each T=1 chain holds {ess / chains:,.1f} effective draws, and must hold {least:g}."
+    return Check("mixing", ess >= least * chains, finding, LONGER)
+
+
+def drift_check(statistics: ChainStatistics) -> Check:
+    if len(statistics.batches) < 3 or statistics.whole.draws < statistics.retest_at:
+        finding = "Too few draws have been kept since the start, or since they last drifted."
+        return Check("no drift", False, finding, LONGER)
+    p_value, least = kept_p_value(statistics), POLICY.false_alarm
+    finding = f"Early and late draws agree with p = {p_value:.2g}, which must be {least:g} or more."
+    return Check("no drift", p_value >= least, finding, LONGER)
+
+
+def weights_check(whole: Batch) -> Check:
+    """Where the proposal is too thin, importance sampling sees mass that the chains may lack."""
+    name = "importance weights"
+    if not whole.proposals:
+        return Check(name, None, "This needs the mixture move.")
+    weighed, held = whole.underrated / whole.proposals
+    allowed = held.mean() + 3 * standard_error(held) + 2 * POLICY.notable_mass
+    finding = (
+        f"Proposals of high weight hold {weighed.mean():.1%} of the mass. The chains have "
+        f"{held.mean():.1%} of their draws at such points, which allows {allowed:.1%}."
+    )
+    advice = f"The chains may lack part of the posterior. {LONGER}"
+    return Check(name, bool(weighed.mean() <= allowed), finding, advice)
+
+
+def ladder_check(bridge: Estimate | None, ladder: Estimate | None, whole: Batch) -> Check:
+    """Tempering that reaches the prior sees mass by another route than the proposal does."""
+    name = "evidence estimates agree"
+    if bridge is None or ladder is None:
+        return Check(name, None, "This needs both the mixture move and more than one rung.")
+    gap, error = ladder.value - bridge.value, float(np.hypot(bridge.error, ladder.error))
+    if whole.round_trips < POLICY.least_round_trips or error > VAGUE_LADDER:
+        return Check(name, None, "The hot rungs have had too few steps to test the evidence.")
+    allowed = LADDER_ERRORS * error + 0.05
+    finding = (
+        f"The ladder's log evidence less the bridge's is {gap:+.2f}, and may be {allowed:+.2f}."
+    )
+    return Check(name, gap < allowed, finding, f"A mode may be missing. {LONGER}")
+
+
+def round_trip_check(whole: Batch) -> Check:
+    least = POLICY.least_round_trips
+    finding = (
+        "The modes are too many to list, so tempering must reach them. States have made "
+        f"{whole.round_trips:,} round trips, and must make {least}."
+    )
+    return Check("round trips", whole.round_trips >= least, finding, LONGER)

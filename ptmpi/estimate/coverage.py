@@ -1,0 +1,73 @@
+"""How much of the posterior a proposal accounts for, and so what counts as missed mass."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ptmpi.arrays import Floats
+from ptmpi.density.blend import Blend
+from ptmpi.estimate.bridge import best_guess
+from ptmpi.policy import POLICY
+from ptmpi.space import Space
+from ptmpi.tempering.trace import Trace
+from ptmpi.tempering.tuning import Rung
+from ptmpi.walkers import Walkers
+
+LATEST_DRAWS = 12_000  # of a long round are enough
+THRESHOLDS = np.array([1, 2, 4])  # as multiples of `Policy.underrated`
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """A point's excess is its log importance weight, less the log of the known mass."""
+
+    beta: float
+    proposal: Blend
+    log_evidence: float  # of the known mass
+    held: Floats  # the excess at the walkers' states
+
+    @staticmethod
+    def of(rung: Rung, states: Walkers, space: Space, trace: Trace | None = None) -> "Coverage":
+        """The known mass is that of the `trace`'s bridge, or else a median over the `states`."""
+        blank = Coverage(rung.beta, rung.proposal, 0, np.empty(0))
+        held = blank.excess(states.latent, states.log_likelihood, space).ravel()
+        log_evidence = float(np.median(held))
+        if trace and (drawn := trace.decisions.independent).any():
+            both = trace.decisions.log_weight[drawn], trace.decisions.log_weight_held[drawn]
+            log_evidence = best_guess(*(each.ravel()[-LATEST_DRAWS:] for each in both))
+        return Coverage(rung.beta, rung.proposal, log_evidence, held - log_evidence)
+
+    def log_density(self, latent: Floats, log_likelihood: Floats, space: Space) -> Floats:
+        """Of the rung's target, normalised by the known mass."""
+        return self.beta * log_likelihood + space.log_prior(latent) - self.log_evidence
+
+    def excess(self, latent: Floats, log_likelihood: Floats, space: Space) -> Floats:
+        rows = latent.reshape(-1, space.dim)
+        log_proposal = self.proposal.log_density(rows, space).reshape(latent.shape[:-1])
+        return self.log_density(latent, log_likelihood, space) - log_proposal
+
+    @property
+    def threshold(self) -> float:
+        """The excess from which a point counts as unknown. A rough proposal raises it."""
+        return max(0.0, float(np.median(self.held))) + POLICY.underrated
+
+    @property
+    def underrated_share(self) -> float:
+        """Of the walkers, at points that independent draws are slow to leave."""
+        return float((self.held > POLICY.underrated).mean())
+
+    def missed(self, excess: Floats, masses: Floats) -> float:
+        """The share of the posterior that the walkers lack, going by other points and their masses.
+
+        It is the mass above some excess, less the walkers' share there and three errors of that.
+        """
+        levels = POLICY.underrated * THRESHOLDS[:, None]
+        found, have = (excess > levels) @ masses, (self.held > levels).mean(axis=1)
+        lacking = max(0.0, (found - have - 3 * np.sqrt(have / POLICY.cold_chains)).max())
+        return float(lacking / (1 + lacking))
+
+    def unfilled(self, trace: Trace) -> float:
+        """What a round's own independent proposals show to be missed."""
+        drawn = trace.decisions.log_weight[trace.decisions.independent].ravel()[-LATEST_DRAWS:]
+        excess = np.minimum(drawn - self.log_evidence, 30)
+        return self.missed(excess, np.exp(excess) / max(len(excess), 1))

@@ -1,1 +1,0 @@
-"""The search for modes that the walkers have not found."""

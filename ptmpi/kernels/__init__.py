@@ -1,0 +1,1 @@
+"""Metropolis-Hastings proposals, one kind to a file. Users choose among them with `moves`."""

@@ -1,0 +1,97 @@
+"""What a kernel is given and what it returns. A kernel proposes; it never evaluates or accepts."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from ptmpi.arrays import Floats, Ints
+from ptmpi.density.blend import Blend
+from ptmpi.density.mixture import Mixture
+from ptmpi.rng import TileRandom
+from ptmpi.space import Space
+
+Parameters = dict[str, Floats]  # what a kernel has learnt on one rung, by name
+
+
+@dataclass(frozen=True)
+class Context:
+    """The walkers of the rungs that take one kernel at this step, with those rungs' tuning.
+
+    Tuning has a leading axis of rungs, or of one where they share it, as the T=1 copies do.
+    """
+
+    space: Space
+    step: int
+    latent: Floats  # (rungs, walkers, dim)
+    points: Floats  # the same, in the user's parameters
+    betas: Floats  # (rungs,)
+    parameters: Parameters
+    mixture: Mixture
+    blend: Blend | None  # all the fitted densities, which only T=1 has
+    archive: Floats  # (rungs or 1, n, dim): past points, frozen for the round
+    own: slice  # this rank's walkers; the rest only fill its tiles
+
+    def chosen(self, name: str, index: Ints) -> Floats:
+        """Each walker's entry, by its `index`, of the parameter `name`."""
+        table = self.parameters[name]
+        return np.asarray(table[np.arange(len(table))[:, None], index])
+
+    def from_archive(self, random: TileRandom, count: int) -> list[Floats]:
+        """`count` different archived points for each walker, in an order that favours none."""
+        rungs, size, _ = self.archive.shape
+        chosen: list[Ints] = []
+        for taken in range(count):
+            index = random.integers(size - taken)
+            for earlier in np.sort(chosen, axis=0):
+                index += index >= earlier
+            chosen.append(index)
+        return [self.archive[np.arange(rungs)[:, None], index] for index in chosen]
+
+
+@dataclass(frozen=True)
+class Proposal:
+    latent: Floats  # (rungs, walkers, dim), with angles wrapped
+    # log q(old | new) - log q(new | old); -inf refuses the proposal without a likelihood call
+    log_ratio: Floats | float = 0.0
+    option: Ints | int = 0  # which of the kernel's variants each walker took, for `adapt`
+    # For independent draws only, the log proposal density of the old and the new points
+    log_densities: Floats | None = None
+
+
+@dataclass(frozen=True)
+class Score:
+    """How one kernel fared on one rung in a round. Each array is (options,)."""
+
+    tries: Floats
+    accepted: Floats
+    squared_jumps: Floats  # summed, in widths of the posterior, and averaged over parameters
+
+
+class Kernel:
+    """It holds no state: what it learns is in its `Parameters`, one set for each rung."""
+
+    name: str
+    least_weight: ClassVar[float] = 0.03  # its share of the steps, when the shares are learnt
+    is_local: ClassVar[bool] = True  # it starts from the walker, so it can leave what is fitted
+    needs_blend: ClassVar[bool] = False  # it is of use only at T=1
+
+    def options(self, dim: int) -> int:
+        return 1
+
+    def init(self, dim: int) -> Parameters:
+        return {}
+
+    def propose(self, context: Context, random: TileRandom) -> Proposal:
+        raise NotImplementedError
+
+    def adapt(self, old: Parameters, score: Score, draws: Floats, space: Space) -> Parameters:
+        """New parameters for one rung, between rounds. `draws` is (n, dim)."""
+        return old
+
+
+def rescale(size: Floats, score: Score, target: float, most: float) -> Floats:
+    """Move the first options' step sizes towards an acceptance rate, by less after few tries."""
+    rate = (score.accepted[: len(size)] + 10 * target) / (score.tries[: len(size)] + 10)
+    factor = np.clip(np.sqrt(rate / target * (1 - target) / (1 - rate)), 0.25, 3)
+    return np.asarray(np.clip(size * factor, 1e-15, most))

@@ -1,0 +1,131 @@
+"""BFGS with finite differences, from many starts in each batch of likelihood calls."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ptmpi.arrays import Bools, Floats, Ints
+from ptmpi.modes.barriers import barrier_depth
+from ptmpi.modes.objective import Objective
+from ptmpi.policy import POLICY
+
+NUDGE = 1e-3  # of a width, for finite differences
+LENGTHS = np.array([0.2, 1, 3])
+LONGEST_STEP = 0.25  # in widths of the prior for each parameter, so climbs keep to their basins
+SMALL_GAIN = 0.03
+PATIENCE = 4
+MOST_STEPS = 200
+TRIAL_STEPS, HORIZON = 10, 60  # a climb gives up if HORIZON more steps could not make it matter
+FREE_STEPS = 3  # before a climb is asked whether it is on the slope of a known mode
+
+
+@dataclass(frozen=True)
+class Climbs:
+    latent: Floats  # (n, dim)
+    value: Floats  # (n,)
+    roots: Floats  # (n, smooth columns, dim): axes that whiten the peak, as far as it is known
+    known: Bools  # (n,): it was only on its way to a known mode
+
+
+def _slopes(objective: Objective, latent: Floats, value: Floats, roots: Floats) -> Floats:
+    rises = objective(latent[:, None] + NUDGE * roots) - value[:, None]
+    return np.where(np.isfinite(rises), rises / NUDGE, 0)
+
+
+def _learn_curvature(step: Floats, change: Floats) -> Floats:
+    """The BFGS update in product form, as a change of axes.
+
+    `step` and `change`, the fall in slope over it, are in the old axes.
+    """
+    bend, length = (step * change).sum(axis=1), np.square(step).sum(axis=1)
+    usable = bend > 1e-8 * np.sqrt(length * np.square(change).sum(axis=1))
+    bend, length = (np.where(usable, value, 1)[:, None] for value in (bend, length))
+    pull = usable[:, None] * (step / np.sqrt(bend * length) - change / bend)
+    return np.asarray(np.eye(step.shape[1]) + pull[:, :, None] * step[:, None, :])
+
+
+def _line_search(
+    objective: Objective, climbs: Climbs, active: Ints, slopes: Floats, reach: Floats
+) -> tuple[Floats, Floats]:
+    """Move the active climbs uphill in place. Returns the lengths taken or tried, and the gains."""
+    direction = np.einsum("ni,nij->nj", slopes, climbs.roots[active])
+    longest = LONGEST_STEP / (np.sqrt(np.square(direction).mean(axis=1)) + 1e-300)
+    lengths = np.minimum(reach, longest / LENGTHS[-1])[:, None] * LENGTHS
+    trials = climbs.latent[active, None] + lengths[..., None] * direction[:, None]
+    values = objective(trials)
+    best = np.arange(len(active)), values.argmax(axis=1)
+    gains = np.maximum(values[best] - climbs.value[active], 0)
+    climbs.latent[active[gains > 0]] = trials[best][gains > 0]
+    climbs.value[active] += gains
+    return np.where(gains > 0, lengths[best], lengths[:, 0]), gains
+
+
+def _own_axes(objective: Objective, latent: Floats, value: Floats, roots: Floats) -> Floats:
+    """Axes along the parameters, sized by the curvature where each climb stands."""
+    axes = np.eye(objective.space.dim)[objective.smooth]
+    widths = 3 * np.sqrt(np.square(roots).sum(axis=1))[:, objective.smooth]
+    sizes, (row, column) = widths.copy(), np.nonzero(widths)
+    for _ in range(6):
+        steps = widths[row, column, None] * axes[column]
+        sides = objective(latent[row] + np.array([steps, -steps]))
+        bends = np.minimum(np.abs(sides - value[row]).sum(axis=0), 1e6)
+        second = np.minimum(np.abs(sides.sum(axis=0) - 2 * value[row]), 1e6)
+        sizes[row, column] = (second / widths[row, column] ** 2 + 1) ** -0.5
+        # A probe that changes the value much may have stepped over a peak.
+        row, column = row[bends > 3], column[bends > 3]
+        widths[row, column] /= 15
+    return np.asarray(sizes[..., None] * axes)
+
+
+def _is_heading_for_known(objective: Objective, climbs: Climbs, asked: Ints, probe: bool) -> Bools:
+    latent, value = objective.canonical(climbs.latent[asked]), climbs.value[asked]
+    heading_for_known = objective.is_known(latent) & ~objective.is_underrated(
+        latent, value - POLICY.underrated
+    )
+    if probe:
+        # One that stands above every known mode is on its way to none of them.
+        unsure = ~heading_for_known & (value < objective.at_known_means.max())
+        heading_for_known[unsure] = barrier_depth(objective, latent[unsure], value[unsure]) <= 0
+    return heading_for_known
+
+
+def _is_too_low(objective: Objective, value: Floats, rate: Floats) -> Bools:
+    top = max(objective.at_known_means.max(), value.max())
+    return np.asarray(value + HORIZON * rate < top - 20 - 2 * objective.space.dim)
+
+
+def climb(objective: Objective, starts: Floats, to_top: Bools) -> Climbs:
+    """Move the smooth columns to a local maximum or, unless `to_top`, to a known mode."""
+    known, count, smooth = objective.known, len(starts), objective.smooth
+    nearest = known.roots[known.nearest(starts, objective.space)]
+    roots = np.zeros((count, len(smooth), objective.space.dim))
+    roots[..., smooth] = np.linalg.qr(nearest[..., smooth])[1]
+    climbs = Climbs(starts.copy(), objective(starts), roots, np.zeros(count, dtype=bool))
+    (steps, slopes), rate = np.zeros((2, count, len(smooth))), np.zeros(count)
+    reach, stalls = np.ones(count), np.where(np.isfinite(climbs.value), 0, PATIENCE)
+    measured = to_top.copy()
+    for step in range(min(MOST_STEPS, 40 + 4 * len(smooth)) if len(smooth) else 0):
+        asked = np.flatnonzero((stalls < PATIENCE) & ~climbs.known & ~to_top)
+        probe = step >= FREE_STEPS and step % 2 == 1
+        climbs.known[asked] = _is_heading_for_known(objective, climbs, asked, probe)
+        active = np.flatnonzero((stalls < PATIENCE) & ~climbs.known)
+        if not len(active):
+            break
+        if step <= FREE_STEPS:  # the known modes' shapes are no guide to the others'
+            others = active[~measured[active] & ((stalls[active] > 0) | (step == FREE_STEPS))]
+            measured[others] = True
+            roots[others] = _own_axes(
+                objective, climbs.latent[others], climbs.value[others], roots[others]
+            )
+            steps[others], reach[others], stalls[others] = 0, 1, 0
+        fresh = _slopes(objective, climbs.latent[active], climbs.value[active], roots[active])
+        turn = _learn_curvature(steps[active], slopes[active] - fresh)
+        roots[active], slopes[active] = turn @ roots[active], (turn @ fresh[..., None])[..., 0]
+        lengths, gains = _line_search(objective, climbs, active, slopes[active], reach[active])
+        steps[active] = (lengths * (gains > 0))[:, None] * slopes[active]
+        reach[active] = np.where(gains > 0, np.maximum(lengths, np.sqrt(lengths)), lengths / 25)
+        stalls[active] = np.where(gains < SMALL_GAIN, stalls[active] + 1, 0)
+        rate[active] = np.maximum(0.6 * rate[active], gains)
+        if step >= TRIAL_STEPS:
+            stalls[~to_top & _is_too_low(objective, climbs.value, rate)] = PATIENCE
+    return replace(climbs, latent=objective.canonical(climbs.latent))

@@ -1,0 +1,97 @@
+"""Scan parameters across their whole priors, as finely as their own ruggedness demands.
+
+A smooth parameter costs a few dozen calls. A period or a thickness shows a peak at every few
+points, and is refined there until its peaks are resolved: a periodogram that needs no knowledge
+of the model.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy.special import ndtri
+
+from ptmpi.arrays import Floats, Ints
+from ptmpi.modes.objective import Objective
+from ptmpi.space import CIRCLE
+
+FIRST_POINTS, SURVEY_POINTS, MOST_POINTS = 32, 256, 65_536
+WINDOW = 24  # points, over which peaks are counted
+CROWDED = 5  # peaks in a window; pure noise shows eight
+RUGGED = 8  # peaks
+PEAKS_KEPT = 6
+
+
+def local_maxima(values: Floats, ripple: float) -> Ints:
+    left, middle, right = values[:-2], values[1:-1], values[2:]
+    above = (middle > left) & (middle >= right) & (middle - ripple > np.minimum(left, right))
+    return np.flatnonzero(above) + 1
+
+
+@dataclass
+class Line:
+    """The log-likelihood along one parameter, at sorted quantiles of its prior."""
+
+    base: Floats
+    column: int
+    ripple: float = 0.0  # as in `Objective`
+    quantiles: Floats = field(default_factory=lambda: np.empty(0))
+    values: Floats = field(default_factory=lambda: np.empty(0))
+
+    def points(self, objective: Objective, quantiles: Floats) -> Floats:
+        latent = np.tile(self.base, (len(quantiles), 1))
+        turns = objective.space.periodic[self.column]
+        latent[:, self.column] = (quantiles - 0.5) * CIRCLE if turns else ndtri(quantiles)
+        return np.asarray(latent)
+
+    def refinement(self, rng: np.random.Generator) -> Floats:
+        """New quantiles, wherever peaks are too crowded to have been resolved."""
+        # Off centre, since on an even grid a fast ripple can pass for a slow one.
+        peaks, gaps = local_maxima(self.values, self.ripple), np.diff(self.quantiles)
+        middles: Floats = self.quantiles[:-1] + gaps * rng.uniform(0.35, 0.65, len(gaps))
+        if len(self.values) < SURVEY_POINTS and len(peaks) > 2:
+            return middles
+        centres = np.arange(len(middles))
+        near = np.diff(
+            np.searchsorted(peaks, [centres - WINDOW // 2, centres + WINDOW // 2]), axis=0
+        )
+        crowded: Floats = middles[near[0] >= CROWDED]
+        enough = len(crowded) > len(middles) / 50 and len(self.values) + len(crowded) <= MOST_POINTS
+        return crowded if enough else crowded[:0]
+
+    def add(self, quantiles: Floats, values: Floats) -> None:
+        order = np.argsort(np.append(self.quantiles, quantiles))
+        self.quantiles = np.append(self.quantiles, quantiles)[order]
+        self.values = np.append(self.values, values)[order]
+
+    @property
+    def rugged(self) -> bool:
+        return len(local_maxima(self.values, self.ripple)) > RUGGED
+
+    def other_peaks(self, objective: Objective) -> Floats:
+        """The highest peaks that a barrier separates from the base."""
+        line, values = self.points(objective, self.quantiles), self.values
+        own = np.abs(line[:, self.column] - self.base[self.column]).argmin()
+        basin = np.searchsorted(
+            local_maxima(-np.maximum(values, -1e200), self.ripple), np.arange(len(values))
+        )
+        peaks = local_maxima(np.concatenate([[-np.inf], values, [-np.inf]]), self.ripple) - 1
+        peaks = peaks[basin[peaks] != basin[own]]
+        return np.asarray(line[peaks[np.argsort(-values[peaks])[:PEAKS_KEPT]]])
+
+
+def scan(
+    objective: Objective, bases: Floats, columns: Ints, rng: np.random.Generator
+) -> list[Line]:
+    """The given axes through each base."""
+    lines = [Line(base, int(column), objective.ripple) for base in bases for column in columns]
+    wanted = [(np.arange(FIRST_POINTS) + rng.uniform(0.05, 0.95)) / FIRST_POINTS for _ in lines]
+    while any(map(len, wanted)):
+        latent = np.vstack(
+            [line.points(objective, q) for line, q in zip(lines, wanted, strict=True)]
+        )
+        values = objective.at(latent)
+        parts = np.split(values, np.cumsum([len(quantiles) for quantiles in wanted])[:-1])
+        for line, quantiles, found in zip(lines, wanted, parts, strict=True):
+            line.add(quantiles, found)
+        wanted = [line.refinement(rng) for line in lines]
+    return lines

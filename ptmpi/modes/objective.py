@@ -1,0 +1,67 @@
+"""The function that the mode search maximises, beside what the walkers already know of it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from ptmpi.arrays import Bools, Floats, Ints
+from ptmpi.density.mixture import Mixture
+from ptmpi.policy import POLICY
+from ptmpi.space import Space
+from ptmpi.walkers import Walkers
+
+LEAST_RIPPLE = 0.02  # nats; smaller bumps are rounding
+NOISE_PROBES = 16
+
+
+@dataclass(frozen=True)
+class Objective:
+    space: Space
+    log_likelihood: Callable[[Floats], Floats]  # of (n, dim) latent points
+    canonical: Callable[[Floats], Floats]  # wraps angles and sorts symmetric components
+    known: Mixture  # the components that can be trusted to describe their modes
+    level: float = 0.0  # the usual log ratio of the unnormalised posterior to them
+    ripple: float = LEAST_RIPPLE  # nats that a bump must stand out by, to count as a peak
+    stepwise: Ints = field(default_factory=lambda: np.empty(0, dtype=np.int64))  # columns
+
+    def probed(self, states: Walkers, rng: np.random.Generator) -> "Objective":
+        """With the likelihood's numerical noise, and the parameters that it has no slope in."""
+        states, space = states[:NOISE_PROBES], self.space
+        widths = self.known.widths[self.known.nearest(states.latent, space)]
+        moved = states.latent + 1e-5 * widths.min(axis=1)[:, None] * rng.normal(size=widths.shape)
+        noise = np.median(np.abs(self.at(moved) - states.log_likelihood)) * POLICY.noise_floor
+        nudged = self.at(states.latent[:3, None] + 1e-3 * widths[:3, None] * np.eye(space.dim))
+        flat = (nudged == states.log_likelihood[:3, None]).sum(axis=0) >= 2
+        stepwise = np.flatnonzero(flat & POLICY.coordinate_ascent)
+        return replace(self, ripple=max(LEAST_RIPPLE, 6 * float(noise)), stepwise=stepwise)
+
+    @cached_property
+    def smooth(self) -> Ints:
+        return np.setdiff1d(np.arange(self.space.dim), self.stepwise)
+
+    def at(self, latent: Floats) -> Floats:
+        """The log-likelihood of points with any leading shape."""
+        rows = self.canonical(latent.reshape(-1, self.space.dim))
+        return self.log_likelihood(rows).reshape(latent.shape[:-1])
+
+    def __call__(self, latent: Floats) -> Floats:
+        """Their unnormalised log posterior."""
+        return self.at(latent) + self.space.log_prior(latent)
+
+    @cached_property
+    def at_known_means(self) -> Floats:
+        """A mean that lies off a curved ridge counts as high as the ridge."""
+        predicted = self.known.log_density(self.known.means, self.space) + self.level
+        return np.maximum(self(self.known.means), predicted - self.space.dim / 2)
+
+    def is_underrated(self, latent: Floats, values: Floats) -> Bools:
+        predicted = self.known.log_density(self.canonical(latent), self.space) + self.level
+        return values > predicted + POLICY.underrated
+
+    def is_known(self, latent: Floats) -> Bools:
+        """Whether points lie in the bulk of a known component."""
+        dim = self.space.dim
+        radii = self.known.squared_radii(self.canonical(latent), self.space).min(axis=0)
+        return np.asarray(radii < dim + 3 * np.sqrt(2 * dim))

@@ -1,0 +1,89 @@
+"""Weigh the mass that a candidate density adds, and move walkers into it.
+
+Reseeding is no Markov step, so it belongs to the warm-up.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import expit
+
+from ptmpi.arrays import Floats
+from ptmpi.density.base import WeightedSample
+from ptmpi.density.mixture import Mixture, combine
+from ptmpi.estimate.coverage import Coverage
+from ptmpi.modes.laplace import heated
+from ptmpi.policy import POLICY
+from ptmpi.target import Target
+from ptmpi.tempering.tuning import Rung, Tuning
+from ptmpi.walkers import Walkers
+from ptmpi.weights import normalised, resample
+
+
+@dataclass(frozen=True)
+class Find:
+    """Mass that a rung's proposal underrates."""
+
+    mixture: Mixture  # weighted by that mass
+    states: Walkers  # (n,) draws from it
+    log_weights: Floats  # (n,): their importance weights
+    share: float  # of the posterior, old and new together
+    missed: float  # the part of that which the walkers lack
+
+    def sample(self, walkers: int) -> WeightedSample:
+        sample = WeightedSample.of(self.states, normalised(self.log_weights) + 1e-12)
+        return replace(sample, walker=sample.walker % walkers)
+
+    def added_to(self, rung: Rung) -> Rung:
+        if self.share > 1 - POLICY.negligible_mass and rung.beta < 1:
+            return replace(rung, mixture=self.mixture)
+        share = min(self.share, 0.95)
+        parts = [rung.mixture.with_total(1 - share), self.mixture.with_total(share)]
+        return replace(rung, mixture=combine(parts))
+
+
+def weigh(
+    candidate: Mixture, coverage: Coverage, count: int, target: Target, rng: np.random.Generator
+) -> Find | None:
+    """By importance sampling with `count` draws. None if the mass is negligible."""
+    space, candidate = target.model.space, candidate.evened(0.5)
+    states = target(candidate.draw(count, space, rng))
+    states = states[np.isfinite(states.log_likelihood)]
+    excess = coverage.excess(states.latent, states.log_likelihood, space)
+    log_masses = coverage.log_density(states.latent, states.log_likelihood, space)
+    log_masses -= candidate.log_density(states.latent, space) + np.log(count)
+    missed = coverage.missed(excess, np.exp(np.minimum(log_masses, 30)))
+    states, log_masses = states[new := excess > coverage.threshold], log_masses[new]
+    share = float(expit(np.logaddexp.reduce(log_masses, initial=-np.inf)))
+    if share < POLICY.negligible_mass:
+        return None
+    masses = np.bincount(
+        candidate.nearest(states.latent, space), normalised(log_masses), candidate.size
+    )
+    useful = masses >= min(POLICY.negligible_mass / share, masses.max())
+    mixture = replace(candidate, weights=1.0 * masses).select(useful).with_total(1)
+    return Find(mixture, states, log_masses, share, missed)
+
+
+def reseed_walkers(walkers: Walkers, find: Find, rng: np.random.Generator) -> None:
+    """Replace, in place, the share of (rungs, walkers) states that should be in the find."""
+    # Softened weights, as a rough shape would otherwise leave copies of one draw.
+    weights = normalised(find.log_weights / max(1, find.log_weights.std()))
+    size, shape = walkers.log_likelihood.size, walkers.log_likelihood.shape
+    chosen = resample(weights, round(find.missed * size), rng)
+    walkers[np.unravel_index(rng.permutation(size)[: len(chosen)], shape)] = find.states[chosen]
+
+
+def reseed_hot_rungs(
+    tuning: Tuning, walkers: Walkers, peaks: Mixture, target: Target, rng: np.random.Generator
+) -> Tuning:
+    """Offer new peaks up the ladder, since swaps never carry a better state there."""
+    hot = list(tuning.hot)
+    for index, rung in enumerate(hot[:-1]):
+        own = walkers[tuning.copies + index : tuning.copies + index + 1]
+        coverage = Coverage.of(rung, own, target.model.space)
+        find = weigh(heated(peaks, rung.beta), coverage, own.log_likelihood.size, target, rng)
+        if find and find.missed > POLICY.notable_mass:
+            reseed_walkers(own, find, rng)
+            hot[index] = find.added_to(rung)
+    return replace(tuning, hot=tuple(hot))

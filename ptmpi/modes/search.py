@@ -1,0 +1,106 @@
+"""One multistart search: climb from suspect points, and approximate the new maxima that matter."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ptmpi.arrays import Floats, Ints
+from ptmpi.density.base import WeightedSample
+from ptmpi.density.em import improve
+from ptmpi.density.mixture import Mixture, combine
+from ptmpi.estimate.coverage import Coverage
+from ptmpi.modes.barriers import suspect_points
+from ptmpi.modes.bfgs import Climbs, climb
+from ptmpi.modes.laplace import laplace
+from ptmpi.modes.line_scan import scan
+from ptmpi.modes.objective import Objective
+from ptmpi.modes.rugged import hop, outstanding_values
+from ptmpi.modes.stepwise import coordinate_ascent
+from ptmpi.policy import POLICY
+from ptmpi.weights import normalised
+
+MOST_RUGGED = 6  # parameters that get a closer look in one search
+VOLUME_SLACK = 15.0  # nats, and one for each parameter, by which BFGS may misjudge a volume
+
+
+@dataclass(frozen=True)
+class Search:
+    peaks: Mixture | None  # weighted by mass
+    examined: Ints  # of the warm points
+    rugged: bool  # there are many local maxima, so one empty search proves little
+
+
+def _weighed(
+    objective: Objective, coverage: Coverage, peak: Mixture, rng: np.random.Generator
+) -> tuple[Mixture, float]:
+    """The peak refitted to importance draws, and the log of the mass that it adds."""
+    space, count = objective.space, 64 + 6 * objective.space.dim
+    latent = peak.draw(count, space, rng)
+    values = objective.log_likelihood(latent)
+    new = coverage.excess(latent, values, space) > coverage.threshold
+    if not new.any():
+        return peak, -np.inf
+    log_weights = coverage.log_density(latent, values, space) - peak.log_density(latent, space)
+    sample = WeightedSample(latent, values, normalised(log_weights), 0 * new, np.ones(len(new)))
+    if sample.count > 4 * space.dim:
+        peak = replace(improve(peak, sample, space, passes=1), weights=peak.weights)
+    return peak, float(np.logaddexp.reduce(log_weights[new]) - np.log(count))
+
+
+def _new_peaks(
+    objective: Objective, coverage: Coverage, climbs: Climbs, rng: np.random.Generator
+) -> Mixture | None:
+    space, seen, peaks, log_masses = objective.space, list[Mixture](), [], list[float]()
+    volumes = (
+        np.linalg.slogdet(climbs.roots[..., objective.smooth])[1] + VOLUME_SLACK + 2 * space.dim
+    )
+    # No peak can hold more than its likelihood, as the prior's whole mass is one.
+    most = climbs.value + np.minimum(volumes, -space.log_prior(climbs.latent))
+    new = ~climbs.known & objective.is_underrated(climbs.latent, climbs.value)
+    for index in np.flatnonzero(new)[np.argsort(-climbs.value[new])]:
+        floor = np.logaddexp.reduce([0, *log_masses]) + np.log(POLICY.negligible_mass)
+        if most[index] - coverage.log_evidence < floor:
+            continue
+        top = climbs.latent[index]
+        if seen and combine(seen).squared_radii(top[None], space).min() < 2 + space.dim / 2:
+            continue
+        seen.append(laplace(objective, top, climbs.value[index], climbs.roots[index]))
+        peak, log_mass = _weighed(objective, coverage, seen[-1], rng)
+        if log_mass > floor:
+            peaks.append(peak)
+            log_masses.append(log_mass)
+    return replace(combine(peaks), weights=normalised(np.array(log_masses))) if peaks else None
+
+
+def search(
+    objective: Objective,
+    coverage: Coverage,
+    cold: Floats,
+    guesses: Floats,
+    warm: WeightedSample,
+    count: int,
+    rng: np.random.Generator,
+) -> Search:
+    """Climb from the `guesses`, and from up to `count` each of scanned peaks and `warm` points."""
+    space = objective.space
+    # Light components serve as often as heavy ones: their axes cross other parts of the space.
+    component = objective.known.nearest(cold, space)
+    odds = 1 / np.bincount(component)[component]
+    bases = cold[rng.choice(len(odds), 2, p=odds / odds.sum())]
+    lines = scan(objective, bases[:1], np.arange(space.dim), rng)
+    scanned = objective.canonical(np.vstack([line.other_peaks(objective) for line in lines]))
+    starts = [bases, guesses, scanned[np.argsort(-objective(scanned))[:count]]]
+    rugged = sorted((line for line in lines if line.rugged), key=lambda line: -len(line.values))
+    for line in rugged[: MOST_RUGGED * POLICY.rugged_search]:
+        starts.append(outstanding_values(objective, line, np.vstack([cold, warm.latent]), rng))
+    chosen, examined = suspect_points(objective, warm.latent, warm.log_posterior(space), count, rng)
+    latent = np.vstack([*starts, warm.latent[chosen]])
+    latent = objective.canonical(np.vstack([coordinate_ascent(objective, latent, rng), guesses]))
+    # Those from T=1 go all the way up, since a spike may stand on a known mode.
+    climbs = climb(objective, latent, to_top=np.arange(len(latent)) < len(bases))
+    if rugged and POLICY.rugged_search:
+        peaked = [line.column for line in lines if line.rugged or len(line.other_peaks(objective))]
+        climbs = hop(objective, climbs, np.array(peaked), rng)
+    elsewhere = (~climbs.known & ~objective.is_known(climbs.latent)).sum()
+    peaks = _new_peaks(objective, coverage, climbs, rng)
+    return Search(peaks, examined, bool(rugged or elsewhere > 0.4 * count))

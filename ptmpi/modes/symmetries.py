@@ -1,0 +1,84 @@
+"""Find components of the model that can be exchanged without changing the likelihood.
+
+People list such parameters component by component, or kind by kind. Every run of columns that
+could be either is tested by exchanging its components at some of the walkers' states.
+"""
+
+from collections.abc import Iterator
+from itertools import product
+
+import numpy as np
+
+from ptmpi.arrays import Bools, Floats, Ints
+from ptmpi.policy import POLICY
+from ptmpi.symmetry import Symmetry
+from ptmpi.target import Target
+from ptmpi.walkers import Walkers
+
+MOST_COMPONENTS, MOST_PARAMETERS = 8, 8  # the latter of each component
+TOLERANCE = 1e-3  # nats
+TRIALS = 32  # states at which barriers are measured
+# Sorting helps only where most exchanges lead to another mode. Elsewhere it would put a wall
+# through one, as among the exchangeable effects of a hierarchical model.
+LEAST_SEPARATED = 0.6
+
+
+def _layouts(dim: int) -> Iterator[Symmetry]:
+    """Those with the most components, and then the most parameters, come first."""
+    for count, size in product(range(MOST_COMPONENTS, 1, -1), range(MOST_PARAMETERS, 0, -1)):
+        for start in range(dim - count * size + 1):
+            run = start + np.arange(count * size)
+            yield Symmetry(run.reshape(count, size))
+            if size > 1:
+                yield Symmetry(run.reshape(size, count).T)
+
+
+def _is_unchanged(states: Walkers, latent: Floats, points: Floats, target: Target) -> Bools:
+    """Whether exchanged `latent` values give the exchanged `points`, and the same likelihood."""
+    same = np.asarray(np.isclose(target.model.to_points(latent), points, 1e-9, 0).all(axis=1))
+    values = np.broadcast_to(states.log_likelihood, len(latent))[same]
+    same[same] = np.isclose(target(latent[same]).log_likelihood, values, 1e-9, TOLERANCE)
+    return np.asarray(same)
+
+
+def exchange_barrier(symmetry: Symmetry, latent: Floats, pairs: Ints, target: Target) -> Floats:
+    """The fall in log-likelihood on the way to exchanging a pair of components of each point."""
+    orders = np.tile(np.arange(len(symmetry.columns)), (len(latent), 1))
+    orders[np.arange(len(latent))[:, None], pairs] = pairs[:, ::-1]
+    # Short of half way, since many models are singular where two components coincide.
+    between = latent + 0.45 * target.model.space.wrap(symmetry.permute(latent, orders) - latent)
+    start, middle = (target(target.canonical(rows)).log_likelihood for rows in (latent, between))
+    return np.asarray(np.maximum(start, -1e200) - middle)
+
+
+def _with_best_key(symmetry: Symmetry, latent: Floats) -> Symmetry:
+    """With first the column whose sorted values are furthest apart, for their scatter."""
+    values = np.sort(latent[:, symmetry.columns], axis=1)
+    low, middle, high = np.quantile(np.diff(values, axis=1), [0.1, 0.5, 0.9], axis=0)
+    separation = np.log(middle / (high - low + 1e-300) + 1e-300).sum(axis=0)
+    return Symmetry(symmetry.columns[:, np.argsort(-separation)])
+
+
+def find_symmetry(states: Walkers, target: Target, rng: np.random.Generator) -> Symmetry | None:
+    """The largest symmetry that holds at all of (n,) `states`, and whose copies are separate."""
+    layouts, first = list(_layouts(target.model.dim)), states[:1]
+    if not layouts:
+        return None
+    turns = [np.roll(np.arange(len(each.columns)), 1)[None] for each in layouts]
+    latent, points = (
+        np.vstack([each.permute(rows, turn) for each, turn in zip(layouts, turns, strict=True)])
+        for rows in (first.latent, first.points)
+    )
+    tested = np.zeros(target.model.dim, dtype=bool)
+    for index in np.flatnonzero(_is_unchanged(first, latent, points, target)):
+        symmetry = layouts[index]
+        if tested[symmetry.columns].any():
+            continue
+        tested[symmetry.columns] = True
+        orders = symmetry.random_orders(len(states), rng)
+        barriers = exchange_barrier(symmetry, states.latent[:TRIALS], orders[:TRIALS, :2], target)
+        if np.mean(barriers > 2 * POLICY.mode_barrier) >= LEAST_SEPARATED:
+            latent, points = (symmetry.permute(x, orders) for x in (states.latent, states.points))
+            if _is_unchanged(states, latent, points, target).all():
+                return _with_best_key(symmetry, states.latent)
+    return None

@@ -1,1 +1,0 @@
-"""Proposals, one kind a file, and the one rule that accepts them."""

@@ -1,0 +1,7 @@
+"""The sampler as a state machine of pure functions. It knows nothing of MPI, files or the clock.
+
+SMC -> Warmup <-> Sampling
+         |<-> SMC        a replicate, or a fresh start under a symmetry
+         |<-> Boosted    dynamic temperature
+         '-> Done        the best-fit search
+"""

@@ -1,0 +1,85 @@
+"""The adaptation that the warm-up and the sampling share, and the plan of their next round."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ptmpi.adapt.densities import fit_cold_rung
+from ptmpi.adapt.kernels import adapt_kernels
+from ptmpi.adapt.ladder import adapt_hot_rungs, hot_effort, respaced
+from ptmpi.adapt.pool import refreshed, round_sample
+from ptmpi.estimate.draws import ladder_snapshots
+from ptmpi.phases.state import SamplerState, Sampling
+from ptmpi.phases.tools import Tools
+from ptmpi.policy import POLICY
+from ptmpi.problem import SHORTEST_ROUND
+from ptmpi.tempering.swaps import swap_rates
+from ptmpi.tempering.trace import Trace
+
+WELL_MIXED = 16  # effective draws in each chain, from which the chains may be doubled
+MEMORY = 0.6  # of the draws so far, that the pool counts as beside a new round
+
+
+def learn(
+    tools: Tools, state: SamplerState, trace: Trace, exploration: float, forget: bool = False
+) -> SamplerState:
+    """Add a round to the pool, and adapt the kernels and the ladder. `forget` halves the pool."""
+    problem, tuning = tools.problem, state.tuning
+    fresh = trace.steps * tuning.copies
+    share = fresh / (fresh + (min(state.draws, fresh) if forget else MEMORY * state.draws) + 1)
+    new = round_sample(
+        trace, max(round(share * problem.pool_size), problem.pool_size - len(state.pool))
+    )
+    cold = adapt_kernels(problem, tuning.cold, trace.counts, slice(tuning.copies), exploration)
+    tuning, walkers, outcome = replace(tuning, cold=cold), state.walkers, state.outcome
+    if tuning.hot:
+        rates = swap_rates(tuning.betas, ladder_snapshots(tuning, walkers, trace).log_likelihood)
+        outcome = replace(outcome, betas=(*tuning.betas.tolist(),), swap_rates=(*rates.tolist(),))
+        tuning = adapt_hot_rungs(problem, tuning, trace, tools.rng)
+        tuning, walkers = respaced(problem, tuning, walkers, rates)
+    pool = refreshed(state.pool, new, share, problem.pool_size)
+    return replace(
+        state, walkers=walkers, tuning=tuning, pool=pool, outcome=outcome, draws=state.draws + fresh
+    )
+
+
+def check_resolution(tools: Tools, state: SamplerState) -> None:
+    """Raises InputError if the posterior is improper, or finer than floating point can hold."""
+    target, latent = tools.target, state.walkers[: state.tuning.copies].reshape(-1).latent
+    target.model.check_draws(latent, lambda rows: target(target.canonical(rows)).log_likelihood)
+
+
+def refit(tools: Tools, state: SamplerState, trace: Trace | None = None) -> SamplerState:
+    """Fit the densities at T=1 to the pool. Their last fit has not seen the `trace`."""
+    unseen = round_sample(trace, 2000) if trace else None
+    prune = isinstance(state.phase, Sampling)
+    cold = fit_cold_rung(tools.problem, state.tuning.cold, state.pool, unseen, tools.rng, prune)
+    return state.with_cold(cold)
+
+
+def planned(tools: Tools, state: SamplerState, least_calls: int = 0) -> SamplerState:
+    """Set the next round's length, its copies of T=1, and how often the hot rungs step."""
+    problem, tuning, walkers = tools.problem, state.tuning, state.walkers
+    chains = tuning.copies * problem.walkers
+    mixes = isinstance(state.phase, Sampling) and state.outcome.ess > WELL_MIXED * chains
+    if mixes and 2 * chains <= POLICY.most_cold_chains:
+        walkers = walkers[np.append(np.arange(tuning.copies), np.arange(tuning.rungs))]
+        tuning = replace(tuning, copies=2 * tuning.copies)
+    effort = 1 if state.attempts.unlisted else hot_effort(problem, tuning, state.draws)
+    hot_every = max(1, round(len(tuning.hot) / tuning.copies / effort))
+    steps = max(
+        POLICY.round_growth * (1 + mixes) * state.draws / tuning.copies,
+        least_calls / chains,
+        SHORTEST_ROUND
+        * (1 + problem.model.dim / 64)
+        * POLICY.cold_chains
+        / max(chains, POLICY.cold_chains),
+        SHORTEST_ROUND,
+    )
+    tuning = replace(
+        tuning,
+        steps=min(int(steps), problem.longest_round(tuning.copies + len(tuning.hot) // hot_every)),
+        hot_every=hot_every,
+        swap_every=problem.settings.swap_every or hot_every,
+    )
+    return replace(state, walkers=walkers, tuning=tuning)

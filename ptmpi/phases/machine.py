@@ -1,0 +1,119 @@
+"""The state machine's entry points: begin a run, end a round, and report."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ptmpi.arrays import Floats
+from ptmpi.density.base import WeightedSample
+from ptmpi.estimate.draws import as_draws
+from ptmpi.methods.cooling import Search
+from ptmpi.model import Evaluation
+from ptmpi.phases import boosted, sampling, smc, warmup
+from ptmpi.phases.attempts import untried_guesses
+from ptmpi.phases.outcome import assessed, kept_statistics, with_milestone
+from ptmpi.phases.particles import from_prior
+from ptmpi.phases.state import SMC, Attempts, Boosted, Done, SamplerState, Sampling, Warmup
+from ptmpi.phases.tools import Tools
+from ptmpi.problem import Problem
+from ptmpi.record import Draws, Event, Outcome
+from ptmpi.rng import Purpose, stream
+from ptmpi.target import Evaluate, Target
+from ptmpi.tempering.trace import Trace
+from ptmpi.walkers import fieldwise
+
+LATEST_STEPS = 8
+
+
+def begin(problem: Problem, evaluate: Evaluate) -> SamplerState:
+    """Draw from the prior, and plan the first round."""
+    tools = Tools(
+        problem, Target(problem.model, evaluate), stream(problem.settings.seed, Purpose.START, 0)
+    )
+    phase, walkers, tuning, pool = from_prior(tools, problem.smc_copies)
+    if isinstance(problem.settings, Search):  # so that it returns nothing worse, however short
+        tools.target(problem.model.guess)
+    outcome = Outcome("running", "anneal", 0, events=(Event(0, "SMC", "the run began"),))
+    no_points = problem.model.guess[:0]
+    attempts = Attempts(WeightedSample.of(phase.passed_walkers), no_points, no_points)
+    return settled(tools, SamplerState(phase, walkers, tuning, pool, attempts, outcome))
+
+
+def end_round(
+    problem: Problem, state: SamplerState, evaluate: Evaluate
+) -> tuple[SamplerState, Draws | None]:
+    """Close the open round and plan the next. Returns its draws too, if they are kept."""
+    trace, rng = state.trace, stream(problem.settings.seed, Purpose.END_ROUND, state.round)
+    assert trace is not None
+    target = Target(problem.model, evaluate, state.tuning.symmetry)
+    (state, draws), tools = _recorded(problem, state, trace, target), Tools(problem, target, rng)
+    match state.phase:
+        case SMC() as phase:
+            state = smc.end_round(tools, state, phase, trace)
+        case Warmup() as phase:
+            state = warmup.end_round(tools, state, phase, trace)
+        case Sampling() as phase:
+            state = sampling.end_round(tools, state, phase, trace)
+        case Boosted() as phase:
+            state = boosted.end_round(tools, state, phase, trace)
+        case Done():
+            state = state.warming_up("there is a new guess")
+    state = settled(tools, replace(state, round=state.round + 1, trace=None))
+    return state, draws if kept_statistics(state) else None
+
+
+def settled(tools: Tools, state: SamplerState) -> SamplerState:
+    """Ready for a round: past any SMC that is at T=1, with its calls counted and its outcome."""
+    while isinstance(state.phase, SMC) and state.tuning.cold.beta == 1:
+        state = smc.arrive(tools, state, state.phase)
+    target = tools.target
+    state = replace(
+        state,
+        evaluations=state.evaluations + target.calls,
+        nans=state.nans + target.nans,
+        outcome=replace(state.outcome, best_fit=target.best),
+    )
+    return assessed(tools.problem, state)
+
+
+def _recorded(
+    problem: Problem, state: SamplerState, trace: Trace, target: Target
+) -> tuple[SamplerState, Draws | None]:
+    """Enter a round, whole or not, in the history, the best fit and any statistics."""
+    values, target.best = trace.cold.log_likelihood, state.outcome.best_fit
+    target.see(trace.cold[trace.decisions.accepted & (values >= np.quantile(values[-4:], 0.75))])
+    state = with_milestone(
+        replace(state, outcome=replace(state.outcome, best_fit=target.best)), trace
+    )
+    if not isinstance(state.phase, SMC):
+        state = replace(state, latest=fieldwise(np.copy, trace.cold[-LATEST_STEPS:]))
+    if isinstance(state.phase, Sampling):
+        return sampling.keep(problem, state, state.phase, trace)
+    if isinstance(state.phase, Boosted):
+        return boosted.keep(problem, state, state.phase, trace)
+    return state, None
+
+
+def is_finished(problem: Problem, state: SamplerState) -> bool:
+    ess, guesses = problem.settings.ess, untried_guesses(problem.model, state.attempts)
+    return state.trace is None and ess is not None and ess <= state.enough_for and not len(guesses)
+
+
+def last_outcome(state: SamplerState) -> Outcome:
+    """As of the last round's end, at no cost."""
+    return replace(state.outcome, evaluations=state.evaluations, nan_count=state.nans)
+
+
+def report(problem: Problem, state: SamplerState) -> tuple[Outcome, Draws | None]:
+    """The outcome with the open round counted in, and the draws that no round has handed over."""
+    draws = None
+    if state.trace:
+        state, draws = _recorded(problem, state, state.trace, Target(problem.model, _no_calls))
+    state = assessed(problem, state)
+    if not kept_statistics(state) and state.latest and not isinstance(state.phase, Done):
+        draws = as_draws(problem, state.round, state.latest, state.tuning.symmetry)
+    return state.outcome, draws
+
+
+def _no_calls(latent: Floats) -> Evaluation:
+    raise AssertionError("a report makes no likelihood calls")

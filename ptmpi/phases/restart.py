@@ -1,0 +1,89 @@
+"""Between the state and `Restart`, from which any version of ptmpi can continue a run."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ptmpi.adapt.densities import fit_rung, prior_rung
+from ptmpi.density.base import WeightedSample
+from ptmpi.errors import InputError
+from ptmpi.phases import warmup
+from ptmpi.phases.machine import settled
+from ptmpi.phases.particles import from_prior
+from ptmpi.phases.state import SMC, Attempts, Boosted, SamplerState, Warmup
+from ptmpi.phases.tools import Tools
+from ptmpi.policy import POLICY
+from ptmpi.problem import SHORTEST_ROUND, Problem
+from ptmpi.record import Outcome, Restart
+from ptmpi.rng import Purpose, stream
+from ptmpi.target import Evaluate, Target
+from ptmpi.tempering.tuning import Tuning
+from ptmpi.weights import resample
+
+SAMPLE_POINTS = 4000  # enough to fit from, and cheap to evaluate again
+
+
+def to_restart(state: SamplerState) -> Restart:
+    if isinstance(state.phase, SMC) and state.phase.replicate_of:
+        state = state.resuming(state.phase.replicate_of)
+    elif isinstance(state.phase, Boosted):
+        state = state.resuming(state.phase.exact)
+    tuning, walkers, pool = state.tuning, state.walkers, state.pool.thinned(SAMPLE_POINTS)
+    return Restart(
+        betas=np.append(np.full(tuning.copies, tuning.cold.beta), tuning.betas[1:]),
+        latent=walkers.latent,
+        points=walkers.points,
+        log_likelihood=walkers.log_likelihood,
+        sample_latent=pool.latent,
+        sample_log_likelihood=pool.log_likelihood,
+        sample_weights=pool.weights,
+        mode_latent=tuning.cold.mixture.means,
+        evaluations=state.evaluations,
+        nans=state.nans,
+        next_round=state.round + 1,
+    )
+
+
+def from_restart(problem: Problem, restart: Restart, evaluate: Evaluate) -> SamplerState:
+    """Enter the SMC or the warm-up at the stored beta. A replicate will then supply the ladder."""
+    rng = stream(problem.settings.seed, Purpose.START, restart.next_round)
+    tools, beta = Tools(problem, Target(problem.model, evaluate), rng), float(restart.betas[0])
+    cold = restart.latent[restart.betas == beta].reshape(-1, problem.model.dim)
+    if restart.sample_weights.any():
+        cold = np.vstack(
+            [cold, restart.sample_latent[resample(restart.sample_weights, SAMPLE_POINTS // 2, rng)]]
+        )
+    states, modes = (tools.target(tools.target.canonical(x)) for x in (cold, restart.mode_latent))
+    states, modes = (each[np.isfinite(each.log_likelihood)] for each in (states, modes))
+    if not len(states):
+        raise InputError(
+            "the likelihood is now zero at every stored point: give a new output folder"
+        )
+    copies, pool = problem.smc_copies, WeightedSample.of(states)
+    pool = replace(pool, walker=pool.walker % problem.walkers)
+    rung = replace(
+        prior_rung(problem, pool.latent), beta=beta, weights=problem.kernel_set.first_weights
+    )
+    rung, _ = fit_rung(problem, rung, pool, POLICY.cold_components, rng)
+    walkers = pool.states(problem.model, copies * problem.walkers, rng).reshape(copies, -1)
+    # The stored modes are searched from, so that a light one is not lost.
+    attempts = Attempts(WeightedSample.of(modes), problem.model.guess[:0], starts=modes.latent)
+    outcome, reason = (
+        Outcome("running", "anneal", 0),
+        "the run continues from another version's save",
+    )
+    state = SamplerState(
+        Warmup(0),
+        walkers,
+        Tuning(rung, copies, SHORTEST_ROUND),
+        pool,
+        attempts,
+        outcome,
+        restart.evaluations,
+        restart.nans,
+        restart.next_round,
+        step=restart.next_round << 32,
+    )
+    if beta == 1:
+        return settled(tools, warmup.begin(tools, state, None, reason))
+    return settled(tools, state.entering(from_prior(tools, 1)[0], reason))

@@ -1,0 +1,89 @@
+"""Sampling: keep the draws, go on adapting ever more rarely, and repeat the attempts."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ptmpi.adapt.pool import for_fitting
+from ptmpi.density.partition import ModePartition
+from ptmpi.estimate.coverage import Coverage
+from ptmpi.estimate.draws import as_draws, ladder_snapshots, with_weighted_points
+from ptmpi.estimate.mbar import reweight
+from ptmpi.estimate.stationarity import burned_in
+from ptmpi.estimate.statistics import ChainStatistics
+from ptmpi.modes.partition import find_partition
+from ptmpi.phases import attempts
+from ptmpi.phases.adaptation import check_resolution, learn, planned, refit
+from ptmpi.phases.state import SamplerState, Sampling
+from ptmpi.phases.tools import Tools
+from ptmpi.policy import POLICY
+from ptmpi.problem import Problem
+from ptmpi.record import Draws
+from ptmpi.tempering.trace import Trace
+
+MOST_REPARTITIONS = 2  # a neck that is nearly a barrier must not reopen the warm-up for ever
+LISTED_MODE = 0.02  # the weight from which a change in the number of modes is worth the draws
+
+
+def end_round(tools: Tools, state: SamplerState, phase: Sampling, trace: Trace) -> SamplerState:
+    """The round's draws are in `phase.statistics` already, by `keep`."""
+    coverage = Coverage.of(state.tuning.cold, trace.cold[-4:], tools.space, trace)
+    exploration = min(POLICY.exploration_weight, 5 * coverage.underrated_share)
+    state = learn(tools, state, trace, exploration)
+    state, found = attempts.search_if_due(tools, state, coverage)
+    if not attempts.is_notable(found):
+        state, found = attempts.push_if_due(tools, state, coverage)
+    if attempts.is_notable(found):
+        state = state.warming_up(f"a later attempt found {found:.1%} of missed mass")
+    elif phase.statistics.is_stale:
+        state = state.warming_up("the walkers have moved far since the draws were first kept")
+    elif state.draws < POLICY.refit_growth * phase.draws_at_fit:
+        return planned(tools, state)
+    check_resolution(tools, state)
+    state = refit(tools, state, trace)
+    if isinstance(state.phase, Sampling):
+        state = _with_modes_confirmed(tools, state, replace(phase, draws_at_fit=state.draws))
+    return planned(tools, state)
+
+
+def keep(
+    problem: Problem, state: SamplerState, phase: Sampling, trace: Trace
+) -> tuple[SamplerState, Draws]:
+    """Add a round, whole or not, to the statistics, and return its draws."""
+    tuning, statistics = state.tuning, phase.statistics
+    snapshots = ladder_snapshots(tuning, state.walkers, trace)
+    ladder = reweight(tuning.betas, snapshots.log_likelihood) if tuning.hot else None
+    modes = statistics.partition.label(trace.cold.latent, problem.space)
+    batch = statistics.batch(state.round, trace, modes, ladder, problem.space)
+    statistics = burned_in(statistics.with_batch(batch), tuning.copies * problem.walkers)
+    draws = as_draws(problem, state.round, trace.cold, tuning.symmetry, statistics.partition, modes)
+    draws = with_weighted_points(problem, draws, trace, tuning.symmetry, snapshots, ladder)
+    outcome = replace(state.outcome, recursion=ladder.changes if ladder else ())
+    return replace(state, phase=replace(phase, statistics=statistics), outcome=outcome), draws
+
+
+def _partition(tools: Tools, state: SamplerState) -> ModePartition:
+    mixture = state.tuning.cold.mixture
+    return find_partition(mixture, for_fitting(state.pool, mixture, tools.space), tools.target)
+
+
+def new_statistics(tools: Tools, state: SamplerState, coverage: Coverage) -> ChainStatistics:
+    partition = _partition(tools, state)
+    return ChainStatistics.start(state.pool, partition, coverage.log_evidence, state.draws)
+
+
+def begin(tools: Tools, state: SamplerState, statistics: ChainStatistics) -> SamplerState:
+    reason = "the walkers have settled, and no attempt finds missed mass"
+    return planned(tools, state.entering(Sampling(statistics, state.draws), reason))
+
+
+def _with_modes_confirmed(tools: Tools, state: SamplerState, phase: Sampling) -> SamplerState:
+    """Reopen the warm-up if a new fit shows other modes than the kept draws are labelled by."""
+    count = state.attempts.repartitions
+    if count < MOST_REPARTITIONS:
+        old, new = phase.statistics.partition.weights, _partition(tools, state).weights
+        light = min(LISTED_MODE, 0.5 / len(old))
+        if any(np.sum(a > light) > np.sum(b > light / 8) for a, b in ((old, new), (new, old))):
+            state = replace(state, attempts=replace(state.attempts, repartitions=count + 1))
+            return state.warming_up("a new fit shows other modes")
+    return replace(state, phase=phase)

@@ -1,0 +1,145 @@
+"""The whole state of a run, and its phases. It lives on rank 0, and its size is bounded."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ptmpi.arrays import Floats
+from ptmpi.density.base import WeightedSample
+from ptmpi.estimate.coverage import Coverage
+from ptmpi.estimate.statistics import ChainStatistics
+from ptmpi.methods.dynamic import Dynamic
+from ptmpi.record import Event, Outcome
+from ptmpi.tempering.trace import Segment, Trace
+from ptmpi.tempering.tuning import Rung, Tuning
+from ptmpi.walkers import Walkers
+
+
+@dataclass(frozen=True)
+class Suspended:
+    """The main run, while a replicate or the boosted chains have the ranks."""
+
+    walkers: Walkers
+    tuning: Tuning
+    pool: WeightedSample
+    coverage: Coverage
+
+
+@dataclass(frozen=True)
+class SMC:
+    """Particles are taken from the prior to T=1. The rungs that they pass become the ladder."""
+
+    passed: tuple[Rung, ...]  # coldest first
+    passed_walkers: Walkers  # (rungs, walkers)
+    log_evidence: float  # at the present beta
+    laplace_from: int = 0  # the evaluations from which a Laplace approximation may be tried
+    replicate_of: Suspended | None = None
+
+
+@dataclass(frozen=True)
+class Warmup:
+    """Rounds at T=1 whose draws are not kept. Only here may walkers be reseeded."""
+
+    waiting_since: int  # the evaluations from which the walkers have had time to settle
+    boosts: int = 0  # rounds in which stuck walkers had one
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """Draws are kept. Leaving this phase is the only way to lose them."""
+
+    statistics: ChainStatistics
+    draws_at_fit: int
+
+
+@dataclass(frozen=True)
+class Boosted:
+    """Dynamic temperature. Draws are kept once the boost has settled."""
+
+    exact: Suspended
+    statistics: ChainStatistics
+    settling_rounds: int | None = 0  # None once it has
+
+
+@dataclass(frozen=True)
+class Done:
+    """A best-fit search has ended."""
+
+
+Phase = SMC | Warmup | Sampling | Boosted | Done
+
+
+@dataclass(frozen=True)
+class Attempts:
+    """The attempts to find mass that the walkers miss. Masses are shares of the posterior."""
+
+    warm: WeightedSample  # points from high temperatures, which no search has examined yet
+    guesses: Floats  # (n, dim): those of the model's that have been searched from
+    starts: Floats  # (n, dim): other points that the next search must start from
+    symmetry_tested: bool = False
+    searched: tuple[float, ...] = ()  # the mass that each search found
+    rugged: bool = False
+    unlisted: bool = False  # the modes are too many to list
+    search_from: int = 0  # the evaluations from which to search again
+    pushed: tuple[float, ...] = ()  # the mass that each outward push found
+    push_from: int = 0
+    replicated: tuple[float, ...] = ()  # the mass that each replicate found
+    recaptured: float = 0.0  # the share of the known mass that the latest one reached
+    repartitions: int = 0
+
+
+@dataclass(frozen=True)
+class SamplerState:
+    phase: Phase
+    walkers: Walkers
+    tuning: Tuning
+    pool: WeightedSample
+    attempts: Attempts
+    outcome: Outcome  # as of the last round's end
+    evaluations: int = 0
+    nans: int = 0
+    round: int = 0
+    step: int = 0
+    trace: Trace | None = None  # of the open round
+    latest: Walkers | None = None  # the last steps at T=1, to show while no draws are kept
+    draws: int = 0  # of each walker at T=1, since the SMC or the latest large find
+    dynamic: Dynamic | None = None
+    enough_for: float = 0.0  # the highest `ess` for which the run may stop
+
+    @property
+    def steps_left(self) -> int:
+        return self.tuning.steps - (self.trace.steps if self.trace else 0)
+
+    def after(self, segment: Segment) -> "SamplerState":
+        return replace(
+            self,
+            walkers=segment.walkers,
+            step=self.step + segment.trace.steps,
+            trace=self.trace.then(segment.trace) if self.trace else segment.trace,
+            evaluations=self.evaluations + segment.trace.counts.calls,
+            nans=self.nans + segment.trace.counts.nans,
+        )
+
+    def entering(self, phase: Phase, reason: str) -> "SamplerState":
+        event = Event(self.evaluations, type(phase).__name__, reason)
+        outcome = replace(self.outcome, events=(*self.outcome.events, event))
+        return replace(self, phase=phase, outcome=outcome)
+
+    def warming_up(self, reason: str) -> "SamplerState":
+        return self.entering(Warmup(self.evaluations), reason)
+
+    def suspended(self, coverage: Coverage) -> Suspended:
+        return Suspended(self.walkers, self.tuning, self.pool, coverage)
+
+    def resuming(self, main: Suspended) -> "SamplerState":
+        return replace(self, walkers=main.walkers, tuning=main.tuning, pool=main.pool)
+
+    def with_cold(self, rung: Rung) -> "SamplerState":
+        return replace(self, tuning=replace(self.tuning, cold=rung))
+
+    def affordable_steps(self, evaluations: int) -> int:
+        """The most steps of the open round that are sure to need no more evaluations than so."""
+        tuning, steps = self.tuning, np.arange(1, self.steps_left + 1)
+        hot = np.array([tuning.hot_steps(self.step, count) for count in steps.tolist()])
+        costs = self.walkers.latent.shape[1] * (steps * tuning.copies + hot * len(tuning.hot))
+        return int((costs <= evaluations).sum())

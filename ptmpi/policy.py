@@ -1,0 +1,84 @@
+"""The tuned numbers of the algorithm, and a switch for each heuristic.
+
+None of them affects the exactness of a round. They decide what a run learns, how hard it looks for
+missed mass, and when it may call itself converged. tests/phases/test_heuristics.py shows what
+fails with each switch off. Constants of a single numerical routine stay beside that routine.
+"""
+
+from dataclasses import dataclass
+
+
+@dataclass
+class Policy:
+    # Sizes
+    walkers: int = 64  # enough for their scatter to give errors to 10%
+    cold_chains: int = 256  # fewer make Python's cost a step show, and more make the chains short
+    most_cold_chains: int = 2048  # in a long run, where wider steps cost less Python a call
+    round_growth: float = 0.16  # of the draws so far: a longer round would learn too late
+    refit_growth: float = 1.6  # of the draws, between fits once draws are being kept
+
+    # Tempered SMC
+    smc_survival: float = 0.4  # of the effective particles, at each rise in beta
+    smc_renewal: float = 1.1  # independent draws' worth of steps at each beta
+    smc_most_steps: int = 24  # at one beta; the warm-up mends what is left
+    slow_smc: float = 0.09  # the efficiency under which a Laplace approximation is tried
+
+    # Proposals
+    kernels: tuple[str, ...] = (
+        "mixture",
+        "transport",
+        "mode-difference",
+        "dream",
+        "quantile",
+        "dilation",
+        "redraw",
+    )
+    exploration_weight: float = 0.35  # of the steps, for local kernels while the fit is in doubt
+    even_share: float = 0.2  # of a mixture's draws, spread evenly so that light parts are learnt
+    defensive_share: float = 0.15  # of a transport map's draws, which widen one tail
+    least_density_weight: float = 0.08  # in the blend; under it a density is not worth its time
+    split_gain: float = 0.003  # nats a point that repay the time that one more component costs
+    cold_components: int = 128  # a thin curved ridge needs about this many
+    hot_components: int = 16  # hot targets are smoother, and have fewer draws
+    room_for_peaks: int = 6  # times those limits, for components that a gap separates
+
+    # The ladder
+    swap_rejection: float = 0.55  # near the best for round trips (Syed et al. 2022)
+    least_hot_effort: float = 0.08  # hot calls for each cold one, where T=1 mixes by itself
+    slow_mixing: float = 0.04  # the efficiency at T=1 under which hot rungs get as many calls
+
+    # Missed mass, as shares of the posterior
+    notable_mass: float = 0.005  # a find of this much reopens the warm-up
+    negligible_mass: float = 1e-4  # a mode lighter than this is not listed
+    underrated: float = 3.0  # nats of importance weight past which chains are slow to come or go
+    outward_bias: float = 6.0  # nats by which the outward walkers are kept from known regions
+    search_starts: int = 20  # of each kind, in the first search; finds raise it
+    most_search_starts: int = 192
+    empty_searches_if_rugged: int = 3  # one proves little where there are many local maxima
+    later_search_share: float = 0.03  # of the calls, once draws are being kept
+    most_replicate_doublings: int = 4  # of the particles, after replicates that found mass
+    mode_barrier: float = 1.0  # nats that the posterior must dip between two modes
+
+    # The verdict
+    false_alarm: float = 1e-3  # the chance that a sound run fails the test of stationarity
+    draws_per_chain: float = 4.0  # effective ones; chains that never moved would give one each
+    burn_in: float = 2.0  # autocorrelation times, at the least, before the kept draws
+    evidence_precision: float = 0.65  # the error aimed for, in units of 1 / sqrt(ess)
+    least_round_trips: int = 200  # where the modes are too many to list
+
+    # Switches
+    laplace_in_smc: bool = True
+    transport_maps: bool = True
+    copula: bool = True
+    symmetry: bool = True
+    outward_push: bool = True
+    replicates: bool = True
+    mode_search: bool = True
+    rugged_search: bool = True
+    coordinate_ascent: bool = True
+    noise_floor: bool = True
+    reseed_hot_rungs: bool = True
+    free_stuck_walkers: bool = True
+
+
+POLICY = Policy()

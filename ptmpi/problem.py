@@ -1,0 +1,77 @@
+"""What every rank knows for the whole run: the model, the settings and the sizes they imply."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ptmpi.arrays import Bools
+from ptmpi.errors import InputError
+from ptmpi.kernels.selection import KernelSet, choose_kernels
+from ptmpi.model import Model
+from ptmpi.policy import POLICY
+from ptmpi.settings import MOST_PARAMETERS, Settings
+from ptmpi.space import Space
+
+ROUND_VALUES = 600_000  # latent values in the longest round, which bounds memory
+SHORTEST_ROUND = 8  # steps
+MOST_AUTOMATIC_RUNGS = 128
+ARCHIVE_SIZE = 512  # points of each rung, from which difference kernels take their pairs
+
+
+@dataclass(frozen=True)
+class Problem:
+    model: Model
+    settings: Settings
+
+    def __post_init__(self) -> None:
+        if self.model.dim > MOST_PARAMETERS:
+            raise InputError(
+                f"the model has {self.model.dim} free parameters; the limit is {MOST_PARAMETERS}"
+            )
+
+    @property
+    def space(self) -> Space:
+        return self.model.space
+
+    @cached_property
+    def bounded(self) -> Bools:
+        return np.isfinite([each.high - each.low for each in self.model.parameters])
+
+    @cached_property
+    def kernel_set(self) -> KernelSet:
+        return choose_kernels(self.settings.moves, self.model)
+
+    @cached_property
+    def options(self) -> int:
+        return max(kernel.options(self.model.dim) for kernel in self.kernel_set.kernels)
+
+    @property
+    def walkers(self) -> int:
+        return self.settings.walkers or POLICY.walkers
+
+    def copies_for(self, chains: float) -> int:
+        """Copies of the coldest rung that give it at least so many chains."""
+        return int(np.ceil(chains / self.walkers))
+
+    @property
+    def smc_copies(self) -> int:
+        """Enough for the particles to outline a covariance."""
+        return self.copies_for(np.clip(12 * self.model.dim, POLICY.cold_chains, 4096))
+
+    @property
+    def pool_size(self) -> int:
+        """Points that are held for fitting."""
+        return int(np.clip(4 * self.model.dim**2, 16_000, 40_000))
+
+    def longest_round(self, rungs: int) -> int:
+        return max(SHORTEST_ROUND, ROUND_VALUES // (rungs * self.walkers * (self.model.dim + 2)))
+
+    def memory_needed(self) -> int:
+        """An estimate, in bytes, of what rank 0 needs besides its libraries."""
+        dim, walkers = self.model.dim, self.walkers
+        rungs = self.settings.rungs or min(MOST_AUTOMATIC_RUNGS, 10 + dim)
+        states = 6 * (rungs + self.smc_copies) * walkers * (2 * dim + 2)
+        traces = 12 * max(ROUND_VALUES, SHORTEST_ROUND * self.smc_copies * walkers * (dim + 2))
+        tuning = rungs * dim * (12 * dim + 2 * ARCHIVE_SIZE) + 8 * self.pool_size * dim
+        return 8 * (states + traces + tuning + 4 * rungs**2 * walkers)  # the last is MBAR's

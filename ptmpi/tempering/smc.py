@@ -1,0 +1,36 @@
+"""The reweighting and resampling of tempered SMC (Del Moral, Doucet and Jasra 2006)."""
+
+import numpy as np
+
+from ptmpi.arrays import Floats
+from ptmpi.policy import POLICY
+from ptmpi.walkers import Walkers
+from ptmpi.weights import effective_count, normalised, resample
+
+
+def next_beta(beta: float, log_likelihood: Floats) -> float:
+    """The furthest step that leaves enough of the particles effective, by bisection."""
+    drop, wanted = log_likelihood - log_likelihood.max(), POLICY.smc_survival * log_likelihood.size
+    # Near enough is taken too, to save a last, tiny step.
+    if effective_count(np.exp((1 - beta) * drop)) > 0.75 * wanted:
+        return 1.0
+    low, high = np.log(0.1 / -drop.min()), np.log(1 - beta)
+    for _ in range(16):
+        middle = (low + high) / 2
+        enough = effective_count(np.exp(np.exp(middle) * drop)) > wanted
+        low, high = (middle, high) if enough else (low, middle)
+    return float(min(1, max(beta + np.exp(low), beta * 1.002)))
+
+
+def resampled(
+    states: Walkers, log_weights: Floats, copies: int, rng: np.random.Generator
+) -> Walkers:
+    """(copies, walkers) states from (rows, walkers) ones. Odd and even walkers stay apart."""
+    result, everyone = states[np.zeros(copies, dtype=np.int64)], np.arange(log_weights.shape[1])
+    for walkers in (everyone[::2], everyone[1::2]):
+        weights = normalised(log_weights[:, walkers].T.ravel())
+        # In order, so that a state's copies mostly stay within one walker.
+        chosen = np.sort(resample(weights, copies * len(walkers), rng))
+        walker, row = np.divmod(chosen.reshape(-1, copies).T, len(log_weights))
+        result[:, walkers] = states[row, walkers[walker]]
+    return result
