@@ -62,5 +62,5 @@ def test_the_reference_names_everything_public(capsys):
     text = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
     code = " ".join(re.findall(r"`([^`]*)`", text)).replace("-", "_")
     names = {name.strip("-").replace("-", "_") for name in (*commands, *flags)}
-    names |= {*ptmpi.__all__, *attributes} - {"scan", "columns", "number_modes"}
+    names |= {*ptmpi.__all__, *attributes} - {"thinned", "columns", "sampled_modes"}
     assert names - {word.strip("_") for word in re.findall(r"\w+", code)} == set()
