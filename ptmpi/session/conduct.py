@@ -49,6 +49,8 @@ def conduct(team: Team, model: Model, request: Request) -> Snapshot | None:
 
         opening = on_rank_zero(team, lambda: open_job(caller, request, progress, cleanup))
         confirm_model(team, caller, opening, options, alarm.check)
+        if crash and options.folder and team.rank == 0:  # the folder is ours by now
+            crash_path(options.folder).unlink(missing_ok=True)
         stored = on_rank_zero(team, lambda: as_stored(caller, opening, progress))
         seed, is_finished = team.share((opening.settings.seed if opening else 0, bool(stored)))
         if is_finished:
@@ -56,8 +58,6 @@ def conduct(team: Team, model: Model, request: Request) -> Snapshot | None:
         settings = opening.settings if opening else replace(settings, seed=seed)
         problem = together(team, lambda: Problem(model, settings))
         caller.threads.cover_new_libraries()  # the first calls may have loaded some
-        if crash and options.folder and team.rank == 0:  # the folder is ours by now
-            crash_path(options.folder).unlink(missing_ok=True)
 
         worker = Worker(team, problem, caller, alarm)
         caller.take_tally()  # checks are no part of the run

@@ -23,7 +23,9 @@ def read_record(folder: Path, say: Say) -> Record:
     abandoned = is_abandoned(folder)  # asked first, lest the job end while we read
     snapshot = read_snapshot(folder, say)
     if crash := read_crash(folder):
-        outcome = replace(snapshot.outcome, status="failed", failure=crash)
+        outcome = replace(snapshot.outcome, failure=crash)
+        if outcome.status in ("running", "stopped"):  # a verdict already reached still holds
+            outcome = replace(outcome, status="failed")
         snapshot = replace(snapshot, outcome=outcome)
     if abandoned and snapshot.outcome.status == "running":
         snapshot = replace(snapshot, outcome=replace(snapshot.outcome, status="stopped"))

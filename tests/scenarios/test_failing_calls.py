@@ -188,6 +188,16 @@ def test_a_crash_is_named_at_once_and_in_the_summary(output, right, fault, ranks
     assert "crashed" not in package.load(output).summary()
 
 
+def test_a_crash_on_reopening_a_finished_run_leaves_its_verdict(output):
+    keywords = JOB | {"output": output}
+    status = package.sample(two_peaks.model(), **keywords).status
+    words = ["run", two_peaks.__file__, "fault=SIGSEGV", "after=1", "-o", output, *FLAGS]
+    assert "crashed" in ptmpi(*words, status=-signal.SIGSEGV)
+    assert package.load(output).status == status
+    package.sample(two_peaks.model(), **keywords)
+    assert package.load(output).to_dict()["failure"] is None
+
+
 def test_a_rank_that_is_killed_inside_a_call_names_the_point(output):
     text = ptmpi("run", MODEL, "killed", "-o", output, *FLAGS, status=-signal.SIGKILL)
     assert_named(text, "ended while inside the model")
