@@ -47,7 +47,9 @@ def conduct(team: Team, model: Model, request: Request) -> Snapshot | None:
         if options.call_timeout or (crash and model.vectorized):  # to find the point in the batch
             caller.isolate(options.call_timeout or math.inf, progress.say)
 
-        opening = on_rank_zero(team, lambda: open_job(caller, request, progress, cleanup))
+        opening = on_rank_zero(
+            team, lambda: open_job(caller, request, progress, cleanup, alarm.check)
+        )
         confirm_model(team, caller, opening, options, alarm.check)
         if crash and options.folder and team.rank == 0:  # the folder is ours by now
             crash_path(options.folder).unlink(missing_ok=True)

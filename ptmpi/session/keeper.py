@@ -3,6 +3,7 @@
 import time
 from dataclasses import replace
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +12,7 @@ import numpy as np
 from ptmpi.arrays import Floats
 from ptmpi.phases.restart import to_restart
 from ptmpi.phases.state import SamplerState
-from ptmpi.record import Check, Curve, Draws, Outcome
+from ptmpi.record import Check, Curve, Draws, Event, Outcome
 from ptmpi.session.crew import Crew
 from ptmpi.session.identity.fingerprinter import Fingerprinter
 from ptmpi.session.journal import PackedJournal
@@ -30,10 +31,15 @@ _WALKER_FIELDS = ("latent", "points", "log_likelihood")
 
 class Keeper:
     def __init__(
-        self, opening: Opening, interval: float | None, crew: Crew, progress: Progress
+        self,
+        opening: Opening,
+        interval: float | None,
+        crew: Crew,
+        progress: Progress,
+        fingerprinter: Fingerprinter,
     ) -> None:
         self.folder = folder = opening.folder
-        self.fingerprinter = Fingerprinter(opening.fingerprint, crew, is_saved=folder is not None)
+        self._fingerprinter = fingerprinter
         self.snapshot = self._latest = opening.snapshot  # as readers see it, and as it is
         self._opening, self._earlier = opening, opening.earlier
         self._interval, self._crew, self._progress = interval, crew, progress
@@ -83,14 +89,8 @@ class Keeper:
             outcome = less_ess(outcome, latest.lost_ess, latest.job)
         else:
             latest = replace(latest, lost_ess=0.0)
-        # An engine that has continued from a restart knows only the events since.
-        first = outcome.events[0].evaluations if outcome.events else np.inf
-        events = (
-            *(each for each in latest.outcome.events if each.evaluations < first),
-            *outcome.events,
-        )
         draws = (*self._unsaved, *([] if provisional is None else [provisional]))
-        outcome = replace(outcome, events=events)
+        outcome = replace(outcome, events=joined_events(latest.outcome.events, outcome.events))
         self._latest = latest = replace(latest, outcome=outcome, draws=draws, curves=curves)
         if self._earlier is not None and _replaces(outcome, self._earlier.outcome):
             self._earlier = None
@@ -98,7 +98,7 @@ class Keeper:
         if folder is not None:
             save = replace(
                 save,
-                fingerprint=self.fingerprinter.fingerprint,
+                fingerprint=self._fingerprinter.fingerprint,
                 restart=self._opening.restart if run is None else to_restart(run),
                 cache={"run": run, "journal": journal},
             )
@@ -127,6 +127,14 @@ class Keeper:
         self._crew.write_blocks(run, arrays, path)
         if not holds(path, arrays):
             raise RuntimeError("the blocks that other ranks wrote did not all reach the file")
+
+
+def joined_events(stored: tuple[Event, ...], new: tuple[Event, ...]) -> tuple[Event, ...]:
+    """An engine that has continued from a restart knows only the events since."""
+    older = takewhile(
+        lambda each: each != new[0] and each.evaluations <= new[0].evaluations, stored
+    )
+    return (*older, *new) if new else stored
 
 
 def _replaces(new: Outcome, old: Outcome) -> bool:

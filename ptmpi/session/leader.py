@@ -19,6 +19,7 @@ from ptmpi.phases.restart import from_restart
 from ptmpi.phases.state import SamplerState
 from ptmpi.record import Draws, Effort, Outcome, Status
 from ptmpi.session.crew import Crew
+from ptmpi.session.identity.fingerprinter import Fingerprinter
 from ptmpi.session.journal import Journal
 from ptmpi.session.keeper import Keeper
 from ptmpi.session.opening import Opening
@@ -44,11 +45,12 @@ class Leader:
         self.crew, self.progress = crew, progress
         self.problem, self.settings = crew.worker.problem, crew.worker.problem.settings
         snapshot = opening.snapshot
-        self.keeper = Keeper(opening, options.checkpoint_every, crew, progress)
         self.predictions = Predictions(snapshot.curves, crew.worker.caller, progress)
         self.stopwatch = Stopwatch(snapshot.outcome.effort)
         allowed = math.inf if options.max_time is None else options.max_time
         self._deadline = opening.began_at + allowed
+        self.fingerprinter = Fingerprinter(opening, crew, self._check, self._deadline)
+        self.keeper = Keeper(opening, options.checkpoint_every, crew, progress, self.fingerprinter)
         self._has_mentioned_idle_ranks = self._is_saving = False
         self.earlier = snapshot.outcome  # as the last invocation left it
         self._restart = opening.restart
@@ -72,19 +74,19 @@ class Leader:
         """Return when the run has converged or spent its budget, or raise `Stopped`."""
         try:
             if self.run is None:
-                self.keeper.fingerprinter.update(None, self._check)
+                self.fingerprinter.update(None)
                 self.run = self._replayable(self._begin)
             while not machine.is_finished(self.problem, self.run):
                 self._tend()
                 if self._is_out_of_time():
                     raise Stopped("the time limit")
-                self.keeper.fingerprinter.update(self.run, self._check)
+                self.fingerprinter.update(self.run)
                 self.run = (
                     self._advance(self.run) if self.run.steps_left else self._end_round(self.run)
                 )
         except OutOfBudget:
             pass
-        self.keeper.fingerprinter.update(self.run, self._check, is_last=True)
+        self.fingerprinter.update(self.run, is_last=True)
 
     def _begin(self, evaluate: Evaluate) -> SamplerState:
         if self._restart is None:
@@ -165,8 +167,8 @@ class Leader:
 
     def _is_out_of_time(self) -> bool:
         # However short the limit, each invocation gets something done.
-        probes = self.keeper.fingerprinter.rows
-        return time.monotonic() > self._deadline and self.crew.tally().rows > probes
+        is_late = time.monotonic() > self._deadline
+        return is_late and self.crew.tally().rows > self.fingerprinter.rows
 
     def save(self, status: Status | None, curve_seconds: float | None = None) -> None:
         """Checkpoint. With no status, the run has ended and the verdict gives one."""

@@ -15,6 +15,7 @@ from ptmpi import __version__
 from ptmpi.errors import InputError
 from ptmpi.model import Model
 from ptmpi.model.checking import check_model
+from ptmpi.parallel.team import Check
 from ptmpi.phases.state import SamplerState
 from ptmpi.problem import Problem
 from ptmpi.record import Job, ModelFingerprint, Outcome, Restart
@@ -48,7 +49,9 @@ class Opening:
     earlier: Snapshot | None = None  # a result that is shown until the run has replaced it
 
 
-def open_job(caller: Caller, request: Request, progress: Progress, cleanup: ExitStack) -> Opening:
+def open_job(
+    caller: Caller, request: Request, progress: Progress, cleanup: ExitStack, check: Check
+) -> Opening:
     began_at, model, path = time.monotonic(), caller.model, request.options.folder
     require_memory(Problem(model, request.settings).memory_needed())
     if path is None or not state_numbers(path):
@@ -61,7 +64,7 @@ def open_job(caller: Caller, request: Request, progress: Progress, cleanup: Exit
     from ptmpi.storage.folder import Folder
     from ptmpi.storage.reading import read_save
 
-    folder = Folder(path, progress.say)
+    folder = Folder(path, progress.say, check)
     cleanup.callback(folder.close)
     settings, key = request.settings, cache_key(model, request.settings)
     if not folder.holds_run:

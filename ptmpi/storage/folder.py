@@ -7,6 +7,7 @@ import numpy as np
 
 from ptmpi.arrays import Ints
 from ptmpi.errors import InputError
+from ptmpi.parallel.team import Check
 from ptmpi.record import Draws
 from ptmpi.storage import sealed
 from ptmpi.storage.lock import Lock
@@ -16,13 +17,18 @@ _RECENT_STATES = 2
 
 
 class Folder:
-    def __init__(self, path: Path, say: Callable[[str], None] = lambda text: None) -> None:
+    def __init__(
+        self,
+        path: Path,
+        say: Callable[[str], None] = lambda text: None,
+        check: Check = lambda: None,
+    ) -> None:
         """Create or reopen a run's folder, and lock it. A folder of other things is refused."""
         self.path = path
         try:
             path.mkdir(parents=True, exist_ok=True)
             _refuse_foreign(path)
-            self._lock = Lock(path, say)
+            self._lock = Lock(path, say, check)
         except FileExistsError:
             raise InputError(f"the output {path} is a file, not a folder") from None
         except OSError as error:

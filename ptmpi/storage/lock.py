@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from ptmpi.errors import InputError, StorageError
+from ptmpi.parallel.team import Check
 
 LOCK_NAME, OWNER_NAME = ".lock", ".owner"
 _PATIENCE_SECONDS = 2.0  # the ranks of a job that was just killed take a moment to go
@@ -26,13 +27,15 @@ _DEAD_AFTER_SECONDS = 120.0  # twice the time for which NFS caches attributes by
 
 
 class Lock:
-    def __init__(self, folder: Path, say: Callable[[str], None]) -> None:
+    def __init__(
+        self, folder: Path, say: Callable[[str], None], check: Check = lambda: None
+    ) -> None:
         self._path, self._owner_path = folder / LOCK_NAME, folder / OWNER_NAME
         self._owner = f"{socket.gethostname()} {os.getpid()} {secrets.token_hex(8)}"
         self._file, self._released = self._open(), threading.Event()
         _held.add(self)
         try:
-            self._acquire(say)
+            self._acquire(say, check)
             self._owner_path.write_text(self._owner)
         except BaseException:
             self.release()
@@ -52,7 +55,7 @@ class Lock:
     def _open(self) -> BinaryIO:
         return self._path.open("ab", buffering=0)
 
-    def _acquire(self, say: Callable[[str], None]) -> None:
+    def _acquire(self, say: Callable[[str], None], check: Check) -> None:
         folder, seen = self._path.parent, _heartbeat(self._owner_path)
         if self._wait(_PATIENCE_SECONDS, lambda: True):
             return
@@ -61,6 +64,7 @@ class Lock:
         if host != socket.gethostname() and seen is not None:
 
             def is_silent() -> bool:
+                check()
                 return _heartbeat(self._owner_path) == seen
 
             if is_silent():

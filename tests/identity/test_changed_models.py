@@ -76,15 +76,15 @@ def folder(original, output):
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        ({"cut": np.inf}, "in place of zero"),
-        ({"edge": 3.13}, "in place of zero"),
-        ({"edge": 3.05}, "is zero or NaN in place of"),
-        ({"hole": 0}, r"x=-[5-8].*in place of zero or NaN"),
-        ({"floor": 0}, r"x=-9\..*in place of exp\(-1e\+30\)"),
-        ({"light": -4.8}, r"x=-[1-4].*the likelihood is"),
-        ({"extra": lambda x: 0.05}, "the likelihood is"),
+        ({"cut": np.inf}, "in place of -inf"),
+        ({"edge": 3.13}, "in place of -inf"),
+        ({"edge": 3.05}, "is -inf or NaN in place of"),
+        ({"hole": 0}, r"x=-[5-8].*in place of -inf or NaN"),
+        ({"floor": 0}, r"x=-9\..*in place of -1e\+30"),
+        ({"light": -4.8}, r"x=-[1-4].*the log-likelihood is"),
+        ({"extra": lambda x: 0.05}, "the log-likelihood is"),
         ({"scale": 2.02}, "derived parameter time"),
-        ({"undefined": 0.0}, "derived parameter root is 0 in place of nan"),
+        ({"undefined": 0.0}, "derived parameter root is 0.0 in place of nan"),
         ({"prior": (-10, 10.01)}, r"prior of x was uniform\(-10, 10\), and is now"),
         ({"prior": stats.truncnorm(-2, 2, 0, 5)}, "prior of x was"),
         ({"prior": ptmpi.Periodic(-10, 10)}, "prior of x was"),
@@ -123,7 +123,7 @@ def test_a_guess_or_a_group_is_no_other_model(folder, change):
 
 def test_a_small_hole_in_the_posterior_is_remembered(output):
     ptmpi.sample(model(near=0.05), output=output, **JOB)
-    with pytest.raises(ptmpi.InputError, match=r"x=2\.[78].*in place of zero"):
+    with pytest.raises(ptmpi.InputError, match=r"x=2\.[78].*in place of -inf"):
         ptmpi.sample(model(), output=output, **JOB)
 
 
@@ -177,7 +177,7 @@ def test_interchangeable_components_and_unit_cubes(output):
     ptmpi.sample(cube(10 + 1e-9, 5), **small)
     with pytest.raises(ptmpi.InputError, match="priors give other points"):
         ptmpi.sample(cube(10.1, 5), **small)
-    with pytest.raises(ptmpi.InputError, match="the likelihood is"):
+    with pytest.raises(ptmpi.InputError, match="the log-likelihood is"):
         ptmpi.sample(cube(10, 5.05), **small)
 
 
@@ -190,7 +190,7 @@ def test_a_guess_that_moves_a_flat_prior_is_accepted(output, guess):
         return ptmpi.Model(function, {"x": ptmpi.Flat()}, True, guess=[guess])
 
     ptmpi.sample(build(1000.0), output=output, max_evaluations=20_000, **JOB)
-    with pytest.raises(ptmpi.InputError, match="the likelihood is"):
+    with pytest.raises(ptmpi.InputError, match="the log-likelihood is"):
         ptmpi.sample(build(guess, 1000.001), output=output, **JOB)
     counts = [
         ptmpi.sample(build(guess), output=output, max_time=0, **JOB).evaluations for _ in "abc"
@@ -262,6 +262,25 @@ def test_the_checks_cost_little_beside_the_run(output, monkeypatch):
     calls = 0
     ptmpi.sample(model(extra=count), output=output, **JOB)
     assert 0 < calls <= 20
+
+
+def test_probes_do_not_take_a_slow_job_past_its_time_limit(output, monkeypatch):
+    calls = 0
+
+    def count(x):
+        nonlocal calls
+        calls += len(x)
+        return 0.0
+
+    before = ptmpi.sample(model(), output=output, **JOB | {"max_evaluations": 3000}).evaluations
+    monkeypatch.setattr("ptmpi.session.conduct.confirm_model", lambda *arguments: None)
+    monkeypatch.setattr("ptmpi.session.identity.fingerprinter._GROWTH", 0)  # always due
+    monkeypatch.setattr(
+        "ptmpi.session.pace.Pace.saw_calls",
+        lambda pace, *work: setattr(pace, "seconds_per_row", 60.0),
+    )
+    after = ptmpi.sample(model(extra=count), output=output, max_time=0, **JOB).evaluations
+    assert 0 < calls == after - before
 
 
 @settings(derandomize=True, deadline=None)

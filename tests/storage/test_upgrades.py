@@ -12,7 +12,9 @@ from stored_runs import LEFT_WEIGHT, LOG_EVIDENCE, RUNS, SMALL, model, run
 import ptmpi
 from ptmpi.cli.resuming import stored_keywords
 from ptmpi.engine import Settings
+from ptmpi.record import Event
 from ptmpi.session.identity import source
+from ptmpi.session.keeper import joined_events
 from ptmpi.storage import format_1
 from ptmpi.storage.reading import read_snapshot
 
@@ -88,12 +90,12 @@ def test_a_finished_run_is_reported_as_stored(stored, name):
 @pytest.mark.parametrize(
     ("name", "change", "words"),
     [
-        ("first-batch", {"cut": 10}, "in place of zero"),
-        ("anneal", {"shift": 0.5}, "the likelihood is"),
-        ("finished", {"shift": 0.1}, "the likelihood is"),
+        ("first-batch", {"cut": 10}, "in place of -inf"),
+        ("anneal", {"shift": 0.5}, "the log-likelihood is"),
+        ("finished", {"shift": 0.1}, "the log-likelihood is"),
         ("finished", {"cut": 10}, "zero on 0% of the prior"),
         ("finished", {"scale": 2.1}, "derived parameter scaled"),
-        ("search-finished", {"shift": 0.5}, "the likelihood is"),
+        ("search-finished", {"shift": 0.5}, "the log-likelihood is"),
     ],
 )
 def test_format_1_refuses_another_model(stored, name, change, words):
@@ -166,6 +168,14 @@ def test_a_new_setting_and_a_new_default_strand_no_job(output, monkeypatch):
     assert_right(run("finished", model(), output))
     with pytest.raises(ptmpi.InputError, match="novelty was 7"):
         run("finished", model(), output, novelty=8)
+
+
+def test_events_from_before_a_restart_are_kept_once():
+    old = Event(0, "anneal", "start"), Event(900, "warm-up", "beta reached 1")
+    new = Event(900, "warm-up", "restart"), Event(2000, "sampling", "steady")
+    assert joined_events(old, ()) == old
+    assert joined_events(old, new[:1]) == (*old, new[0])
+    assert joined_events((*old, new[0]), new) == (*old, *new)
 
 
 def test_the_source_hash_follows_the_numerical_code_alone(tmp_path):

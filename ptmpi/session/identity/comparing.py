@@ -17,15 +17,12 @@ from ptmpi.record import ModelFingerprint, Probes
 from ptmpi.session.caller import Caller
 from ptmpi.session.identity import declared
 from ptmpi.session.identity.choosing import COMMON, Choice, choose_probes
-from ptmpi.session.identity.probes import (
-    differing,
-    probes_at,
-    take,
-)
+from ptmpi.session.identity.probes import differing, probes_at, take
 from ptmpi.session.opening import Opening
 from ptmpi.session.options import Options
 
 _SAME_DERIVED = 1e-3  # of a derived parameter's spread
+_SAME_CONSTANT = 1e-5  # of its value, if it has no spread
 _FALSE_ALARM = 1e-5
 
 
@@ -69,8 +66,12 @@ def _rank_error(rank: int, finding: str) -> InputError:
 
 
 def _describe_values(model: Model, point: Floats, before: float, now: float) -> str:
-    first, second = ("zero or NaN" if v == -np.inf else f"exp({v:.12g})" for v in (before, now))
-    return f"at {model.signature.describe(point)}, the likelihood is {second} in place of {first}"
+    old, new = (f"{value:.12g}".replace("-inf", "-inf or NaN") for value in (before, now))
+    return _describe(model, point, "log-likelihood", old, new)
+
+
+def _describe(model: Model, point: Floats, name: str, before: object, now: object) -> str:
+    return f"at {model.signature.describe(point)}, the {name} is {now} in place of {before}"
 
 
 def _judge(caller: Caller, opening: Opening, stored: Choice, shares: Sequence[Evaluation]) -> None:
@@ -136,9 +137,8 @@ def _change_in_prior(model: Model, old: Probes, new: Probes) -> str:
     both = np.isfinite(old.log_prior) & np.isfinite(new.log_prior)
     tolerance = Tolerance(old.log_prior[both].max(initial=-np.inf))
     for row in np.flatnonzero(both)[tolerance.exceeded(old.log_prior[both], new.log_prior[both])]:
-        return (
-            f"at {model.signature.describe(old.points[row])}, the log-prior is "
-            f"{new.log_prior[row]:.12g} in place of {old.log_prior[row]:.12g}"
+        return _describe(
+            model, old.points[row], "log-prior", old.log_prior[row], new.log_prior[row]
         )
     return ""
 
@@ -159,26 +159,19 @@ def _change_in_zeros(model: Model, fingerprint: ModelFingerprint, blind: Floats)
 
 def _change_in_derived(model: Model, probes: Probes, draws: Probes) -> str:
     """Stored draws are the test. A run that has none yet has only its probes."""
-    old = (
-        draws
-        if len(draws.points)
-        else take(probes, np.flatnonzero(~np.isnan(probes.derived).all(axis=1)))
-    )
+    known = np.flatnonzero(~np.isnan(probes.derived).all(axis=1))
+    old = draws if len(draws.points) else take(probes, known)
     if not old.derived.size:
         return ""
-    now, again = model.derive(old.points), model.derive(old.points)
+    now = model.derive(old.points)
+    with np.errstate(invalid="ignore"):  # one may draw random numbers, such as a simulated datum
+        noise = np.nan_to_num(np.abs(now - model.derive(old.points)), posinf=0).max(axis=0)
     for column, parameter in enumerate(model.derived_parameters):
         before, after = old.derived[:, column], now[:, column]
         finite = before[np.isfinite(before)]
         spread = np.abs(finite - np.median(finite)).mean() if len(finite) else 0.0
-        close = partial(
-            np.isclose, rtol=1e-12 if spread else 1e-5, atol=_SAME_DERIVED * spread, equal_nan=True
-        )
-        # One that draws random numbers, such as a simulated datum, cannot be compared.
-        if close(after, again[:, column]).all() and not (same := close(before, after)).all():
-            row = same.argmin()
-            return (
-                f"at {model.signature.describe(old.points[row])}, the derived parameter "
-                f"{parameter.name} is {after[row]:.12g} in place of {before[row]:.12g}"
-            )
+        allowed = 1e-12 if spread else _SAME_CONSTANT, _SAME_DERIVED * spread + 20 * noise[column]
+        for row in np.flatnonzero(~np.isclose(before, after, *allowed, equal_nan=True)):
+            name = f"derived parameter {parameter.name}"
+            return _describe(model, old.points[row], name, before[row], after[row])
     return ""

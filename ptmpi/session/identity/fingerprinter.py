@@ -1,5 +1,6 @@
 """Keep the model's fingerprint up to date as the run goes on, and repeat calls in the posterior."""
 
+import time
 from contextlib import suppress
 from dataclasses import replace
 
@@ -16,61 +17,62 @@ from ptmpi.phases.state import SamplerState
 from ptmpi.record import ModelFingerprint, Probes, Restart
 from ptmpi.session.crew import Crew
 from ptmpi.session.identity.comparing import require_repeatable, without_timeouts
-from ptmpi.session.identity.probes import (
-    cold_points,
-    join,
-    nearest,
-    probes_at,
-    spread_out,
-    take,
-)
+from ptmpi.session.identity.probes import cold_points, join, nearest, probes_at, spread_out, take
+from ptmpi.session.opening import Opening
 from ptmpi.session.worker import Evaluate
 
 _GROWTH = 2  # of the run's calls, from one update to the next
 _SHARE_OF_RUN = 0.005  # of its calls, for each kind of probe
 _FEWEST, _FEWEST_IF_CHEAP, _MOST = 8, 32, 128  # probes of each kind
-_CHEAP_SECONDS = 0.5
+_CHEAP_SECONDS, _MOST_SECONDS = 0.5, 20.0  # for each kind
 _FEWEST_REPEATS, _MOST_REPEATS = 2, 8
 
 
 class Fingerprinter:
-    def __init__(self, fingerprint: ModelFingerprint | None, crew: Crew, is_saved: bool) -> None:
-        self.fingerprint = fingerprint
+    def __init__(self, opening: Opening, crew: Crew, check: Check, deadline: float) -> None:
+        self.fingerprint = opening.fingerprint
         self.rows = 0  # evaluated here, which is no progress of the run
-        self._crew, self._is_saved = crew, is_saved
+        self._crew, self._check, self._deadline = crew, check, deadline
+        self._is_saved = opening.folder is not None
         self._caller, self._model = crew.worker.caller, crew.worker.caller.model
 
-    def update(self, run: SamplerState | None, check: Check, *, is_last: bool = False) -> None:
-        """If it is due. The other ranks must be idle."""
+    def update(self, run: SamplerState | None, *, is_last: bool = False) -> None:
+        """If it is due, and there is time for it. The other ranks must be idle."""
         calls, old = 0 if run is None else machine.last_outcome(run).evaluations, self.fingerprint
         if old is not None and calls <= old.evaluations * (1 if is_last else _GROWTH):
             return
+        seconds_per_call = max(self._crew.pace.seconds_per_row, 1e-9)
+        rate, cheap = self._crew.team.size / seconds_per_call, _CHEAP_SECONDS / seconds_per_call
+        fewest = np.clip(_CHEAP_SECONDS * rate, _FEWEST, _FEWEST_IF_CHEAP)
+        most = np.clip(_MOST_SECONDS * rate, _FEWEST, _MOST)
+        count = int(np.clip(_SHARE_OF_RUN * calls, fewest, most)) if self._is_saved else 0
+        repeats = int(np.clip(cheap, _FEWEST_REPEATS, _MOST_REPEATS))
+        seconds = 3 * count / rate + repeats * seconds_per_call
+        if old is not None and seconds > max(self._deadline - time.monotonic(), _CHEAP_SECONDS):
+            return
         rows, restart = self._crew.tally().rows, None if run is None else to_restart(run)
-        cheap = int(_CHEAP_SECONDS / max(self._crew.pace.seconds_per_row, 1e-9))
-        fewest = np.clip(cheap * self._crew.team.size, _FEWEST, _FEWEST_IF_CHEAP)
-        count = int(np.clip(_SHARE_OF_RUN * calls, fewest, _MOST)) if self._is_saved else 0
         new = ModelFingerprint(
-            self._prior(count, check),
+            self._prior(count),
             log_evidence_offset=self._model.log_evidence_offset,
             evaluations=calls,
         )
         if restart is not None:
-            self._repeat(restart, int(np.clip(cheap, _FEWEST_REPEATS, _MOST_REPEATS)), check)
+            self._repeat(restart, repeats)
             modes = restart.mode_latent[spread_out(restart.mode_latent, count)]
-            zeros, peaks = self._zeros(restart, count, check), self._probe(modes, check)
+            zeros, peaks = self._zeros(restart, count), self._probe(modes)
             new = replace(new, zeros=zeros, modes=self._with_derived(peaks, len(modes)))
         self.fingerprint = new
         self.rows += self._crew.tally().rows - rows
 
-    def _prior(self, count: int, check: Check) -> Probes:
+    def _prior(self, count: int) -> Probes:
         old = [] if self.fingerprint is None else [self.fingerprint.prior]
         known = sum(len(part.points) for part in old)
         latent = self._model.space.draw(np.random.default_rng(known + 1), max(count - known, 0))
-        new = self._probe(self._model.relabel(latent), check)
+        new = self._probe(self._model.relabel(latent))
         new = take(new, np.argsort(-new.log_likelihood, kind="stable"))
         return join([*old, self._with_derived(new, 0 if known else REPEATS)])
 
-    def _zeros(self, restart: Restart, count: int, check: Check) -> Probes:
+    def _zeros(self, restart: Restart, count: int) -> Probes:
         """Half of them border on the posterior, and half are from all over the prior.
 
         They are evaluated again, since a zero may have been a passing failure.
@@ -84,17 +86,17 @@ class Fingerprinter:
         if len(rows) and len(cold):
             turns = np.argsort(np.r_[: len(rows), : len(cold)], kind="stable")
             rows = np.append(rows, nearest(latent, cold, cold))[turns]
-        found = self._probe(latent[list(dict.fromkeys(rows.tolist()))], check)
+        found = self._probe(latent[list(dict.fromkeys(rows.tolist()))])
         return take(found, is_zero(found.log_likelihood) & np.isfinite(found.points).all(axis=1))
 
-    def _repeat(self, restart: Restart, count: int, check: Check) -> None:
+    def _repeat(self, restart: Restart, count: int) -> None:
         """Noise, and other data on one rank, can hide in the huge values far from the posterior."""
         latent, values = cold_points(restart, count)
         tolerance = Tolerance.without_peak(np.append(restart.log_likelihood, values))
         if restart.betas[0] == 1:
             tolerance = Tolerance(values.max(initial=-np.inf))
         timeouts, ranks = self._crew.tally().timeouts, range(self._crew.team.size)
-        answers = self._crew.worker.share_out(dict.fromkeys(ranks, Evaluate(latent)), check)
+        answers = self._crew.worker.share_out(dict.fromkeys(ranks, Evaluate(latent)), self._check)
         timeouts = self._crew.tally().timeouts - timeouts
         found = [without_timeouts(answer.log_likelihood, timeouts) for answer in answers]
         # The run's own values come last, since any rank may have computed them.
@@ -102,13 +104,13 @@ class Fingerprinter:
             for row in np.flatnonzero(tolerance.exceeded(found[0], other))[:1]:
                 require_repeatable(self._caller, latent, row, other[row], rank, tolerance)
 
-    def _probe(self, latent: Floats, check: Check) -> Probes:
+    def _probe(self, latent: Floats) -> Probes:
         values, timeouts = np.empty(len(latent)), self._crew.tally().timeouts
 
         def keep(rows: Ints, found: Evaluation) -> None:
             values[rows] = found.log_likelihood
 
-        self._crew.evaluate(latent, np.arange(len(latent)), keep, check, lambda: True)
+        self._crew.evaluate(latent, np.arange(len(latent)), keep, self._check, lambda: True)
         known = without_timeouts(values, self._crew.tally().timeouts - timeouts)
         with self._caller.inside_model():
             return take(probes_at(self._model, latent, known), ~np.isnan(known))
