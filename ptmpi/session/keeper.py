@@ -109,7 +109,9 @@ class Keeper:
     def _write_state(self, folder: "Folder", save: Save, run: SamplerState | None) -> None:
         sections, restart = save.sections(self._opening.key), save.restart
         # Parallel HDF5 needs every rank, so rank 0 writes alone while some are busy or lost.
-        if self._in_parallel and run and restart and not self._crew.delegates.owed:
+        is_possible = self._in_parallel and not self._crew.delegates.owed
+        # The ranks' blocks are those of the walkers now stepping, which a restart may not hold.
+        if is_possible and run and restart and restart.latent.shape == run.walkers.latent.shape:
             arrays = {name: getattr(restart, name) for name in _WALKER_FIELDS}
             blank: dict[str, Any] = {name: np.zeros_like(array) for name, array in arrays.items()}
             hollow = sections | {"restart": replace(restart, **blank)}

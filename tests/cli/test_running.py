@@ -11,8 +11,8 @@ from jobs import MODEL, command, fingerprint, ptmpi, started
 import ptmpi as package
 from ptmpi.cli import flags
 from ptmpi.cli.main import main
-from ptmpi.engine import Settings
 from ptmpi.session.options import Options
+from ptmpi.settings import Settings
 
 
 def call(*words):

@@ -34,7 +34,7 @@ RUNS = {
 }
 
 
-def model(stop_after=None, cut=4.0, shift=0.0, scale=2.0, **keywords):
+def model(stop_after=None, cut=4.0, shift=0.0, scale=2.0, spike=False, **keywords):
     calls = 0
 
     def log_likelihood(points):
@@ -46,6 +46,8 @@ def model(stop_after=None, cut=4.0, shift=0.0, scale=2.0, **keywords):
                 signal.raise_signal(signal.SIGUSR1)
         left, right = (-0.5 * ((x - centre) / WIDTH) ** 2 for centre in (-4 + shift, 2))
         peaks = np.logaddexp(left + np.log(LEFT_WEIGHT), right + np.log(1 - LEFT_WEIGHT))
+        if spike:  # as heavy as the rest, and too narrow to be found without a guess
+            peaks = np.logaddexp(peaks, np.log(WIDTH / 1e-8) - 0.5 * ((x + 8) / 1e-8) ** 2)
         return np.where(x < cut, peaks, -np.inf)
 
     derived = {"scaled": lambda points: scale * points[:, 0]}

@@ -31,4 +31,4 @@ def test_reading_needs_neither_the_engine_nor_a_utf8_terminal():
     env = os.environ | {"PYTHONIOENCODING": "ascii"}
     done = subprocess.run(words, env=env, capture_output=True, text=True, check=True)
     assert "\\u03b8" in done.stdout
-    assert "ptmpi.engine" not in done.stderr
+    assert "ptmpi.phases" not in done.stderr

@@ -11,10 +11,10 @@ from stored_runs import LEFT_WEIGHT, LOG_EVIDENCE, RUNS, SMALL, model, run
 
 import ptmpi
 from ptmpi.cli.resuming import stored_keywords
-from ptmpi.engine import Settings
 from ptmpi.record import Event
 from ptmpi.session.identity import source
 from ptmpi.session.keeper import joined_events
+from ptmpi.settings import Settings
 from ptmpi.storage import format_1
 from ptmpi.storage.reading import read_snapshot
 
@@ -103,6 +103,15 @@ def test_format_1_refuses_another_model(stored, name, change, words):
     with pytest.raises(ptmpi.InputError, match=words):
         run(name, model(**change), folder)
     assert contents(folder) == before
+
+
+@pytest.mark.parametrize("version", ["format 1", "this one"])
+def test_a_guess_at_a_missed_peak_is_searched(stored, output, version):
+    folder = stored("finished") if version == "format 1" else output
+    assert len(run("finished", model(spike=True), folder).modes) == 2
+    result = run("finished", model(spike=True, guess=[-8.0]), folder)
+    assert result.converged
+    assert (result.samples < -7).mean() == pytest.approx(0.5, abs=4.5 * 0.5 / np.sqrt(200))
 
 
 def test_format_1_keeps_its_settings(stored):
