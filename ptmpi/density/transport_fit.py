@@ -77,7 +77,7 @@ def _partial_dependence(values: Floats, weights: Floats, count: float) -> Floats
     covariance += (1e-10 + (len(covariance) / count) ** 4) * np.eye(len(covariance))
     squares = np.square(np.linalg.inv(np.linalg.cholesky(covariance)))
     earlier = np.cumsum(squares, axis=0) - squares
-    return np.asarray(count * np.tril(squares / (earlier + 1e-300), -1).T)
+    return np.asarray(count * (np.tril(squares, -1) / (earlier + 1e-300)).T)
 
 
 def _regress(design: Floats, response: Floats, precision: Floats, first: Ints) -> Floats:

@@ -85,7 +85,7 @@ def _recorded(
     state = with_milestone(
         replace(state, outcome=replace(state.outcome, best_fit=target.best)), trace
     )
-    if not isinstance(state.phase, SMC):
+    if not isinstance(state.phase, SMC) and state.tuning.log_boost is None:
         state = replace(state, latest=fieldwise(np.copy, trace.cold[-LATEST_STEPS:]))
     if isinstance(state.phase, Sampling):
         return sampling.keep(problem, state, state.phase, trace)
