@@ -1,4 +1,4 @@
-"""A run on two ranks and one ten times longer: memory, and the cost of saves and of reviews.
+"""A run on two ranks and one ten times longer: memory, and the cost of saves and of ending rounds.
 
 The likelihood is scalar. One that costs nothing is the hardest case for saving, which takes a fixed
 time for each call.
@@ -20,7 +20,7 @@ import ptmpi
 COLUMNS = (
     "Microseconds a call | Evaluations | Seconds | Peak MB on rank 0 | On rank 1 | Saves | "
     "Late save, ms | "
-    "Late review, ms | Share of time saving | Folder over raw draws"
+    "Late end of a round, ms | Share of time saving | Folder over raw draws"
 )
 
 
@@ -50,10 +50,10 @@ def costing(microseconds):
 def on_each_rank(microseconds, evaluations, folder):
     from mpi4py import MPI
 
-    from ptmpi import engine
+    from ptmpi.phases import machine
     from ptmpi.session.leader import Leader
 
-    saves, reviews = time_calls(Leader, "save"), time_calls(engine, "review")
+    saves, endings = time_calls(Leader, "save"), time_calls(machine, "end_round")
     model = ptmpi.Model(costing(microseconds), dict.fromkeys("abcdefghij", (-10, 10)))
     start = time.perf_counter()
     keywords = {"seed": 1, "ess": None, "max_evaluations": evaluations, "progress": False}
@@ -64,11 +64,11 @@ def on_each_rank(microseconds, evaluations, folder):
         rounds = result.record.read_draws()
         raw = sum(np.asarray(value).nbytes for draws in rounds for value in vars(draws).values())
         stored = sum(path.stat().st_size for path in Path(folder).iterdir())
-        save, review = (1e3 * median(each[len(each) // 2 :]) for each in (saves, reviews))
+        save, ending = (1e3 * median(each[len(each) // 2 :]) for each in (saves, endings))
         print(
             f"| {microseconds} | {evaluations:,} | {wall:.1f} | "
             f"{peaks[0]:.0f} | {peaks[1]:.0f} | {len(saves)} | "
-            f"{save:.0f} | {review:.0f} | {sum(saves) / wall:.1%} | {stored / raw:.2f} |"
+            f"{save:.0f} | {ending:.0f} | {sum(saves) / wall:.1%} | {stored / raw:.2f} |"
         )
 
 

@@ -2,8 +2,8 @@
 
 Nothing here runs on that many ranks. For each count, one process runs a 10-parameter job with a
 walker for each rank, up to an effective size of 100 a walker, and times rank 0's serial work: the
-reviews, and cutting, packing and joining real legs along the tree. The network's figures and the
-likelihood's, 10 to 30 ms at random, are assumed.
+rounds' ends, and cutting, packing and joining real segments along the tree. The network's figures
+and the likelihood's, 10 to 30 ms at random, are assumed.
 """
 
 import pickle
@@ -14,13 +14,18 @@ from math import ceil, sqrt
 from scipy.special import ndtri
 
 import ptmpi
-from ptmpi import engine
 from ptmpi.parallel.threads import one_thread
 from ptmpi.parallel.tiling import tile
+from ptmpi.phases import machine
+from ptmpi.problem import Problem
 from ptmpi.session.caller import Tally
 from ptmpi.session.delegates import Reply
 from ptmpi.session.pace import Pace
 from ptmpi.session.worker import Advance, divide, place_of
+from ptmpi.settings import Settings
+from ptmpi.tempering import segment
+from ptmpi.tempering.trace import join
+from ptmpi.walkers import Block
 
 CALL_SECONDS, CALL_SPREAD = 0.02, 0.02 / sqrt(12)
 MESSAGE_SECONDS, BYTES_A_SECOND, POLL_SECONDS = 20e-6, 1e9, 2e-3
@@ -40,26 +45,30 @@ def sending(size):
     return MESSAGE_SECONDS + size / BYTES_A_SECOND
 
 
-def advance(sampler, run, place, steps):
-    block = run.grid.cut(place)
-    return engine.advance(sampler, run.plan, block, place, run.step, steps, evaluate, lambda a: a)
+def advance(problem, state, block, steps):
+    walkers = state.walkers[block.index]
+    return segment.advance(problem, state.tuning, walkers, state.step, steps, evaluate, block)
 
 
-def model_leg(sampler, run, tiles, steps, new_plan, seconds, sizes):
+def model_segment(problem, state, tiles, steps, new_tuning, seconds, sizes):
     """Time the first rank's part at each level of the tree, with real orders and replies."""
     ranks = range(len(tiles))
     while len(ranks) > 1:
-        block = run.grid.cut(place_of(tiles, ranks))
-        order = Advance(ranks, block, run.step, steps, "auto", new_plan)
+        walkers = state.walkers[place_of(tiles, ranks).index]
+        order = Advance(ranks, walkers, state.step, steps, "auto", new_tuning)
         parts, dividing = timed(divide, order, tiles)
-        places = [place_of(tiles, part.ranks) for part in parts.values()]
+        blocks = [place_of(tiles, part.ranks) for part in parts.values()]
         orders, packing = timed(list, (pickle.dumps(part, 5) for part in parts.values()))
-        legs = [advance(sampler, run, place, steps) for place in places]
-        replies, replying = timed(list, (pickle.dumps(Reply(leg, Tally()), 5) for leg in legs))
-        legs, unpacking = timed(list, (pickle.loads(reply).value for reply in replies))
-        _, joining = timed(engine.join, legs, places)
-        seconds["legs"] += dividing + packing + unpacking + joining + replying / len(legs)
-        seconds["legs"] += sum(sending(len(each)) for each in orders + replies) + 2 * POLL_SECONDS
+        segments = [advance(problem, state, part, steps) for part in blocks]
+        replies, replying = timed(
+            list, (pickle.dumps(Reply(each, Tally()), 5) for each in segments)
+        )
+        segments, unpacking = timed(list, (pickle.loads(reply).value for reply in replies))
+        _, joining = timed(join, segments, blocks)
+        seconds["segments"] += dividing + packing + unpacking + joining + replying / len(segments)
+        seconds["segments"] += (
+            sum(sending(len(each)) for each in orders + replies) + 2 * POLL_SECONDS
+        )
         sizes["order"] = max(sizes["order"], *map(len, orders))
         sizes["reply"] = max(sizes["reply"], *map(len, replies))
         ranks = parts[max(parts)].ranks
@@ -71,8 +80,8 @@ def model_leg(sampler, run, tiles, steps, new_plan, seconds, sizes):
 
 def model_job(ranks):
     seconds, sizes, pace = Counter(), Counter(), Pace(CALL_SECONDS, ranks)
-    settings = engine.Settings(seed=1, walkers=ranks, ess=100 * ranks)
-    sampler = engine.Sampler(MODEL, settings)
+    settings = Settings(seed=1, walkers=ranks, ess=100 * ranks)
+    problem = Problem(MODEL, settings)
 
     def dealt(latent):
         work = len(latent) * CALL_SECONDS / ranks
@@ -81,24 +90,24 @@ def model_job(ranks):
         seconds["batches"] += max(waves, 5 * MESSAGE_SECONDS * min(len(latent), 4 * ranks)) - work
         return evaluate(latent)
 
-    run = engine.begin(sampler, dealt)
-    while not run.finished(settings):
-        new_plan = pickle.dumps(run.plan, 5)
-        tiles = tile(tuple(run.plan.rung_costs.tolist()), ranks, ranks, "auto")
-        left = run.steps_left
+    state = machine.begin(problem, dealt)
+    while not machine.is_finished(problem, state):
+        new_tuning = pickle.dumps(state.tuning, 5)
+        tiles = tile(tuple(state.tuning.rung_costs.tolist()), ranks, ranks, "auto")
+        left = state.steps_left
         while left:
             steps = pace.steps(tiles, left, float("inf"))
-            model_leg(sampler, run, tiles, steps, new_plan, seconds, sizes)
-            left, new_plan = left - steps, None
-        whole = engine.Place(range(run.plan.rungs), range(ranks))
-        run = run.after(advance(sampler, run, whole, run.steps_left))
-        (run, _), spent = timed(engine.review, sampler, run, dealt)
-        seconds["reviews"] += spent
-    return seconds, sizes, run.evaluations
+            model_segment(problem, state, tiles, steps, new_tuning, seconds, sizes)
+            left, new_tuning = left - steps, None
+        whole = Block(range(state.tuning.rungs), range(ranks))
+        state = state.after(advance(problem, state, whole, state.steps_left))
+        (state, _), spent = timed(machine.end_round, problem, state, dealt)
+        seconds["ending rounds"] += spent
+    return seconds, sizes, state.evaluations
 
 
 def main():
-    parts = ("likelihood", "uneven calls", "reviews", "legs", "batches")
+    parts = ("likelihood", "uneven calls", "ending rounds", "segments", "batches")
     print("| Ranks | Calls | Seconds | Order, reply, kB", end=" ")
     print(f"| {' | '.join(parts)} | Busy at 1 s a call |")
     print("| --- " * (len(parts) + 5) + "|")

@@ -14,8 +14,8 @@ import numpy as np
 from scipy import stats
 
 import ptmpi
-from ptmpi.moves.dream import Dream
-from ptmpi.tempering.published import published_weights
+from ptmpi.kernels.dream import Dream
+from ptmpi.methods.published import published_weights
 
 DIMS, BOOSTS, SAMPLES = (5, 8, 10, 15), (2, 5, 20), 100_000
 DYNAMIC = {"method": "dynamic-temperature", "progress": False}
@@ -163,8 +163,8 @@ def moves(options):
 class Textbook(Dream):
     """Keeps DREAM's usual jump size, where tuning would hold the acceptance rate up by itself."""
 
-    def adapt(self, knobs, *rest):
-        return knobs
+    def adapt(self, parameters, *rest):
+        return parameters
 
 
 def _corrugated(x, depth):

@@ -1,12 +1,18 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import special, stats
+from stepping import evaluator
 
-from ptmpi.mixture.density import Mixture, single
-from ptmpi.mixture.fitting import Sample, denoised_root, fit_tails, improve
-from ptmpi.mixture.modes import chart
-from ptmpi.mixture.sizing import refit
+import ptmpi
+from ptmpi.density.base import WeightedSample
+from ptmpi.density.em import denoised_root, fit_tails, improve
+from ptmpi.density.mixture import Mixture, single
+from ptmpi.density.split_merge import fit_mixture
+from ptmpi.modes.partition import find_partition
 from ptmpi.space import CIRCLE, Space
+from ptmpi.target import Target
 
 seeds = pytest.mark.parametrize("seed", range(3))
 
@@ -19,25 +25,27 @@ def as_sample(points, log_likelihood=None):
     """The halves fall at random, as they do in a run."""
     count = len(points)
     values = np.zeros(count) if log_likelihood is None else log_likelihood(points)
-    half = np.random.default_rng(count).random(count) < 0.5  # a stream that drew no test's points
-    return Sample(points, np.ones(count), half, values)
+    walker = np.random.default_rng(count).integers(64, size=count)  # no test's own stream
+    return WeightedSample(points, values, np.ones(count), walker, np.ones(count))
 
 
 def fitted(sample, space, rng, rounds=4):
     mixture = single(np.zeros(space.dim), np.eye(space.dim), 30)
     for _ in range(rounds):
-        mixture = refit(mixture, sample, space, 48, rng)
+        mixture = fit_mixture(mixture, sample, 1.0, 48, space, rng)
     return mixture
 
 
-def charted(points, log_posterior, rng):
+def partitioned(points, log_posterior, rng):
     space = flat(points.shape[1])
 
     def log_likelihood(latent):
         return log_posterior(latent) - space.log_prior(latent)
 
     sample = as_sample(points, log_likelihood)
-    return chart(fitted(sample, space, rng), sample, space, log_likelihood)
+    # Under standard normal priors, points are their own latent values.
+    model = ptmpi.Model(log_likelihood, {f"x{n}": stats.norm() for n in range(space.dim)}, True)
+    return find_partition(fitted(sample, space, rng), sample, Target(model, evaluator(model)))
 
 
 def clusters(centres, width, rng, count=4000, weights=None):
@@ -82,7 +90,7 @@ def test_fit_finds_a_students_centre_scale_and_tails():
 def test_fit_follows_the_weights():
     points = np.random.default_rng(0).standard_normal((8000, 1))
     weights = np.exp(-((points[:, 0] - 1) ** 2) / 2)  # which leaves a mean and a variance of 1/2
-    sample = Sample(points, weights, np.arange(8000) % 2 == 0, np.zeros(8000))
+    sample = replace(as_sample(points), weights=weights)
     mixture = improve(single(np.zeros(1), np.eye(1), 400), sample, flat(1), passes=3)
     error = np.sqrt(0.5) * np.linalg.norm(weights) / weights.sum()
     assert mixture.means[0, 0] == pytest.approx(0.5, abs=4 * error)
@@ -107,9 +115,9 @@ def test_denoising_removes_chance_correlations_but_keeps_a_thin_ridge():
 def test_separate_clusters_split_and_get_their_weights(seed):
     rng, weights = np.random.default_rng(seed), np.array([0.6, 0.3, 0.1])
     points, source, log_density = clusters(np.eye(5)[:3], 0.03, rng, weights=weights)
-    atlas = charted(points, log_density, rng)
-    assert_one_label_for_each_peak(atlas.label(points, flat(5)), source)
-    assert np.sort(atlas.weights)[::-1] == pytest.approx(weights, abs=4 * 0.5 / np.sqrt(4000))
+    partition = partitioned(points, log_density, rng)
+    assert_one_label_for_each_peak(partition.label(points, flat(5)), source)
+    assert np.sort(partition.weights)[::-1] == pytest.approx(weights, abs=4 * 0.5 / np.sqrt(4000))
 
 
 @seeds
@@ -117,7 +125,9 @@ def test_separate_clusters_split_and_get_their_weights(seed):
 def test_evenly_spaced_peaks_are_each_a_mode(shape, seed):
     rng = np.random.default_rng(seed)
     points, source, log_density = clusters(0.3 * np.argwhere(np.ones(shape)) - 0.5, 0.015, rng)
-    assert_one_label_for_each_peak(charted(points, log_density, rng).label(points, flat(2)), source)
+    assert_one_label_for_each_peak(
+        partitioned(points, log_density, rng).label(points, flat(2)), source
+    )
 
 
 @seeds
@@ -128,9 +138,9 @@ def test_a_banana_is_one_mode(seed):
     def log_density(p):
         return -((p[:, 0] / 0.4) ** 2 + ((p[:, 1] - 2 * p[:, 0] ** 2) / 0.05) ** 2) / 2
 
-    atlas = charted(np.column_stack([0.4 * x, 0.32 * x**2 + 0.05 * y]), log_density, rng)
-    assert atlas.mixture.size > 2
-    assert atlas.modes == 1
+    partition = partitioned(np.column_stack([0.4 * x, 0.32 * x**2 + 0.05 * y]), log_density, rng)
+    assert partition.mixture.size > 2
+    assert partition.modes == 1
 
 
 @seeds
@@ -138,9 +148,9 @@ def test_a_ring_is_one_mode(seed):
     rng = np.random.default_rng(seed)
     angle, radius = rng.uniform(0, 2 * np.pi, 4000), rng.normal(1, 0.03, 4000)
     points = (radius * np.array([np.cos(angle), np.sin(angle)])).T
-    atlas = charted(points, lambda p: -(((np.hypot(*p.T) - 1) / 0.03) ** 2) / 2, rng)
-    assert atlas.mixture.size > 4
-    assert atlas.modes == 1
+    partition = partitioned(points, lambda p: -(((np.hypot(*p.T) - 1) / 0.03) ** 2) / 2, rng)
+    assert partition.mixture.size > 4
+    assert partition.modes == 1
 
 
 def test_a_cluster_across_an_angles_ends_is_fitted_whole():
@@ -168,6 +178,6 @@ def test_needless_components_are_merged_or_dropped():
     mixture = Mixture(np.full(6, 1 / 6), means, np.tile(np.eye(2), (6, 1, 1)), np.array(14.0))
     sample = as_sample(rng.standard_normal((3000, 2)))
     for _ in range(5):
-        mixture = refit(mixture, sample, flat(2), 48, rng)
+        mixture = fit_mixture(mixture, sample, 1.0, 48, flat(2), rng)
     assert mixture.size <= 2
     assert np.abs(mixture.means).max() < 3

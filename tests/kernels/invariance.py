@@ -1,19 +1,28 @@
-"""One harness for every move: start from exact draws, run the engine, compare with fresh ones."""
+"""One harness for every kernel: start from exact draws, run the engine, compare with fresh ones."""
 
 from dataclasses import replace
 from functools import cache
 
 import numpy as np
 from scipy import stats
+from stepping import evaluator
 
 import ptmpi
-from ptmpi.engine import Grid, Place, Plan, Sampler, Settings, advance
-from ptmpi.engine.learning.tuning import prior_rung
-from ptmpi.mixture.density import Mixture
+from ptmpi.adapt.densities import prior_rung
+from ptmpi.density.base import WeightedSample
+from ptmpi.density.blend import Blend
+from ptmpi.density.copula import Copula
+from ptmpi.density.mixture import Mixture
+from ptmpi.density.transport_fit import fit_transport
+from ptmpi.problem import Problem
+from ptmpi.settings import Settings
+from ptmpi.tempering.segment import advance
+from ptmpi.tempering.tuning import Tuning
+from ptmpi.walkers import Walkers
 
 WALKERS, REFERENCE_DRAWS = 4096, 100_000
 HOT = 0.3
-# In standard errors. A sound move passes each of some 70 comparisons but for 7 times in a million.
+# In standard errors. A sound kernel fails each of some 70 comparisons 7 times in a million.
 TOLERANCE = 4.5
 
 
@@ -35,10 +44,7 @@ MODEL = ptmpi.Model(
     vectorized=True,
     groups=[["a", "b"], ["c", "angle"]],
 )
-
-
-def evaluate(latent):
-    return MODEL.evaluate(latent, nan_is_zero=False)
+evaluate = evaluator(MODEL)
 
 
 @cache
@@ -63,32 +69,46 @@ def _features(states):
 def distance(states, beta):
     """The largest gap between the states' distribution and the exact one, in standard errors."""
     levels = np.array([0.05, 0.3, 0.7, 0.95])
-    thresholds = np.quantile(_features(Grid.unpacked(exact(beta, REFERENCE_DRAWS, 0))), levels, 0)
+    thresholds = np.quantile(
+        _features(Walkers.unpacked(exact(beta, REFERENCE_DRAWS, 0))), levels, 0
+    )
     shares = (_features(states)[:, None] <= thresholds).mean(axis=0)
     variance = levels * (1 - levels) * (1 / states.log_likelihood.size + 1 / REFERENCE_DRAWS)
     return np.abs((shares.T - levels) / np.sqrt(variance)).max()
 
 
-def _rung(sampler, beta, knobs):
+@cache
+def fitted_densities():
+    """A copula and two maps, fitted to draws that are too hot, too few, and bent besides."""
+    states = Walkers.unpacked(exact(0.7, 1500, 1).copy())
+    a, b, c, _ = states.latent.T
+    c[:] = c * np.exp(0.25 * a) + 0.1 * b**2
+    sample, bounded = WeightedSample.of(states, np.ones(1500)), np.array([1, 0, 0, 0], dtype=bool)
+    parts = sample, sample[a < np.median(a)]
+    return Copula.fit(sample), tuple(fit_transport(each, MODEL.space, bounded) for each in parts)
+
+
+def _rung(problem, beta, parameters, blended):
     """Tuning that is usable, but poor enough for a wrong ratio to show."""
     archive = exact(beta, 256, 1)[:, :4]
     root = np.linalg.cholesky(np.cov(archive.T)).T
     means = archive.mean(axis=0) + np.array([[-0.4, 0, 0.2, 0.3], [0.5, 0.3, 0, 0.6]])
     roots = np.array([0.7 * root, 1.1 * root])
     mixture = Mixture(np.array([0.7, 0.3]), means, roots, np.array(4 + 3 * beta))
-    rung = prior_rung(sampler, archive)
-    if knobs is not None:
-        rung = replace(rung, knobs=(np.array(knobs), *rung.knobs[1:]))
-    return replace(rung, beta=beta, mixture=mixture, shares=np.eye(len(rung.shares))[0])
+    rung = prior_rung(problem, archive)
+    if parameters is not None:
+        rung = replace(rung, parameters=(parameters, *rung.parameters[1:]))
+    if blended:
+        rung = replace(rung, blend=Blend(mixture, *fitted_densities(), np.array([3, 2, 4, 1]) / 10))
+    return replace(rung, beta=beta, mixture=mixture, weights=np.eye(len(rung.weights))[0])
 
 
-def run(move, steps, betas=(1.0, HOT), swap_every=10**9, knobs=None):
+def run(kernel, steps, betas=(1.0, HOT), swap_every=10**9, parameters=None, blended=False):
     """Each rung's distance after some steps, and the least share of a rung's walkers that moved."""
-    sampler = Sampler(MODEL, Settings(seed=1, walkers=WALKERS, moves=[move]))
-    cold, *hot = (_rung(sampler, beta, knobs) for beta in betas)
-    plan = Plan(cold, 1, tuple(hot), swap_every=swap_every)
-    start = Grid.unpacked(np.array([exact(beta, WALKERS, 2 + n) for n, beta in enumerate(betas)]))
-    place = Place(range(len(betas)), range(WALKERS))
-    end = advance(sampler, plan, start, place, 0, steps, evaluate, lambda array: array).grid
+    problem = Problem(MODEL, Settings(seed=1, walkers=WALKERS, moves=[kernel, "redraw"]))
+    cold, *hot = (_rung(problem, beta, parameters, blended) for beta in betas)
+    tuning = Tuning(cold, 1, steps, tuple(hot), swap_every=swap_every)
+    start = Walkers.unpacked(np.array([exact(b, WALKERS, 2 + n) for n, b in enumerate(betas)]))
+    end = advance(problem, tuning, start, 0, steps, evaluate).walkers
     moved = (end.latent != start.latent).any(axis=-1).mean(axis=1).min()
     return np.array([distance(end[n], beta) for n, beta in enumerate(betas)]), moved

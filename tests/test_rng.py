@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from ptmpi.noise import TILE, Noise, Purpose, stream, tiled_product, tiles_of
+from ptmpi.rng import TILE, Purpose, TileRandom, stream, tiled_product, tiles_of
 from ptmpi.space import CIRCLE, Space
 
 quick = settings(derandomize=True, max_examples=40, deadline=None)
@@ -17,8 +17,9 @@ def spans(size):
     return ends.map(lambda pair: range(*sorted(pair)))
 
 
-def noise(tiles, rungs, mine=slice(None)):
-    return Noise([stream(7, Purpose.COLD_MOVE, 3, 1, tile) for tile in tiles], rungs, mine)
+def source_for(tiles, rungs, mine=slice(None)):
+    streams = [stream(7, Purpose.COLD_STEP, 3, 1, tile) for tile in tiles]
+    return TileRandom(streams, rungs, mine, shares_tuning=False)
 
 
 def test_each_address_has_its_own_numbers_and_always_the_same():
@@ -34,20 +35,20 @@ def test_each_address_has_its_own_numbers_and_always_the_same():
 
 @quick
 @given(spans(5), spans(4 * TILE))
-def test_a_cells_numbers_do_not_depend_on_who_draws_them(rungs, walkers):
+def test_a_walkers_numbers_do_not_depend_on_who_draws_them(rungs, walkers):
     def draws(source):
         options = np.ones((1, 3, 1))
         return [
             source.normal(3),
-            source.chi_squared(np.arange(3.0, 8)),
+            source.chi_squared(np.arange(3.0, 8)[source.mine]),
             source.choice(options),
             source.exponential(),
             source.integers(9, 2),
         ]
 
     mine, first = slice(rungs.start, rungs.stop), walkers.start % TILE
-    parts = draws(noise(tiles_of(walkers), 5, mine))
-    for whole, part in zip(draws(noise(range(4), 5)), parts, strict=True):
+    parts = draws(source_for(tiles_of(walkers), 5, mine))
+    for whole, part in zip(draws(source_for(range(4), 5)), parts, strict=True):
         np.testing.assert_array_equal(
             whole[mine, walkers.start : walkers.stop], part[:, first : first + len(walkers)]
         )
@@ -65,13 +66,13 @@ def test_products_round_alike_for_any_run_of_tiles(tiles, dim):
 
 def test_each_rung_gets_its_own_degrees_of_freedom():
     dof = np.array([3.0, 40])
-    for each, draws in zip(dof, noise(range(200), 2).chi_squared(dof), strict=True):
+    for each, draws in zip(dof, source_for(range(200), 2).chi_squared(dof), strict=True):
         assert stats.kstest(draws, stats.chi2(each).cdf).pvalue > 1e-4
 
 
 def test_choices_follow_their_weights_and_never_take_a_weightless_option():
     weights = np.array([0, 1, 0, 3.0, 0])
-    counts = np.bincount(noise(range(200), 1).choice(weights[None, :, None])[0], minlength=5)
+    counts = np.bincount(source_for(range(200), 1).choice(weights[None, :, None])[0], minlength=5)
     assert stats.binomtest(counts[1], counts.sum(), 0.25).pvalue > 1e-4
     assert not counts[weights == 0].any()
 

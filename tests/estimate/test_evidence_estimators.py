@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from ptmpi.tempering.bridge import best_guess, bridge_estimate, bridge_terms
-from ptmpi.tempering.reweighting import reweight
+from ptmpi.estimate.bridge import best_guess, bridge_estimate, bridge_terms
+from ptmpi.estimate.mbar import reweight
 
 DIM, PRECISION, WALKERS, REPEATS = 4, 400, 64, 200
 BETAS = np.append(np.geomspace(1, 2e-3, 7), 0)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import ptmpi
-from ptmpi.moves.menu import build_menu
+from ptmpi.kernels.selection import choose_kernels
 
 PRIORS = {"a": (-5, 5), "held": 2.0, "b": (-5, 5)}
 
@@ -24,23 +24,23 @@ def shift(x, step, beta):
     return x + np.random.normal(size=2), 0  # noqa: NPY002
 
 
-def shares(choices, **keywords):
-    menu = build_menu(choices, model(**keywords))
-    return {move.name: share for move, share in zip(menu.moves, menu.least_shares, strict=True)}
+def weights(choices, **keywords):
+    chosen = choose_kernels(choices, model(**keywords))
+    return dict(zip((each.name for each in chosen.kernels), chosen.least_weights, strict=True))
 
 
 def test_weights_fix_the_mix():
     wanted = {"de": 0.6, "stretch": 0.2, "mine": 0.2, "prior": 0}
-    assert shares([("de", 3), "stretch", ptmpi.Jump(shift, name="mine")]) == pytest.approx(wanted)
-    assert shares({"de": 3, shift: 1}) == pytest.approx({"de": 0.75, "shift": 0.25, "prior": 0})
+    assert weights([("de", 3), "stretch", ptmpi.Jump(shift, name="mine")]) == pytest.approx(wanted)
+    assert weights({"de": 3, shift: 1}) == pytest.approx({"de": 0.75, "shift": 0.25, "prior": 0})
 
 
 def test_a_models_groups_and_jumps_join_only_the_default():
     own = {"groups": [["a", "b"]], "jumps": [shift, (shift, 3)]}
-    found = shares(None, **own)
+    found = weights(None, **own)
     assert found["groups"] > 0
     assert found["shift 2"] == pytest.approx(3 * found["shift"])
-    assert list(shares("de", **own)) == ["de", "prior"]
+    assert list(weights("de", **own)) == ["de", "prior"]
 
 
 @pytest.mark.parametrize(
@@ -55,11 +55,12 @@ def test_a_models_groups_and_jumps_join_only_the_default():
         ([("de", "snooker")], "positive"),
         ("jumps", "needs a Model with jumps"),
         ("groups", "b is in no group"),
+        ("transport", "acts only at T=1"),
     ],
 )
 def test_bad_choices_are_named(choices, words):
     with pytest.raises(ptmpi.InputError, match=words):
-        shares(choices, groups=[["a"]])
+        weights(choices, groups=[["a"]])
 
 
 def test_jump_gets_the_free_parameters_and_each_rungs_beta():

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy.special import logsumexp
 
-from ptmpi.tempering.flux import Flux
-from ptmpi.tempering.published import published_weights
-from ptmpi.tempering.reweighting import reweight
+from ptmpi.estimate.mbar import reweight
+from ptmpi.methods.flux import Flux
+from ptmpi.methods.published import published_weights
 
 
 def kernel(density, proposal, boost=1):

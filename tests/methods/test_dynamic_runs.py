@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 import ptmpi
-from ptmpi.tempering.flux import Flux
+from ptmpi.methods.flux import Flux
 
 
 def gaussian(x):

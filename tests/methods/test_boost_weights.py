@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import integrate, stats
 
-from ptmpi.tempering.flux import Flux
-from ptmpi.tempering.multiplier import MOST_BOOST, Controller, multiplier
-from ptmpi.tempering.published import published_weights
+from ptmpi.methods.flux import Flux
+from ptmpi.methods.multiplier import MOST_BOOST, Controller, multiplier
+from ptmpi.methods.published import published_weights
 
 quick = settings(derandomize=True, deadline=None, max_examples=60)
 heights = st.lists(st.floats(-5000, 0), min_size=2, max_size=40).map(np.array)

@@ -1,4 +1,4 @@
-"""The best-fit search finds the summit, follows its schedule, and starts from a guess."""
+"""The best-fit search finds the maximum, follows its schedule, and starts from a guess."""
 
 import numpy as np
 import pytest
@@ -36,14 +36,14 @@ def test_follows_a_curved_valley_to_its_top():
     assert fit.log_likelihood > -1e-3
 
 
-def test_the_summit_is_that_of_the_posterior_in_the_users_coordinates():
+def test_the_maximum_is_that_of_the_posterior_in_the_users_coordinates():
     # x^2 exp(-x) times exp(-3 x) peaks at 1/2.
     fit = search(lambda x: -3 * x[:, 0], {"rate": stats.gamma(3), "held": 1.0})
     assert fit.values == {"rate": pytest.approx(0.5, abs=1e-3)}
     assert fit.log_posterior == pytest.approx(fit.log_likelihood + stats.gamma(3).logpdf(0.5), 1e-3)
 
 
-def test_a_summit_on_a_bound():
+def test_a_maximum_on_a_bound():
     fit = search(priors={"x": (1.2, 10), "y": (-10, 10)})
     assert fit.log_likelihood == pytest.approx(-2, abs=0.01)
 

@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from ptmpi.hunt.peaks import draw
-from ptmpi.mixture.density import Mixture, combine, single, stack
+from ptmpi.density.mixture import Mixture, combine, single, stack
 from ptmpi.space import CIRCLE, Space
 
 FLAT = Space(np.zeros(3, dtype=bool))
@@ -82,6 +81,6 @@ class TestAngles:
         latent, inside = stack([self.mixture]).place(whitened, component[None], self.space)
         self.assert_follows_the_density(latent[inside])
 
-    def test_the_hunts_draws_follow_the_density(self):
-        kept = draw(self.mixture, self.count, self.space, np.random.default_rng(1))
+    def test_rank_0s_draws_follow_the_density(self):
+        kept = self.mixture.draw(self.count, self.space, np.random.default_rng(1))
         self.assert_follows_the_density(kept)

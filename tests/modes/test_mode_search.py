@@ -1,0 +1,272 @@
+"""The search on made-up posteriors, of which the walkers are taken to know one Gaussian part."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import special, stats
+from stepping import evaluator
+
+import ptmpi
+from ptmpi.adapt.densities import prior_rung
+from ptmpi.density.base import WeightedSample
+from ptmpi.density.blend import Blend
+from ptmpi.density.mixture import single, stack
+from ptmpi.estimate.coverage import Coverage
+from ptmpi.modes.barriers import barrier_depth
+from ptmpi.modes.bfgs import climb
+from ptmpi.modes.laplace import heated, laplace
+from ptmpi.modes.line_scan import scan
+from ptmpi.modes.objective import Objective
+from ptmpi.modes.outward import push_outwards
+from ptmpi.modes.reseeding import weigh
+from ptmpi.modes.search import search
+from ptmpi.modes.stepwise import conditional_moments, coordinate_ascent
+from ptmpi.policy import POLICY
+from ptmpi.problem import Problem
+from ptmpi.settings import Settings
+from ptmpi.space import CIRCLE, Space
+from ptmpi.target import Target
+
+seeds = pytest.mark.parametrize("seed", range(3))
+DIM = 4
+HOME, WIDTH = np.full(DIM, -0.5), 0.1
+
+
+def normal(x, mean, width):
+    return stats.norm.logpdf(x, mean, width).sum(axis=-1)
+
+
+def objective_of(log_posterior, mean=HOME, widths=WIDTH, mass=1.0, periodic=False):
+    """The known component has this much of the unnormalised posterior's mass."""
+    space = Space(np.zeros(len(mean), dtype=bool) | periodic)
+    known = single(mean, widths * np.eye(len(mean)), 30)
+
+    def log_likelihood(latent):
+        return log_posterior(latent) - space.log_prior(latent)
+
+    return Objective(space, log_likelihood, space.wrap, known, np.log(mass))
+
+
+def with_second_mode(mean, width, weight):
+    def log_posterior(x):
+        return np.logaddexp(
+            np.log1p(-weight) + normal(x, HOME, WIDTH), np.log(weight) + normal(x, mean, width)
+        )
+
+    return objective_of(log_posterior, mass=1 - weight)
+
+
+def target_of(objective):
+    """Under standard normal priors, points are their own latent values."""
+    priors = {f"x{n}": stats.norm() for n in range(objective.space.dim)}
+    model = ptmpi.Model(objective.log_likelihood, priors, vectorized=True)
+    return Target(model, evaluator(model))
+
+
+def coverage_of(objective):
+    proposal = Blend(stack([objective.known]), None, (), np.eye(2)[0])
+    return Coverage(1.0, proposal, objective.level, np.zeros(256))
+
+
+def weighed(objective, candidate, rng):
+    return candidate and weigh(candidate, coverage_of(objective), 512, target_of(objective), rng)
+
+
+def searched(objective, seed, guesses=()):
+    """The find, and whether the posterior seemed rugged."""
+    rng, guesses = np.random.default_rng(seed), np.reshape(guesses, (-1, DIM))
+    cold, warm = rng.normal(HOME, WIDTH, (256, DIM)), objective.space.draw(rng, 2000)
+    warm = WeightedSample.of(target_of(objective)(warm))
+    result = search(objective, coverage_of(objective), cold, guesses, warm, 20, rng)
+    return weighed(objective, result.peaks, rng), result.rugged
+
+
+def pushed(objective, cold, rng):
+    target = target_of(objective)
+    problem, pool = Problem(target.model, Settings(seed=1)), WeightedSample.of(target(cold))
+    weights = problem.kernel_set.first_weights
+    rung = replace(prior_rung(problem, cold), beta=1.0, mixture=objective.known, weights=weights)
+    candidate = push_outwards(problem, rung, pool, coverage_of(objective), target, rng)
+    return weighed(objective, candidate, rng)
+
+
+def assert_found(find, mean, width, weight):
+    assert find.mixture.size == 1
+    assert find.mixture.means[0] == pytest.approx(mean, abs=width)
+    # Importance draws weigh it to 6% or better.
+    assert find.share == pytest.approx(weight, rel=4 * 0.06)
+
+
+@seeds
+@pytest.mark.parametrize("narrowest", [1e-2, 1e-4])
+def test_climbing_reaches_the_maximum_of_a_tilted_ridge(narrowest, seed):
+    rng = np.random.default_rng(seed)
+    axes = stats.ortho_group.rvs(DIM, random_state=rng) / np.geomspace(narrowest, 0.1, DIM)
+    objective = objective_of(lambda x: -np.square((x - 0.7) @ axes).sum(axis=1) / 2)
+    climbs = climb(objective, rng.normal(0.7, 0.3, (8, DIM)), np.ones(8, dtype=bool))
+    assert climbs.value == pytest.approx(objective(climbs.latent), abs=1e-6)
+    assert np.median(climbs.value) > -0.1
+
+
+def test_climbing_crosses_an_angles_ends():
+    top = CIRCLE / 2 - 0.1
+    objective = objective_of(
+        lambda x: 300 * np.cos(2 * np.pi * (x[:, 0] - top) / CIRCLE), np.zeros(1), periodic=True
+    )
+    climbs = climb(objective, np.array([[0.3 - CIRCLE / 2]]), np.ones(1, dtype=bool))
+    assert climbs.latent[0, 0] == pytest.approx(top, abs=0.01)
+
+
+def test_climbs_survive_zero_likelihood():
+    objective = objective_of(lambda x: np.where(x[:, 0] < 1, normal(x, 0.8, 0.05), -np.inf))
+    climbs = climb(objective, np.array([[0.0] * DIM, [2.0] * DIM]), np.ones(2, dtype=bool))
+    assert climbs.latent[0] == pytest.approx(0.8, abs=0.02)
+    assert climbs.value[1] == -np.inf
+
+
+def test_only_climbs_bound_for_a_known_mode_stop_early():
+    objective, starts = with_second_mode(1.0, 0.05, 0.5), np.array([HOME - 0.6, np.full(DIM, 1.2)])
+    assert climb(objective, starts, np.zeros(2, dtype=bool)).known.tolist() == [True, False]
+    depths = barrier_depth(objective, starts, objective(starts))
+    assert depths[0] <= 0 < depths[1]
+
+
+def test_a_maximum_gets_its_covariance_and_its_mass():
+    rng, maximum = np.random.default_rng(0), np.ones(DIM)
+    root = 1e-3 * (np.eye(DIM) + 0.3 * rng.standard_normal((DIM, DIM)))
+    density = stats.multivariate_normal(maximum, root.T @ root)
+    objective = objective_of(lambda x: 3 + np.atleast_1d(density.logpdf(x)))
+    peak = laplace(objective, maximum, 3 + density.logpdf(maximum), WIDTH * np.eye(DIM))
+    ratios = np.linalg.svd(peak.roots[0] @ np.linalg.inv(root), compute_uv=False)
+    assert ratios == pytest.approx(1, abs=0.05)
+    assert special.logit(weighed(objective, peak, rng).share) == pytest.approx(3, abs=4 * 0.06)
+
+
+def test_heating_a_peak_tempers_its_likelihood_and_not_its_prior():
+    widths = np.array([0.01, 0.5, 1])
+    warm = heated(single(np.zeros(3), np.diag(widths), 9), 0.1)
+    assert warm.widths[0] == pytest.approx((1 + 0.1 * (widths**-2 - 1)) ** -0.5)
+
+
+@seeds
+def test_scan_resolves_a_rugged_axis_and_spends_little_on_a_smooth_one(seed):
+    peaks, best = 300, 210.5 / 300
+
+    def log_likelihood(x):
+        quantile = special.ndtr(x[:, 0])
+        ripple = -5 * np.cos(2 * np.pi * peaks * quantile)
+        return ripple + 20 * np.exp(-(((quantile - best) * peaks) ** 2)) - 50 * x[:, 1] ** 2
+
+    objective = objective_of(lambda x: log_likelihood(x) + normal(x, 0, 1), np.zeros(2))
+    rugged, smooth = scan(objective, np.zeros((1, 2)), np.arange(2), np.random.default_rng(seed))
+    assert rugged.rugged
+    assert 2 * peaks < len(rugged.values) < 40 * peaks
+    assert special.ndtr(rugged.other_peaks(objective)[0, 0]) == pytest.approx(best, abs=0.5 / peaks)
+    assert not smooth.rugged
+    assert len(smooth.values) <= 64
+    assert not len(smooth.other_peaks(objective))
+
+
+def test_scan_of_pure_noise_ends():
+    rng = np.random.default_rng(0)
+    objective = objective_of(lambda x: normal(x, 0, 1) + rng.standard_normal(len(x)), np.zeros(1))
+    assert 1000 < len(scan(objective, np.zeros((1, 1)), np.arange(1), rng)[0].values) < 200_000
+
+
+@seeds
+def test_nothing_is_found_where_nothing_is_missing(seed):
+    objective, rng = objective_of(lambda x: normal(x, HOME, WIDTH)), np.random.default_rng(seed)
+    assert searched(objective, seed) == (None, False)
+    find = pushed(objective, rng.normal(HOME, WIDTH, (256, DIM)), rng)
+    assert find is None or find.missed < POLICY.notable_mass
+
+
+@seeds
+def test_a_planted_narrow_mode_is_found_and_weighed(seed):
+    mean = np.array([0.8, -0.9, 0.7, 0.5])
+    assert_found(searched(with_second_mode(mean, 0.03, 0.4), seed)[0], mean, 0.03, 0.4)
+
+
+@seeds
+def test_a_spike_on_a_known_mode_is_found(seed):
+    assert_found(searched(with_second_mode(HOME, 0.004, 0.5), seed)[0], HOME, 0.004, 0.5)
+
+
+def test_a_guess_leads_to_a_mode_that_chance_would_not():
+    objective = with_second_mode(1.5, 1e-4, 0.3)
+    assert_found(searched(objective, 0, guesses=np.full(DIM, 1.5005))[0], 1.5, 1e-4, 0.3)
+
+
+def test_a_mode_of_no_weight_is_passed_over():
+    assert searched(with_second_mode(0.7, 0.1, 1e-8), 0, guesses=np.full(DIM, 0.7))[0] is None
+
+
+@seeds
+def test_one_outward_push_finds_most_of_a_ridge_beyond_the_mixture(seed):
+    def log_posterior(x):
+        return normal(x[:, :1], 0, 0.6) + normal(x[:, 1:], 0.3 * x[:, :1] ** 2, 0.01)
+
+    rng = np.random.default_rng(seed)
+    objective = objective_of(log_posterior, np.zeros(2), np.array([0.08, 0.01]), mass=0.13)
+    along = rng.uniform(-0.15, 0.15, 256)
+    cold = np.column_stack([along, rng.normal(0.3 * along**2, 0.01)])
+    along = rng.normal(0, 0.6, 20_000)
+    exact = np.column_stack([along, rng.normal(0.3 * along**2, 0.01)])
+    coverage = coverage_of(objective)
+    excess = coverage.excess(exact, objective.log_likelihood(exact), objective.space)
+    unknown = (excess > coverage.threshold).mean() / 0.13
+    find = pushed(objective, cold, rng)
+    # A push that finds mass is repeated, so one need not reach the very ends.
+    assert 0.5 < find.share / (1 - find.share) / unknown < 1 + 4 * 0.06
+    assert find.missed > 0.5
+
+
+SIGNS = np.array([1, -1, -1, 1, 1, -1, 1, 1, -1, 1, -1, -1])
+
+
+def switches():
+    """One smooth parameter and twelve switches, each of which costs 5 nats if it is wrong."""
+
+    def log_likelihood(x):
+        return -50 * x[:, 0] ** 2 - 5.0 * (np.sign(x[:, 1:]) != SIGNS).sum(axis=1)
+
+    objective = objective_of(lambda x: log_likelihood(x) + normal(x, 0, 1), np.zeros(13))
+    objective, rng = replace(objective, log_likelihood=log_likelihood), np.random.default_rng(0)
+    return objective.probed(target_of(objective)(rng.normal(size=(32, 13))), rng)
+
+
+def test_parameters_without_a_slope_are_told_from_smooth_ones():
+    assert switches().smooth.tolist() == [0]
+
+
+@seeds
+def test_coordinate_ascent_sets_every_switch_and_leaves_the_rest(seed):
+    rng = np.random.default_rng(seed)
+    starts = rng.normal(size=(20, 13))
+    reached = coordinate_ascent(switches(), starts, rng)
+    assert (np.sign(reached[:, 1:]) == SIGNS).all()
+    assert (reached[:, 0] == starts[:, 0]).all()
+
+
+@seeds
+def test_coordinate_ascent_never_descends_where_switches_interact(seed):
+    rng = np.random.default_rng(seed)
+    couplings, starts = rng.normal(size=(12, 12)), rng.normal(size=(50, 13))
+
+    def log_likelihood(x):
+        return np.einsum("ni,ij,nj->n", np.sign(x[:, 1:]), couplings, np.sign(x[:, 1:]))
+
+    objective = replace(switches(), log_likelihood=log_likelihood)
+    reached = coordinate_ascent(objective, starts, rng)
+    assert (log_likelihood(reached) >= log_likelihood(starts)).all()
+    flips = reached[:, None] * (1 - 2 * np.eye(13))
+    at_a_maximum = objective.at(flips).max(axis=1) <= log_likelihood(reached) + objective.ripple
+    assert at_a_maximum.mean() > 0.9
+
+
+def test_a_switch_gets_the_moments_of_its_half_of_the_prior():
+    means, widths = conditional_moments(switches(), np.append(0, 0.8 * SIGNS))
+    # The grid's spacing is 0.3 at the step, which limits the accuracy to about half of that.
+    assert means == pytest.approx(SIGNS * stats.halfnorm.mean(), abs=0.15)
+    assert widths == pytest.approx(stats.halfnorm.std(), abs=0.15)
