@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 
-from ptmpi.arrays import Bools
 from ptmpi.errors import InputError
 from ptmpi.kernels.selection import KernelSet, choose_kernels
 from ptmpi.model import Model
@@ -33,10 +32,6 @@ class Problem:
     @property
     def space(self) -> Space:
         return self.model.space
-
-    @cached_property
-    def bounded(self) -> Bools:
-        return np.isfinite([each.high - each.low for each in self.model.parameters])
 
     @cached_property
     def kernel_set(self) -> KernelSet:

@@ -50,8 +50,8 @@ def tiled_product(rows: Floats, matrices: Floats) -> Floats:
     *lead, walkers, dim = rows.shape
     if walkers % TILE or not walkers:
         return rows @ matrices
-    product = rows.reshape(*lead, -1, TILE, dim) @ matrices[..., None, :, :]
-    return product.reshape(*product.shape[:-3], walkers, -1)
+    product = rows.reshape(*lead, walkers // TILE, TILE, dim) @ matrices[..., None, :, :]
+    return product.reshape(*product.shape[:-3], walkers, matrices.shape[-1])
 
 
 @dataclass(frozen=True)

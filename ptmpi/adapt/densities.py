@@ -54,16 +54,29 @@ def fit_rung(
     return replace(rung, mixture=mixture, archive=archive.latent, scales=scales), sample
 
 
+def with_map(problem: Problem, rung: Rung, sample: WeightedSample) -> Rung:
+    """With a transport map beside its mixture."""
+    if not POLICY.transport_maps or sample.count < FEWEST_DRAWS_FOR_A_MAP / 2:
+        return replace(rung, blend=None)
+    transport = fit_transport(sample.thinned(1000), problem.space, problem.model.bounded)
+    return replace(
+        rung, blend=Blend(rung.proposal.mixture, None, (transport,), np.array([0.5, 0, 0.5]))
+    )
+
+
 def _maps(problem: Problem, rung: Rung, sample: WeightedSample) -> list[tuple[TransportMap, float]]:
     """A map of the whole sample, and of each heavy cluster if there are a few, with its weight."""
-    space, most = problem.space, max(4000, 20 * problem.model.dim)
-    label = clusters(rung.mixture, sample, space)[rung.mixture.nearest(sample.latent, space)]
+    space, most = problem.space, max(3000, 20 * problem.model.dim)
+    label = rung.mixture.nearest(sample.latent, space)
+    clustered = clusters(rung.mixture, sample, sample.log_posterior(space), space)
+    # The phases of a discrete model touch in latent space, so there components stand for them.
+    label = clustered[label] if clustered.any() or not problem.model.discrete.any() else label
     masses = np.bincount(label, sample.weights)
     heavy = np.flatnonzero((masses > 0.03) & (masses < 0.97))
     parts = [sample[label == each] for each in heavy] if len(heavy) <= MOST_CLUSTER_MAPS else []
     parts = [sample, *(part for part in parts if part.count > FEWEST_DRAWS_FOR_A_MAP)]
     return [
-        (fit_transport(part.thinned(most), space, problem.bounded), part.weights.sum())
+        (fit_transport(part.thinned(most), space, problem.model.bounded), part.weights.sum())
         for part in parts
     ]
 

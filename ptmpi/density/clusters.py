@@ -25,14 +25,14 @@ def merge_by_saddles(group: Ints, peaks: Floats, pairs: Ints, saddles: Floats) -
     return np.unique(group, return_inverse=True)[1]
 
 
-def clusters(mixture: Mixture, sample: WeightedSample, space: Space) -> Ints:
-    """Each component's cluster. It needs no likelihood calls.
+def clusters(mixture: Mixture, sample: WeightedSample, values: Floats, space: Space) -> Ints:
+    """Each component's cluster, from the sample's log posterior `values` alone.
 
     Draws lie equally far below a ridge on the components' borders and within them, so their mean
-    log posteriors show a barrier's true depth, however the ridge curves.
+    values show a barrier's true depth, however the ridge curves.
     """
     shares = mixture.responsibilities(mixture.squared_radii(sample.latent, space))
-    values, weighted = sample.log_posterior(space), shares * sample.weights
+    weighted = shares * sample.weights
     own = weighted @ values / (weighted.sum(axis=1) + 1e-300)
     # A broad component has a little share of every point, but that makes no border.
     claims = 1.0 * (shares > CLAIM)

@@ -71,8 +71,8 @@ class TransportMap:
     emphasis: Floats  # (dim,): each score's chance of being the one that a step singles out
 
     def _location_and_log_scale(self, features: Floats) -> tuple[Floats, Floats]:
-        flat = features.reshape(*features.shape[:-2], -1)
-        sums = tiled_product(flat, self.coefficients) if flat.size else flat.sum(-1, keepdims=True)
+        flat = features.reshape(*features.shape[:-2], len(self.coefficients))
+        sums = tiled_product(flat, self.coefficients)
         location, log_scale = np.split(sums + self.intercepts, 2, axis=-1)
         return location, np.clip(log_scale, -LARGEST_LOG_SCALE, LARGEST_LOG_SCALE)
 

@@ -8,7 +8,6 @@ from ptmpi.estimate.statistics import Batch, ChainStatistics
 from ptmpi.policy import POLICY
 from ptmpi.record import Check
 
-LONGER = "Resume with a larger budget."
 LEAST_ESS_WITHOUT_TARGET = 1000
 LADDER_ERRORS = 4.0  # standard errors by which the ladder's evidence may exceed the bridge's
 VAGUE_LADDER = 0.15  # nats of error, past which that would let a missed half of the mass pass
@@ -17,22 +16,28 @@ VAGUE_LADDER = 0.15  # nats of error, past which that would let a missed half of
 def size_check(ess: float, target: float | None) -> Check:
     target = target or LEAST_ESS_WITHOUT_TARGET
     finding = f"The effective size is {ess:,.0f}, and must be {target:,.0f}."
-    return Check("effective size", ess >= target, finding, LONGER)
+    return Check("effective size", ess >= target, finding)
 
 
 def mixing_check(ess: float, chains: int) -> Check:
     least = POLICY.draws_per_chain
     finding = f"Each T=1 chain holds {ess / chains:,.1f} effective draws, and must hold {least:g}."
-    return Check("mixing", ess >= least * chains, finding, LONGER)
+    return Check("mixing", ess >= least * chains, finding)
+
+
+def doubling_check(before: int, since: int) -> Check:
+    """A posterior that took long to learn may still be growing, and needs as long again to show it."""
+    finding = f"The chains have run {since / max(before, 1):.2f} times as long as in the warm-up, and must run as long."
+    return Check("doubling", since >= before, finding)
 
 
 def drift_check(statistics: ChainStatistics) -> Check:
     if len(statistics.batches) < 3 or statistics.whole.draws < statistics.retest_at:
         finding = "Too few draws have been kept since the start, or since they last drifted."
-        return Check("no drift", False, finding, LONGER)
+        return Check("no drift", False, finding)
     p_value, least = kept_p_value(statistics), POLICY.false_alarm
     finding = f"Early and late draws agree with p = {p_value:.2g}, which must be {least:g} or more."
-    return Check("no drift", p_value >= least, finding, LONGER)
+    return Check("no drift", p_value >= least, finding)
 
 
 def weights_check(whole: Batch) -> Check:
@@ -46,7 +51,7 @@ def weights_check(whole: Batch) -> Check:
         f"Proposals of high weight hold {weighed.mean():.1%} of the mass. The chains have "
         f"{held.mean():.1%} of their draws at such points, which allows {allowed:.1%}."
     )
-    advice = f"The chains may lack part of the posterior. {LONGER}"
+    advice = "The chains may lack part of the posterior."
     return Check(name, bool(weighed.mean() <= allowed), finding, advice)
 
 
@@ -62,7 +67,7 @@ def ladder_check(bridge: Estimate | None, ladder: Estimate | None, whole: Batch)
     finding = (
         f"The ladder's log evidence less the bridge's is {gap:+.2f}, and may be {allowed:+.2f}."
     )
-    return Check(name, gap < allowed, finding, f"A mode may be missing. {LONGER}")
+    return Check(name, gap < allowed, finding, "A mode may be missing.")
 
 
 def round_trip_check(whole: Batch) -> Check:
@@ -71,4 +76,4 @@ def round_trip_check(whole: Batch) -> Check:
         "The modes are too many to list, so tempering must reach them. States have made "
         f"{whole.round_trips:,} round trips, and must make {least}."
     )
-    return Check("round trips", whole.round_trips >= least, finding, LONGER)
+    return Check("round trips", whole.round_trips >= least, finding)

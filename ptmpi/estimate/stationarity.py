@@ -15,6 +15,8 @@ from ptmpi.estimate.statistics import Batch, ChainStatistics, features, total
 from ptmpi.policy import POLICY
 from ptmpi.tempering.trace import Trace
 
+RISE_FACTOR = 0.1  # on its p-value, which lets a sound run fail that test one time in a hundred
+
 
 def drift_p_value(early: Floats, late: Floats, draws: int) -> float:
     """From averages (walkers, statistics) of `draws` or more, with Bonferroni's correction."""
@@ -47,7 +49,11 @@ def kept_p_value(statistics: ChainStatistics) -> float:
     early = total(statistics.batches[: statistics.batches_holding(1 / 3)])
     late = total(statistics.batches[statistics.batches_holding(1 / 2) :])
     before, after = (_averages(batch, statistics.log_constant) for batch in (early, late))
-    return drift_p_value(before, after, early.draws)
+    # Mass that is still being found raises the evidence, so a rise has a test of its own.
+    rise = after[:, -1] - before[:, -1]
+    rising = stdtr(len(rise) - 1, -rise.mean() / (standard_error(rise) + 1e-12))
+    rising = rising * RISE_FACTOR if rise.mean() > 2 * POLICY.notable_mass else 1
+    return float(min(drift_p_value(before, after, early.draws), rising))
 
 
 def burned_in(statistics: ChainStatistics, chains: int) -> ChainStatistics:

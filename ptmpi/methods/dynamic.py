@@ -6,7 +6,6 @@ import numpy as np
 
 from ptmpi.arrays import Floats
 from ptmpi.density.base import WeightedSample
-from ptmpi.estimate.checks import LONGER
 from ptmpi.estimate.errors import standard_error
 from ptmpi.estimate.statistics import ChainStatistics, features, sum_by_walker
 from ptmpi.methods.flux import Flux
@@ -108,7 +107,7 @@ def finish_check(dynamic: Dynamic, exact: ChainStatistics | None, space: Space) 
     """Compare the recursion's marginals and mode weights with those of the exact chains."""
     name = "exact finish"
     if not (exact and exact.batches):
-        return Check(name, False, "No draws of the exact finish have been kept yet.", LONGER)
+        return Check(name, False, "No draws of the exact finish have been kept yet.")
     whole, walkers = exact.whole, len(exact.whole.below)
     below, visits = shares_by_walker(dynamic.sample, exact, walkers, space)
     before = np.hstack([below.reshape(walkers, -1), visits])

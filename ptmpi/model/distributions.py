@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -21,6 +22,7 @@ from ptmpi.model.priors import (
 )
 
 Function = Callable[[Floats], Floats]
+BULK = 3.7  # latent; a discrete prior is tabled within this
 THINNEST = 1e-290  # of a tail: numerical inversion fails as floats run out
 
 
@@ -65,6 +67,26 @@ class Quantiles(Prior):
 
 class Discrete(Quantiles):
     """Each value owns an interval of the latent line; `to_latent` gives its middle."""
+
+    @cached_property
+    def _table(self) -> tuple[Floats, Floats]:
+        """The values in the bulk, and the latent values between them."""
+        values = np.unique(super().to_points(np.linspace(-BULK, BULK, 2**14)))
+        return values, latent_from_tails(self.cdf(values), self.sf(values))
+
+    def to_points(self, latent: Floats) -> Values:
+        """By a table where one is exact, since SciPy's discrete quantiles are slow."""
+        values, edges = self._table
+        index = np.minimum(np.searchsorted(edges, latent), len(values) - 1)
+        points, beyond = values[index], ~(np.abs(latent) < BULK) | self._has_gaps
+        points[beyond] = super().to_points(latent[beyond])
+        return points
+
+    @cached_property
+    def _has_gaps(self) -> bool:
+        values = self._table[0]
+        steps = np.diff(self.cdf(values))
+        return not np.allclose(steps, np.exp(self.logpdf(values[1:])), rtol=1e-6, atol=1e-15)
 
     def to_latent(self, points: Floats) -> Values:
         half = np.exp(self.logpdf(points)) / 2

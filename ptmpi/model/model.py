@@ -248,6 +248,16 @@ class Model:
     def _user_density(self, points: Floats) -> Floats:
         return self._density(points) if self._density else np.zeros(len(points))
 
+    @cached_property
+    def bounded(self) -> Bools:
+        """The parameters that range continuously between two bounds, and are no angles."""
+        finite = np.isfinite([each.high - each.low for each in self.parameters])
+        return np.asarray(finite & ~self.discrete & ~self.space.periodic)
+
+    def log_quantile_jacobian(self, latent: Floats) -> Floats:
+        """Turns a latent log density into one over the quantiles of the `bounded` parameters."""
+        return np.asarray(np.square(latent) @ self.bounded / 2)
+
     def log_jacobian(self, latent: Floats) -> Floats:
         """log |d points / d latent|, shape (n,), if the model is `invertible`."""
         return self.space.log_prior(latent) - self._prior.log_density(self.to_points(latent))

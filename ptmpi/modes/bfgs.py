@@ -94,24 +94,30 @@ def _is_too_low(objective: Objective, value: Floats, rate: Floats) -> Bools:
     return np.asarray(value + HORIZON * rate < top - 20 - 2 * objective.space.dim)
 
 
-def climb(objective: Objective, starts: Floats, to_top: Bools) -> Climbs:
-    """Move the smooth columns to a local maximum or, unless `to_top`, to a known mode."""
+def climb(
+    objective: Objective, starts: Floats, to_top: Bools, axes: Floats | None = None
+) -> Climbs:
+    """Move to a local maximum or, unless `to_top`, to a known mode.
+
+    Each start moves along its own `axes`, (n, axes, dim), or else in the smooth columns.
+    """
     known, count, smooth = objective.known, len(starts), objective.smooth
     nearest = known.roots[known.nearest(starts, objective.space)]
     roots = np.zeros((count, len(smooth), objective.space.dim))
     roots[..., smooth] = np.linalg.qr(nearest[..., smooth])[1]
+    roots = roots if axes is None else axes
     climbs = Climbs(starts.copy(), objective(starts), roots, np.zeros(count, dtype=bool))
-    (steps, slopes), rate = np.zeros((2, count, len(smooth))), np.zeros(count)
+    (steps, slopes), rate = np.zeros((2, *roots.shape[:2])), np.zeros(count)
     reach, stalls = np.ones(count), np.where(np.isfinite(climbs.value), 0, PATIENCE)
     measured = to_top.copy()
-    for step in range(min(MOST_STEPS, 40 + 4 * len(smooth)) if len(smooth) else 0):
+    for step in range(min(MOST_STEPS, 40 + 4 * roots.shape[1]) if roots.size else 0):
         asked = np.flatnonzero((stalls < PATIENCE) & ~climbs.known & ~to_top)
         probe = step >= FREE_STEPS and step % 2 == 1
         climbs.known[asked] = _is_heading_for_known(objective, climbs, asked, probe)
         active = np.flatnonzero((stalls < PATIENCE) & ~climbs.known)
         if not len(active):
             break
-        if step <= FREE_STEPS:  # the known modes' shapes are no guide to the others'
+        if step <= FREE_STEPS and axes is None:  # known modes' shapes are no guide to others'
             others = active[~measured[active] & ((stalls[active] > 0) | (step == FREE_STEPS))]
             measured[others] = True
             roots[others] = _own_axes(
@@ -128,4 +134,4 @@ def climb(objective: Objective, starts: Floats, to_top: Bools) -> Climbs:
         rate[active] = np.maximum(0.6 * rate[active], gains)
         if step >= TRIAL_STEPS:
             stalls[~to_top & _is_too_low(objective, climbs.value, rate)] = PATIENCE
-    return replace(climbs, latent=objective.canonical(climbs.latent))
+    return replace(climbs, latent=objective.canonical(climbs.latent)) if axes is None else climbs

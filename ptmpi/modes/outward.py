@@ -1,30 +1,101 @@
-"""Push walkers outwards, into whatever mass the proposal underrates.
+"""Push walkers out of the known posterior, into mass that its own chains would be slow to reach.
 
-This is umbrella sampling (Torrie and Valleau 1977) with a bias that lowers the posterior wherever
-the proposal accounts for it. What remains are the ends of ridges, necks, tails and light regions.
+Two pushes are made, each with proposals that are refitted as the walkers go:
+
+- Umbrella sampling (Torrie and Valleau 1977), with a bias towards points that the proposal
+  underrates and towards its light components. It follows tails and ridges to their ends.
+- Annealing on past T=1. It enters necks, spikes and ordered phases, which have a high likelihood
+  and little volume.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
-from ptmpi.adapt.densities import fit_rung
+from ptmpi.adapt.densities import fit_rung, with_map
 from ptmpi.adapt.kernels import adapt_kernels
 from ptmpi.adapt.pool import round_sample
 from ptmpi.arrays import Floats
 from ptmpi.density.base import WeightedSample
-from ptmpi.density.mixture import Mixture
+from ptmpi.density.mixture import Mixture, combine
 from ptmpi.estimate.coverage import Coverage
 from ptmpi.model import Evaluation
 from ptmpi.policy import POLICY
 from ptmpi.problem import Problem
 from ptmpi.target import Target
 from ptmpi.tempering.segment import advance
+from ptmpi.tempering.smc import next_beta, resampled
 from ptmpi.tempering.tuning import Rung, Tuning
-from ptmpi.weights import normalised
+from ptmpi.weights import log_sum_exp, normalised
 
 CHAINS, STEPS = 128, 8
-FEWEST_ROUNDS, MOST_ROUNDS = 3, 12
+FEWEST_ROUNDS, MOST_ROUNDS = 3, 16
+LOCAL_WEIGHT = 0.7  # of the steps, since independent draws stay where the walkers have been
+LEAST_PROGRESS = 0.3  # nats of excess a round
+FAR = 25.0  # nats of excess, at which the next push had better start from a new fit
+
+Bias = Callable[[Floats, Floats], Floats]  # latent points and their log-likelihoods -> log bias
+
+
+def _push(
+    problem: Problem,
+    rung: Rung,
+    pool: WeightedSample,
+    coverage: Coverage,
+    target: Target,
+    bias: Bias | None,
+    rng: np.random.Generator,
+) -> list[Mixture]:
+    """A mixture of the walkers after each round. With no `bias`, each round is colder."""
+
+    def evaluate(latent: Floats) -> Evaluation:
+        states = target(latent)
+        added = bias(latent, states.log_likelihood) if bias else 0
+        return Evaluation(states.points, states.log_likelihood + added, 0, 0)
+
+    copies, mixtures, reached = problem.copies_for(CHAINS), [], -np.inf
+    walkers = pool.states(problem.model, 4 * copies * problem.walkers, rng).reshape(4 * copies, -1)
+    first_step = int(rng.integers(2**40, 2**41))  # apart from the run's own random streams
+    for turn in range(MOST_ROUNDS):
+        step = 0 if bias else rung.beta * next_beta(0, rung.beta * walkers.log_likelihood.ravel())
+        walkers, pool = (
+            resampled(walkers, step * walkers.log_likelihood, copies, rng),
+            pool.tempered(step),
+        )
+        rung, sample = fit_rung(
+            problem, replace(rung, beta=rung.beta + step), pool, POLICY.hot_components, rng
+        )
+        rung = with_map(problem, rung, sample)
+        segment = advance(
+            problem,
+            Tuning(rung, copies, STEPS),
+            walkers,
+            first_step + turn * STEPS,
+            STEPS,
+            evaluate,
+        )
+        walkers = (
+            segment.walkers
+            if bias
+            else segment.trace.cold[STEPS // 2 :].reshape(-1, problem.walkers)
+        )
+        pool = round_sample(segment.trace, CHAINS * STEPS)
+        rung = adapt_kernels(problem, rung, segment.trace.counts, slice(None), LOCAL_WEIGHT)
+        mixtures.append(rung.mixture)
+        # They go on while they are still leaving the proposal behind.
+        last = segment.walkers.reshape(-1)
+        before, reached = (
+            reached,
+            float(
+                np.quantile(coverage.excess(last.latent, last.log_likelihood, problem.space), 0.9)
+            ),
+        )
+        if turn + 1 >= FEWEST_ROUNDS and (
+            reached < max(before, 0) + LEAST_PROGRESS or reached > FAR
+        ):
+            break
+    return [*mixtures[1:], fit_rung(problem, rung, pool, POLICY.hot_components, rng)[0].mixture]
 
 
 def push_outwards(
@@ -35,35 +106,20 @@ def push_outwards(
     target: Target,
     rng: np.random.Generator,
 ) -> Mixture:
-    """A mixture that is fitted to where the biased walkers end up."""
-    space, copies = problem.space, problem.copies_for(CHAINS)
-    unbiased_from = coverage.threshold - POLICY.underrated + POLICY.outward_bias
+    """A mixture of the places that the two pushes reached."""
+    space, mixture, level = problem.space, rung.mixture, coverage.threshold - POLICY.underrated
 
-    def log_bias(latent: Floats, log_likelihood: Floats) -> Floats:
-        return -np.logaddexp(0, unbiased_from - coverage.excess(latent, log_likelihood, space))
+    def bias(latent: Floats, log_likelihood: Floats) -> Floats:
+        terms = mixture.log_terms(mixture.squared_radii(latent, space))
+        evened = terms + np.log(mixture.evened(0.5).weights / mixture.weights)[:, None]
+        excess = coverage.excess(latent, log_likelihood, space) - level
+        return np.clip(excess, 0, POLICY.outward_bias) + log_sum_exp(evened) - log_sum_exp(terms)
 
-    def evaluate(latent: Floats) -> Evaluation:
-        states = target(latent)
-        return Evaluation(
-            states.points, states.log_likelihood + log_bias(latent, states.log_likelihood), 0, 0
-        )
-
-    pool = pool.thinned(8000)
-    bias = log_bias(pool.latent, pool.log_likelihood)
-    weights = normalised(np.log(pool.weights) + bias)
-    pool = replace(pool, log_likelihood=pool.log_likelihood + bias, weights=weights + 1e-300)
-    walkers = pool.states(problem.model, copies * problem.walkers, rng).reshape(copies, -1)
-    rung = replace(rung, blend=rung.blend and rung.blend.only(0))
-    first_step, reached = int(rng.integers(2**62, 2**63)), -np.inf  # apart from the run's own
-    for turn in range(MOST_ROUNDS):
-        rung, _ = fit_rung(problem, rung, pool, POLICY.hot_components, rng)
-        tuning = Tuning(rung, copies, STEPS)
-        segment = advance(problem, tuning, walkers, first_step + turn * STEPS, STEPS, evaluate)
-        walkers, pool = segment.walkers, round_sample(segment.trace, CHAINS * STEPS)
-        rung = adapt_kernels(problem, rung, segment.trace.counts, slice(None), exploration=0.6)
-        # They go on while they are still leaving the proposal behind.
-        excess = coverage.excess(walkers.latent, walkers.log_likelihood, space)
-        before, reached = reached, float(np.quantile(excess, 0.9))
-        if turn + 1 >= FEWEST_ROUNDS and reached < max(before, 0) + 0.5:
-            break
-    return fit_rung(problem, rung, pool, POLICY.hot_components, rng)[0].mixture
+    pool = pool.thinned(6000)
+    added = bias(pool.latent, pool.log_likelihood)
+    weights = normalised(np.log(pool.weights) + added) + 1e-300
+    biased = replace(pool, log_likelihood=pool.log_likelihood + added, weights=weights)
+    mixtures = _push(problem, rung, biased, coverage, target, bias, rng)[-2:]
+    if POLICY.overcooling:
+        mixtures += _push(problem, rung, pool, coverage, target, None, rng)
+    return combine(mixtures)

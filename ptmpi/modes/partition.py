@@ -7,52 +7,58 @@ from ptmpi.density.base import WeightedSample
 from ptmpi.density.clusters import clusters, merge_by_saddles
 from ptmpi.density.mixture import Mixture
 from ptmpi.density.partition import ModePartition
-from ptmpi.modes.symmetries import exchange_barrier
+from ptmpi.modes.objective import Objective
+from ptmpi.modes.paths import lowest_on_paths, over_quantiles
+from ptmpi.modes.symmetries import are_separate
 from ptmpi.policy import POLICY
 from ptmpi.space import Space
 from ptmpi.target import Target
 
-PROBES = np.array([0.17, 0.35, 0.47, 0.6, 0.81])  # uneven, lest they all land on a row of peaks
 NEIGHBOURS = 6
+ADJACENT = 7.0  # joint standard deviations, within which two components may share a curved ridge
 
 
-def _neighbours(mixture: Mixture, group: Ints, space: Space) -> Ints:
-    """The nearest pair of components for each of the nearest pairs of groups."""
+def _neighbours(mixture: Mixture, group: Ints, space: Space) -> tuple[Ints, Floats]:
+    """The nearest pair of components for each of the nearest pairs of groups, and its distance."""
     apart = mixture.squared_radii(mixture.means, space)
     apart = np.where(group[:, None] == group, np.inf, np.minimum(apart, apart.T))
     near = np.argsort(apart, axis=1)[:, :NEIGHBOURS]
     pairs = np.column_stack([np.repeat(np.arange(mixture.size), near.shape[1]), near.ravel()])
     pairs = pairs[group[pairs[:, 0]] != group[pairs[:, 1]]]
-    pairs = pairs[np.argsort(apart[pairs[:, 0], pairs[:, 1]])]
-    firsts = np.unique(np.sort(group[pairs], axis=1), axis=0, return_index=True)[1]
-    return np.asarray(pairs[np.sort(firsts)[: 3 * (group.max() + 1)]])
+    roots = np.linalg.qr(np.hstack(mixture.roots[pairs.T]))[1]
+    offsets = space.wrap(np.diff(mixture.means[pairs], axis=1))
+    distances = np.linalg.norm(np.linalg.solve(roots.mT, offsets.mT), axis=(1, 2))
+    order = np.argsort(distances)
+    firsts = np.unique(np.sort(group[pairs[order]], axis=1), axis=0, return_index=True)[1]
+    chosen = order[np.sort(firsts)[: 3 * (group.max() + 1)]]
+    return pairs[chosen], distances[chosen]
 
 
-def _best_points(mixture: Mixture, sample: WeightedSample, space: Space) -> Floats:
-    """The likeliest point under each component, whose mean may lie off a curved ridge."""
-    order, best = np.argsort(sample.log_posterior(space)), mixture.means.copy()
-    best[mixture.nearest(sample.latent[order], space)] = sample.latent[order]
-    return best
+def _high_points(objective: Objective, sample: WeightedSample, values: Floats) -> Floats:
+    """Each component's mean or, if that lies off a curved ridge, its likeliest point."""
+    mixture, order = objective.known, np.argsort(values)
+    best = mixture.means.copy()
+    best[mixture.nearest(sample.latent[order], objective.space)] = sample.latent[order]
+    return np.where((objective(best) > objective(mixture.means))[:, None], best, mixture.means)
 
 
 def find_partition(mixture: Mixture, sample: WeightedSample, target: Target) -> ModePartition:
-    """Join components that no barrier separates, as the draws show it or, failing that, probes."""
-    space = target.model.space
-    group, best = clusters(mixture, sample, space), _best_points(mixture, sample, space)
+    """Join components that no barrier separates, as the draws show it or, failing that, paths."""
+    space, objective = target.model.space, over_quantiles(target, mixture)
+    values = sample.log_posterior(space) + target.model.log_quantile_jacobian(sample.latent)
+    group, high = clusters(mixture, sample, values, space), _high_points(objective, sample, values)
     if group.any():
-        pairs = _neighbours(mixture, group, space)
-        paths = space.ways(best[pairs[:, 0]], best[pairs[:, 1]], PROBES)
-        latent = np.vstack([best, paths.reshape(-1, space.dim)])
-        values = target(latent).log_likelihood + space.log_prior(latent)
-        peaks, between = np.split(values, [mixture.size])
-        saddles = between.reshape(paths.shape[:-1]).min(axis=1).max(axis=0)
-        group = merge_by_saddles(group, peaks, pairs, np.minimum(saddles, peaks[pairs].min(axis=1)))
+        (pairs, distances), peaks = _neighbours(mixture, group, space), objective(high)
+        lower = peaks[pairs].min(axis=1)
+        starts, ends, floors = high[pairs[:, 0]], high[pairs[:, 1]], lower - POLICY.mode_barrier
+        saddles = lowest_on_paths(objective, starts, ends, floors, distances < ADJACENT)
+        group = merge_by_saddles(group, peaks, pairs, np.minimum(saddles, lower))
     ranks = np.zeros((group.max() + 1, 1), dtype=np.int64)
     if symmetry := target.symmetry:
         heaviest = np.argmax((group == np.arange(len(ranks))[:, None]) * mixture.weights, axis=1)
-        barriers = [
-            exchange_barrier(symmetry, best[heaviest], np.array([[first, first + 1]]), target)
+        separate = [
+            are_separate(symmetry, high[heaviest], np.array([[first, first + 1]]), objective)
             for first in range(len(symmetry.columns) - 1)
         ]
-        ranks = np.hstack([ranks, np.cumsum(np.transpose(barriers) > POLICY.mode_barrier, axis=1)])
+        ranks = np.hstack([ranks, np.cumsum(separate, axis=0).T])
     return ModePartition(mixture, group, ranks)

@@ -61,7 +61,7 @@ def weigh(
         candidate.nearest(states.latent, space), normalised(log_masses), candidate.size
     )
     useful = masses >= min(POLICY.negligible_mass / share, masses.max())
-    mixture = replace(candidate, weights=1.0 * masses).select(useful).with_total(1)
+    mixture = replace(candidate, weights=masses.astype(np.float64)).select(useful).with_total(1)
     return Find(mixture, states, log_masses, share, missed)
 
 

@@ -10,6 +10,9 @@ from itertools import product
 import numpy as np
 
 from ptmpi.arrays import Bools, Floats, Ints
+from ptmpi.density.mixture import Mixture
+from ptmpi.modes.objective import Objective
+from ptmpi.modes.paths import lowest_on_paths, over_quantiles
 from ptmpi.policy import POLICY
 from ptmpi.symmetry import Symmetry
 from ptmpi.target import Target
@@ -17,7 +20,7 @@ from ptmpi.walkers import Walkers
 
 MOST_COMPONENTS, MOST_PARAMETERS = 8, 8  # the latter of each component
 TOLERANCE = 1e-3  # nats
-TRIALS = 32  # states at which barriers are measured
+TRIALS = 12  # states at which barriers are measured
 # Sorting helps only where most exchanges lead to another mode. Elsewhere it would put a wall
 # through one, as among the exchangeable effects of a hierarchical model.
 LEAST_SEPARATED = 0.6
@@ -41,14 +44,12 @@ def _is_unchanged(states: Walkers, latent: Floats, points: Floats, target: Targe
     return np.asarray(same)
 
 
-def exchange_barrier(symmetry: Symmetry, latent: Floats, pairs: Ints, target: Target) -> Floats:
-    """The fall in log-likelihood on the way to exchanging a pair of components of each point."""
+def are_separate(symmetry: Symmetry, latent: Floats, pairs: Ints, objective: Objective) -> Bools:
+    """Whether a barrier lies between each point and its copy with a pair of components exchanged."""
     orders = np.tile(np.arange(len(symmetry.columns)), (len(latent), 1))
     orders[np.arange(len(latent))[:, None], pairs] = pairs[:, ::-1]
-    # Short of half way, since many models are singular where two components coincide.
-    between = latent + 0.45 * target.model.space.wrap(symmetry.permute(latent, orders) - latent)
-    start, middle = (target(target.canonical(rows)).log_likelihood for rows in (latent, between))
-    return np.asarray(np.maximum(start, -1e200) - middle)
+    copies, floors = symmetry.permute(latent, orders), objective(latent) - POLICY.mode_barrier
+    return np.isneginf(lowest_on_paths(objective, latent, copies, floors, np.isfinite(floors)))
 
 
 def _with_best_key(symmetry: Symmetry, latent: Floats) -> Symmetry:
@@ -59,7 +60,9 @@ def _with_best_key(symmetry: Symmetry, latent: Floats) -> Symmetry:
     return Symmetry(symmetry.columns[:, np.argsort(-separation)])
 
 
-def find_symmetry(states: Walkers, target: Target, rng: np.random.Generator) -> Symmetry | None:
+def find_symmetry(
+    states: Walkers, mixture: Mixture, target: Target, rng: np.random.Generator
+) -> Symmetry | None:
     """The largest symmetry that holds at all of (n,) `states`, and whose copies are separate."""
     layouts, first = list(_layouts(target.model.dim)), states[:1]
     if not layouts:
@@ -76,8 +79,11 @@ def find_symmetry(states: Walkers, target: Target, rng: np.random.Generator) -> 
             continue
         tested[symmetry.columns] = True
         orders = symmetry.random_orders(len(states), rng)
-        barriers = exchange_barrier(symmetry, states.latent[:TRIALS], orders[:TRIALS, :2], target)
-        if np.mean(barriers > 2 * POLICY.mode_barrier) >= LEAST_SEPARATED:
+        objective, some = over_quantiles(target, mixture), rng.permutation(len(states))[:TRIALS]
+        if (
+            are_separate(symmetry, states.latent[some], orders[some, :2], objective).mean()
+            >= LEAST_SEPARATED
+        ):
             latent, points = (symmetry.permute(x, orders) for x in (states.latent, states.points))
             if _is_unchanged(states, latent, points, target).all():
                 return _with_best_key(symmetry, states.latent)

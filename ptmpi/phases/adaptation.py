@@ -39,7 +39,13 @@ def learn(
         tuning, walkers = respaced(problem, tuning, walkers, rates)
     pool = refreshed(state.pool, new, share, problem.pool_size)
     return replace(
-        state, walkers=walkers, tuning=tuning, pool=pool, outcome=outcome, draws=state.draws + fresh
+        state,
+        walkers=walkers,
+        tuning=tuning,
+        pool=pool,
+        outcome=outcome,
+        age=state.age + fresh,
+        draws=state.draws + fresh,
     )
 
 
@@ -67,8 +73,11 @@ def planned(tools: Tools, state: SamplerState, least_calls: int = 0) -> SamplerS
         tuning = replace(tuning, copies=2 * tuning.copies)
     effort = 1 if state.attempts.unlisted else hot_effort(problem, tuning, state.draws)
     hot_every = max(1, round(len(tuning.hot) / tuning.copies / effort))
+    # Kept draws start afresh with short rounds, so that the run can stop soon after it may.
+    early = state.phase.statistics.discarded if isinstance(state.phase, Sampling) else 0
+    draws = state.draws - 0.8 * min(early, state.draws)
     steps = max(
-        POLICY.round_growth * (1 + mixes) * state.draws / tuning.copies,
+        POLICY.round_growth * (1 + mixes) * draws / tuning.copies,
         least_calls / chains,
         SHORTEST_ROUND
         * (1 + problem.model.dim / 64)

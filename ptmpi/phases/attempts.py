@@ -12,11 +12,11 @@ from ptmpi.arrays import Floats
 from ptmpi.density.base import WeightedSample
 from ptmpi.density.em import fewest_points
 from ptmpi.density.mixture import Mixture
-from ptmpi.estimate.checks import LONGER
 from ptmpi.estimate.coverage import Coverage
 from ptmpi.model import Model
 from ptmpi.modes.objective import Objective
 from ptmpi.modes.outward import push_outwards
+from ptmpi.modes.recombination import recombine
 from ptmpi.modes.reseeding import reseed_hot_rungs, reseed_walkers, weigh
 from ptmpi.modes.search import search
 from ptmpi.phases.state import Attempts, SamplerState
@@ -25,9 +25,10 @@ from ptmpi.policy import POLICY
 from ptmpi.record import Check
 from ptmpi.walkers import concatenate, fieldwise
 
-WEIGHING_DRAWS, DRAWS_PER_COMPONENT = 512, 32
+WEIGHING_DRAWS, DRAWS_PER_COMPONENT = 512, 24
 FRESH_STARTS = 3000  # prior draws for a later search, once the warm points have been picked over
-RESPITE = 0.5  # of a search's calls, which the chains get before the next
+PUSH_WAIT = 400  # draws of each walker, at the least, between pushes that have all found nothing
+RESPITE = 0.25  # of a search's calls, which the chains get before the next
 LEAST_RECAPTURED = 0.3  # of the known mass, for a replicate to count as a test
 
 
@@ -146,26 +147,35 @@ def _search(tools: Tools, state: SamplerState, coverage: Coverage) -> tuple[Samp
     return replace(state, attempts=replace(attempts, search_from=now + int(wait))), found
 
 
+def _recombine(tools: Tools, state: SamplerState, coverage: Coverage) -> tuple[SamplerState, float]:
+    if not POLICY.recombination or state.attempts.unlisted:
+        return state, 0.0
+    peaks = recombine(state.tuning.cold.mixture, coverage, tools.target, tools.rng)
+    return absorb(tools, state, peaks, coverage, hot=True)
+
+
 def search_if_due(
     tools: Tools, state: SamplerState, coverage: Coverage
 ) -> tuple[SamplerState, float]:
     attempts = state.attempts
     due = state.evaluations >= attempts.search_from and not attempts.unlisted
     if POLICY.mode_search and (due or len(untried_guesses(tools.problem.model, attempts))):
-        return _search(tools, state, coverage)
+        recombined, found = _recombine(tools, state, coverage)
+        return (recombined, found) if is_notable(found) else _search(tools, recombined, coverage)
     return state, 0.0
 
 
 def push_if_due(
     tools: Tools, state: SamplerState, coverage: Coverage
 ) -> tuple[SamplerState, float]:
-    """Again at once after a find, and otherwise once for each doubling of the run."""
-    if not POLICY.outward_push or state.evaluations < state.attempts.push_from:
+    """Again at once after a find, and otherwise once for each doubling of the draws."""
+    if not POLICY.outward_push or state.age < state.attempts.push_from:
         return state, 0.0
     problem, rung = tools.problem, state.tuning.cold
     candidate = push_outwards(problem, rung, state.pool, coverage, tools.target, tools.rng)
     state, found = absorb(tools, state, candidate, coverage, hot=False)
-    push_from = 0 if is_notable(found) else 2 * (state.evaluations + tools.target.calls)
+    wait = state.age if any(map(is_notable, state.attempts.pushed)) else max(state.age, PUSH_WAIT)
+    push_from = 0 if is_notable(found) else state.age + wait
     attempts = replace(state.attempts, pushed=(*state.attempts.pushed, found), push_from=push_from)
     return replace(state, attempts=attempts), found
 
@@ -177,10 +187,10 @@ def checks(model: Model, attempts: Attempts) -> tuple[Check, ...]:
         name: str, what: str, found: tuple[float, ...], on: bool, made: bool = True
     ) -> Check:
         if not found:
-            return Check(name, False if on else None, f"No {what} has been made.", LONGER)
+            return Check(name, False if on else None, f"No {what} has been made.")
         finding = f"The latest {what} found {found[-1]:.2%} of missed mass, which {limit}."
         if made or is_notable(found[-1]):
-            return Check(name, not is_notable(found[-1]), finding, LONGER)
+            return Check(name, not is_notable(found[-1]), finding)
         return Check(name, None, f"The {what} reached too little of the known mass to test it.")
 
     empty, wanted = _empty_searches(attempts)
@@ -188,7 +198,7 @@ def checks(model: Model, attempts: Attempts) -> tuple[Check, ...]:
         f"The mass that a search finds {limit} in {wanted} in a row. "
         f"It has been in the last {empty} of {len(attempts.searched)}."
     )
-    searched = Check("mode search", search_has_ended(model, attempts), finding, LONGER)
+    searched = Check("mode search", search_has_ended(model, attempts), finding)
     if len(untried_guesses(model, attempts)) and attempts.searched:
         searched = replace(searched, finding="A new guess has not been searched from yet.")
     elif attempts.unlisted:

@@ -80,11 +80,17 @@ def _with_estimates(
         bridge_evidence(statistics),
         ladder_evidence(statistics),
     )
+    phase = state.phase
     names = [kernel.name for kernel in problem.kernel_set.kernels]
     outcome = replace(
         outcome,
         checks=(
             checks.mixing_check(ess, state.tuning.copies * problem.walkers),
+            *(
+                [checks.doubling_check(phase.learning, state.age - phase.age_at_start)]
+                if isinstance(phase, Sampling)
+                else []
+            ),
             checks.drift_check(statistics),
             checks.weights_check(whole),
             checks.ladder_check(bridge, ladder, whole),
@@ -153,7 +159,7 @@ def assessed(problem: Problem, state: SamplerState) -> SamplerState:
     if isinstance(problem.settings, Search):
         done = isinstance(state.phase, Done)
         finding = f"The best-fit search has {'' if done else 'not '}ended. It keeps no draws."
-        outcome = replace(outcome, checks=(Check("search", done, finding, checks.LONGER),))
+        outcome = replace(outcome, checks=(Check("search", done, finding),))
         return replace(state, outcome=outcome, enough_for=math.inf if done else 0)
     if statistics := kept_statistics(state):
         outcome = _with_estimates(problem, state, statistics, outcome)
@@ -163,7 +169,7 @@ def assessed(problem: Problem, state: SamplerState) -> SamplerState:
         )
     else:
         finding = "The warm-up has not ended, so any draws may not follow the posterior."
-        first, enough_for = Check("warm-up", False, finding, checks.LONGER), 0
+        first, enough_for = Check("warm-up", False, finding), 0
         outcome = replace(outcome, checks=attempts.checks(problem.model, state.attempts))
     outcome = replace(outcome, checks=(first, *outcome.checks))
     return _with_dynamic(problem, replace(state, outcome=outcome, enough_for=enough_for))

@@ -74,7 +74,11 @@ def new_statistics(tools: Tools, state: SamplerState, coverage: Coverage) -> Cha
 
 def begin(tools: Tools, state: SamplerState, statistics: ChainStatistics) -> SamplerState:
     reason = "the walkers have settled, and no attempt finds missed mass"
-    return planned(tools, state.entering(Sampling(statistics, state.draws), reason))
+    # New modes are learnt at once, but tails that had to be pushed out may still be growing.
+    learning = state.age if any(map(attempts.is_notable, state.attempts.pushed)) else state.draws
+    return planned(
+        tools, state.entering(Sampling(statistics, state.draws, state.age, learning), reason)
+    )
 
 
 def _with_modes_confirmed(tools: Tools, state: SamplerState, phase: Sampling) -> SamplerState:

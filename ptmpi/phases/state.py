@@ -50,6 +50,8 @@ class Sampling:
 
     statistics: ChainStatistics
     draws_at_fit: int
+    age_at_start: int
+    learning: int  # draws of each walker that the warm-up took to learn the posterior
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,7 @@ class Attempts:
     unlisted: bool = False  # the modes are too many to list
     search_from: int = 0  # the evaluations from which to search again
     pushed: tuple[float, ...] = ()  # the mass that each outward push found
-    push_from: int = 0
+    push_from: int = 0  # as `SamplerState.age`
     replicated: tuple[float, ...] = ()  # the mass that each replicate found
     recaptured: float = 0.0  # the share of the known mass that the latest one reached
     repartitions: int = 0
@@ -102,7 +104,8 @@ class SamplerState:
     step: int = 0
     trace: Trace | None = None  # of the open round
     latest: Walkers | None = None  # the last steps at T=1, to show while no draws are kept
-    draws: int = 0  # of each walker at T=1, since the SMC or the latest large find
+    age: int = 0  # draws of each walker at T=1
+    draws: int = 0  # those of them that still describe the posterior, after any finds
     dynamic: Dynamic | None = None
     enough_for: float = 0.0  # the highest `ess` for which the run may stop
 

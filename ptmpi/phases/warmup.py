@@ -92,6 +92,8 @@ def after_replicate(tools: Tools, state: SamplerState, smc: SMC, main: Suspended
         recaptured=float(ratio * particles.weights[~unknown].sum()),
     )
     if not is_notable(found):
+        # The replicate's calls are no growth of the main run, so they bring no search nearer.
+        tried = replace(tried, search_from=max(tried.search_from, 2 * state.evaluations))
         return _leave(tools, replace(state, attempts=tried), coverage)
     chosen = np.unique(resample(particles.weights * unknown, 2 * POLICY.search_starts, tools.rng))
     tried = replace(tried, starts=particles.latent[chosen], search_from=0, push_from=0)
@@ -117,7 +119,11 @@ def _under_any_symmetry(tools: Tools, state: SamplerState) -> SamplerState:
     """If there is one, start again in its sorted copy, with all that was found as starts."""
     state = replace(state, attempts=replace(state.attempts, symmetry_tested=True))
     cold, target = state.walkers[: state.tuning.copies].reshape(-1), tools.target
-    symmetry = None if target.model.interchange else find_symmetry(cold, target, tools.rng)
+    symmetry = (
+        None
+        if target.model.interchange
+        else find_symmetry(cold, state.tuning.cold.mixture, target, tools.rng)
+    )
     if symmetry is None:
         return state
     target.symmetry = symmetry
