@@ -82,7 +82,8 @@ def absorb(
         if hot and POLICY.reseed_hot_rungs:
             tuning = reseed_hot_rungs(tuning, walkers, find.mixture, tools.target, tools.rng)
         draws = round(state.draws * (1 - find.missed) ** 4)  # the more is new, the less to keep
-        state = replace(state, walkers=walkers, tuning=tuning, draws=draws)
+        # Any boosted chains lacked this mass too, so they must run again.
+        state = replace(state, walkers=walkers, tuning=tuning, draws=draws, dynamic=None)
     return state, find.missed
 
 
