@@ -21,6 +21,7 @@ from ptmpi.walkers import Walkers
 MOST_COMPONENTS, MOST_PARAMETERS = 8, 8  # the latter of each component
 TOLERANCE = 1e-3  # nats
 TRIALS = 12  # states at which barriers are measured
+SUPPORT_DRAWS = 256
 # Sorting helps only where most exchanges lead to another mode. Elsewhere it would put a wall
 # through one, as among the exchangeable effects of a hierarchical model.
 LEAST_SEPARATED = 0.6
@@ -42,6 +43,13 @@ def _is_unchanged(states: Walkers, latent: Floats, points: Floats, target: Targe
     values = np.broadcast_to(states.log_likelihood, len(latent))[same]
     same[same] = np.isclose(target(latent[same]).log_likelihood, values, 1e-9, TOLERANCE)
     return np.asarray(same)
+
+
+def _keeps_the_support(symmetry: Symmetry, target: Target, rng: np.random.Generator) -> bool:
+    """Tested on prior draws, since a constraint may cut one copy's tail where no walker is."""
+    latent = target.model.space.draw(rng, SUPPORT_DRAWS)
+    exchanged = symmetry.permute(latent, symmetry.random_orders(len(latent), rng))
+    return np.array_equal(*(np.isfinite(target(x).log_likelihood) for x in (latent, exchanged)))
 
 
 def are_separate(symmetry: Symmetry, latent: Floats, pairs: Ints, objective: Objective) -> Bools:
@@ -85,6 +93,7 @@ def find_symmetry(
             >= LEAST_SEPARATED
         ):
             latent, points = (symmetry.permute(x, orders) for x in (states.latent, states.points))
-            if _is_unchanged(states, latent, points, target).all():
+            holds = _is_unchanged(states, latent, points, target).all()
+            if holds and _keeps_the_support(symmetry, target, rng):
                 return _with_best_key(symmetry, states.latent)
     return None
