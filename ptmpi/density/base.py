@@ -84,8 +84,8 @@ class WeightedSample:
         if len(self) <= most:
             return self
         # Shifted by a step that varies, lest a regular stride meet only some of the walkers.
-        stride = len(self) // max(most, 1)
-        kept = self[evenly_spaced(len(self), most) - np.arange(most) ** 2 // 3 % stride]
+        shifts = np.arange(most) * np.sqrt(2) % 1 * (len(self) // max(most, 1))
+        kept = self[evenly_spaced(len(self), most) - shifts.astype(np.int64)]
         chained = np.minimum(kept.independence * len(self) / max(most, 1), 0.99)
         independence = np.where(kept.independence < 1, chained, 1)
         return replace(kept, independence=independence).with_total(self.weights.sum())

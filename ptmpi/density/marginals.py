@@ -52,7 +52,8 @@ def fit_knots(values: Floats, weights: Floats, count: float) -> Floats:
     inner = SCORES[OUTER:-OUTER]
     quantiles = _smoothed(weighted_quantiles(values, weights, ndtr(inner)), inner, count)
     rises = np.diff(quantiles, axis=1)
-    rises = np.maximum(rises, 0.2 * np.median(rises, axis=1, keepdims=True) + 1e-14)
+    rounding = 1e-14 * np.abs(quantiles).max(axis=1, keepdims=True, initial=1)
+    rises = np.maximum(rises, 0.2 * np.median(rises, axis=1, keepdims=True) + rounding)
     # Tails are made heavy, but less so the more of them that one draw could land in.
     growth = (1 + 0.2 * min(1, 20 / len(rises))) ** np.arange(1, OUTER + 1)
     below = rises[:, :2].mean(axis=1, keepdims=True) * growth[::-1]
