@@ -87,10 +87,9 @@ class JumpKernel(Kernel):
     def propose(self, context: Context, random: TileRandom) -> Proposal:
         model, own = self.model, (slice(None), context.own)
         seeds = random.integers(2**53)[own]
-        points, betas = (
-            context.points[own].reshape(-1, model.dim),
-            context.betas.repeat(seeds.shape[1]),
-        )
+        points = context.points[own].reshape(-1, model.dim)
+        # Users' jumps are promised a beta of at most 1, though the outward push goes colder.
+        betas = np.minimum(context.betas, 1).repeat(seeds.shape[1])
         with _global_generators_restored():
             answers = [
                 self._call(point, context.step, beta, int(seed))

@@ -14,6 +14,7 @@ from ptmpi.walkers import Walkers
 
 LEAST_RIPPLE = 0.02  # nats; smaller bumps are rounding
 NOISE_PROBES = 16
+SLOPE_NUDGE = 1e-7  # latent; a step of the likelihood is not this close on both sides of a point
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,13 @@ class Objective:
         flat = (nudged == states.log_likelihood[:3, None]).sum(axis=0) >= 2
         stepwise = np.flatnonzero(flat & POLICY.coordinate_ascent)
         return replace(self, ripple=max(LEAST_RIPPLE, 6 * float(noise)), stepwise=stepwise)
+
+    def with_slopes_at(self, latent: Floats) -> "Objective":
+        """Walkers on a plateau see no slope, though a peak at one of these points may have one."""
+        steps = SLOPE_NUDGE * np.eye(self.space.dim)[self.stepwise]
+        sides = self.at(latent[:, None] + np.array([steps, -steps])[:, None])
+        sloped = (sides != self.at(latent)[:, None]).all(axis=0).any(axis=0)
+        return replace(self, stepwise=self.stepwise[~sloped])
 
     @cached_property
     def smooth(self) -> Ints:

@@ -96,6 +96,10 @@ def search(
     chosen, examined = suspect_points(objective, warm.latent, warm.log_posterior(space), count, rng)
     latent = np.vstack([*starts, warm.latent[chosen]])
     latent = objective.canonical(np.vstack([coordinate_ascent(objective, latent, rng), guesses]))
+    if len(objective.stepwise):
+        objective = objective.with_slopes_at(
+            np.vstack([guesses, latent[objective(latent).argmax()]])
+        )
     # Those from T=1 go all the way up, since a spike may stand on a known mode.
     climbs = climb(objective, latent, to_top=np.arange(len(latent)) < len(bases))
     if rugged and POLICY.rugged_search:

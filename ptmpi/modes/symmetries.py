@@ -49,7 +49,8 @@ def _keeps_the_support(symmetry: Symmetry, target: Target, rng: np.random.Genera
     """Tested on prior draws, since a constraint may cut one copy's tail where no walker is."""
     latent = target.model.space.draw(rng, SUPPORT_DRAWS)
     exchanged = symmetry.permute(latent, symmetry.random_orders(len(latent), rng))
-    return np.array_equal(*(np.isfinite(target(x).log_likelihood) for x in (latent, exchanged)))
+    before, after = (np.isfinite(target(rows).log_likelihood) for rows in (latent, exchanged))
+    return np.array_equal(before, after)
 
 
 def are_separate(symmetry: Symmetry, latent: Floats, pairs: Ints, objective: Objective) -> Bools:
