@@ -265,6 +265,11 @@ def test_a_stand_in_at_every_prior_draw_is_no_posterior():
         boxed(0.05, -1e30, dim=4).run()
 
 
+@cache
+def unbroken_run():
+    return fingerprint(two_peaks(2).run(ess=25_000))
+
+
 @pytest.mark.parametrize(
     "first", [{"ess": 2000}, {"max_evaluations": 3000}, {"max_evaluations": 20_011}], ids=str
 )
@@ -273,4 +278,4 @@ def test_an_extended_run_equals_an_unbroken_one(first, output):
     short = problem.run(output=output, **last | first)
     extended = problem.run(output=output, **last)
     assert short.evaluations < extended.evaluations
-    assert fingerprint(extended) == fingerprint(problem.run(**last))
+    assert fingerprint(extended) == unbroken_run()

@@ -10,7 +10,9 @@ from scipy import stats
 from stepping import evaluator, next_round, run_until
 
 import ptmpi
+from ptmpi.phases import attempts
 from ptmpi.phases.machine import begin, is_finished
+from ptmpi.phases.outcome import assessed
 from ptmpi.phases.restart import from_restart, to_restart
 from ptmpi.problem import Problem
 from ptmpi.settings import Settings
@@ -63,6 +65,27 @@ def test_every_change_of_phase_is_an_event_with_a_reason(keywords):
     assert all(event.reason for event in last.events)
     assert (phases(last)[:2], phases(last)[-1]) == (["SMC", "Warmup"], "Sampling")
     assert ("Boosted" in phases(last)) == bool(keywords)
+
+
+def test_the_search_check_needs_more_empty_searches_where_the_posterior_is_rugged():
+    problem, states = states_of_a_run()
+
+    def passed(empty, rugged):
+        tried = replace(states[-1].attempts, searched=(0.3, *[0.0] * empty), rugged=rugged)
+        return attempts.checks(problem.model, tried)[0].passed
+
+    assert [passed(empty, rugged=False) for empty in (0, 1)] == [False, True]
+    assert [passed(empty, rugged=True) for empty in (2, 3)] == [False, True]
+
+
+def test_a_failed_check_or_too_few_draws_keep_a_run_going():
+    problem, states = states_of_a_run()
+    last = states[-1]
+    assert is_finished(problem, assessed(problem, last))
+    doubted = replace(last, attempts=replace(last.attempts, pushed=(0.3,)))
+    assert not is_finished(problem, assessed(problem, doubted))
+    more = Problem(problem.model, Settings(seed=0, ess=last.outcome.ess + 1))
+    assert not is_finished(more, assessed(more, last))
 
 
 def test_the_events_are_stored(output):
@@ -212,7 +235,7 @@ def test_a_restart_at_which_the_likelihood_is_now_zero_is_refused():
     ("log_likelihood", "names"),
     [
         (lambda x: -(x[:, 0] ** 2), "b"),
-        (lambda x: -((x[:, 0] + x[:, 1]) ** 2), "[ab]"),
+        pytest.param(lambda x: -((x[:, 0] + x[:, 1]) ** 2), "[ab]", marks=pytest.mark.slow),
         (lambda x: -(x[:, 0] ** 2) - np.logaddexp(0, -x[:, 1]), "b"),
     ],
     ids=["ignored", "only a sum", "one side open"],

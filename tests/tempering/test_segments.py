@@ -99,6 +99,12 @@ def assert_same(first, second, path="state"):
         np.testing.assert_equal(first, second, err_msg=path)
 
 
+@cache
+def uncut(hot_every, swap_every):
+    whole = advanced(paced(hot_every, swap_every), STEPS)
+    return whole, end_round(PROBLEM, whole, evaluate)
+
+
 def cuts(size):
     return st.sets(st.integers(1, size - 1), max_size=2)
 
@@ -108,9 +114,9 @@ def cuts(size):
 def test_any_cut_gives_the_same_round_and_the_same_next_state(data, hot_every, swap_every):
     state = paced(hot_every, swap_every)
     chosen = [data.draw(cuts(size)) for size in (STEPS, state.tuning.rungs, WALKERS)]
-    whole, pieces = advanced(state, STEPS), advanced(state, STEPS, *chosen)
+    (whole, ended), pieces = uncut(hot_every, swap_every), advanced(state, STEPS, *chosen)
     assert_same(whole, pieces)
-    assert_same(end_round(PROBLEM, whole, evaluate), end_round(PROBLEM, pieces, evaluate))
+    assert_same(ended, end_round(PROBLEM, pieces, evaluate))
 
 
 def test_another_step_gives_another_round():
