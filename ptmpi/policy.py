@@ -36,7 +36,7 @@ class Policy:
     exploration_weight: float = 0.35  # of the steps, for local kernels while the fit is in doubt
     even_share: float = 0.2  # of a mixture's draws, spread evenly so that light parts are learnt
     defensive_share: float = 0.15  # of a transport map's draws, which widen one tail
-    tail_emphasis: float = 0.5  # the power of a parent's tail probability by which a fit divides
+    tail_emphasis: float = 0.7  # the power of a parent's tail probability by which a fit divides
     least_density_weight: float = 0.08  # in the blend; under it a density is not worth its time
     split_gain: float = 0.003  # nats a point that repay the time that one more component costs
     cold_components: int = 128  # a thin curved ridge needs about this many
@@ -71,6 +71,7 @@ class Policy:
     laplace_in_smc: bool = True
     transport_maps: bool = True
     copula: bool = True
+    latent_classes: bool = True
     symmetry: bool = True
     outward_push: bool = True
     overcooling: bool = True
@@ -79,6 +80,7 @@ class Policy:
     recombination: bool = True
     rugged_search: bool = True
     coordinate_ascent: bool = True
+    iterated_scans: bool = True
     noise_floor: bool = True
     reseed_hot_rungs: bool = True
     free_stuck_walkers: bool = True

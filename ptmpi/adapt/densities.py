@@ -10,6 +10,7 @@ from ptmpi.density.base import WeightedSample
 from ptmpi.density.blend import Blend
 from ptmpi.density.clusters import clusters
 from ptmpi.density.copula import Copula
+from ptmpi.density.latent_class import LatentClasses
 from ptmpi.density.mixture import single
 from ptmpi.density.split_merge import fit_mixture
 from ptmpi.density.transport import TransportMap
@@ -67,10 +68,8 @@ def with_map(problem: Problem, rung: Rung, sample: WeightedSample) -> Rung:
 def _maps(problem: Problem, rung: Rung, sample: WeightedSample) -> list[tuple[TransportMap, float]]:
     """A map of the whole sample, and of each heavy cluster if there are a few, with its weight."""
     space, most = problem.space, max(3000, 20 * problem.model.dim)
-    label = rung.mixture.nearest(sample.latent, space)
     clustered = clusters(rung.mixture, sample, sample.log_posterior(space), space)
-    # The phases of a discrete model touch in latent space, so there components stand for them.
-    label = clustered[label] if clustered.any() or not problem.model.discrete.any() else label
+    label = clustered[rung.mixture.nearest(sample.latent, space)]
     masses = np.bincount(label, sample.weights)
     heavy = np.flatnonzero((masses > 0.03) & (masses < 0.97))
     parts = [sample[label == each] for each in heavy] if len(heavy) <= MOST_CLUSTER_MAPS else []
@@ -79,6 +78,14 @@ def _maps(problem: Problem, rung: Rung, sample: WeightedSample) -> list[tuple[Tr
         (fit_transport(part.thinned(most), space, problem.model.bounded), part.weights.sum())
         for part in parts
     ]
+
+
+def _marginals(
+    problem: Problem, rung: Rung, sample: WeightedSample
+) -> Copula | LatentClasses | None:
+    if POLICY.latent_classes and problem.model.discrete.any():
+        return LatentClasses.fit(rung.mixture, sample, problem.model)
+    return Copula.fit(sample) if POLICY.copula else None
 
 
 def fit_cold_rung(
@@ -93,7 +100,7 @@ def fit_cold_rung(
 
     With `prune`, those that served poorly are left out, to save their time.
     """
-    worth = np.full(4, 0.25)  # of the mixture, the copula, the whole map and the clusters' maps
+    worth = np.full(4, 0.25)  # of the mixture, the marginals, the whole map and the clusters' maps
     if rung.blend and unseen:
         found = np.append(rung.proposal.best_weights(unseen.thinned(2000), problem.space), [0, 0])
         worth = np.append(found[:3], found[3:].sum() if len(rung.blend.maps) > 1 else 0.1)
@@ -102,10 +109,12 @@ def fit_cold_rung(
     rung, sample = fit_rung(problem, rung, pool, POLICY.cold_components, rng)
     maps = _maps(problem, rung, sample) if POLICY.transport_maps and worth[2:].any() else []
     masses = np.array([mass for _, mass in maps[1:]])
-    copula = Copula.fit(sample.thinned(8000)) if POLICY.copula else None
+    marginals = _marginals(problem, rung, sample.thinned(8000))
     weights = np.array(
-        [max(worth[0], least), worth[1] * POLICY.copula, *worth[2 : 2 + len(maps[:1])]]
+        [max(worth[0], least), worth[1] * bool(marginals), *worth[2 : 2 + len(maps[:1])]]
     )
     weights = np.append(weights, worth[3] * masses / (masses.sum() + 1e-300))
-    blend = Blend(rung.proposal.mixture, copula, tuple(m for m, _ in maps), weights / weights.sum())
+    blend = Blend(
+        rung.proposal.mixture, marginals, tuple(m for m, _ in maps), weights / weights.sum()
+    )
     return replace(rung, blend=blend)

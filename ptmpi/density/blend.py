@@ -3,13 +3,14 @@
 A state then holds its walker for long only if every one of the densities underrates it.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from ptmpi.arrays import Bools, Floats
 from ptmpi.density.base import Density, WeightedSample
 from ptmpi.density.copula import Copula
+from ptmpi.density.latent_class import LatentClasses
 from ptmpi.density.mixture import Mixture
 from ptmpi.density.transport import TransportMap
 from ptmpi.rng import TileRandom
@@ -20,18 +21,15 @@ from ptmpi.weights import log_sum_exp
 @dataclass(frozen=True)
 class Blend:
     mixture: Mixture  # a stack of one
-    copula: Copula | None
+    marginals: Copula | LatentClasses | None  # the latter for a model with discrete parameters
     maps: tuple[TransportMap, ...]  # of the whole posterior, and then of its heaviest clusters
     weights: Floats  # (2 + maps,), in that order
 
     @property
     def parts(self) -> list[tuple[float, Density]]:
         """The densities in use, with their weights."""
-        pairs = zip(self.weights.tolist(), (self.mixture, self.copula, *self.maps), strict=True)
+        pairs = zip(self.weights.tolist(), (self.mixture, self.marginals, *self.maps), strict=True)
         return [(weight, density) for weight, density in pairs if weight and density]
-
-    def only(self, index: int) -> "Blend":
-        return replace(self, weights=np.eye(len(self.weights))[index])
 
     def sample(self, random: TileRandom, space: Space) -> tuple[Floats, Bools]:
         weights, densities = zip(*self.parts, strict=True)

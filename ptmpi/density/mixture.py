@@ -13,6 +13,7 @@ from ptmpi.space import Space
 from ptmpi.weights import log_sum_exp
 
 CACHED_VALUES = 1 << 16  # points are whitened in pieces that stay in the processor's cache
+FURTHEST_DRAW = 8.0  # prior standard deviations from a mean; further out, models overflow
 MANY_COMPONENTS = 4  # from which one large matrix product is quicker than one for each
 
 
@@ -103,14 +104,15 @@ class Mixture:
         return self.place(whitened, random.choice(self.weights[..., None]), space)
 
     def draw(self, count: int, space: Space, rng: np.random.Generator) -> Floats:
-        """From a single mixture, on rank 0: `count` draws, less those past an angle's cut."""
+        """From a single mixture, on rank 0: `count` draws, less those past a cut or far out."""
         component = rng.choice(self.size, count, p=self.weights / self.weights.sum())
         whitened = rng.standard_normal((count, space.dim))
         whitened *= np.sqrt(self.dof / rng.chisquare(self.dof, (count, 1)))
         offsets = np.empty_like(whitened)
         for k in np.unique(component):
             offsets[component == k] = whitened[component == k] @ self.roots[k]
-        return space.wrap(self.means[component] + offsets)[space.within_a_turn(offsets)]
+        near = np.abs(offsets).max(axis=1) < FURTHEST_DRAW
+        return space.wrap(self.means[component] + offsets)[space.within_a_turn(offsets) & near]
 
     def _product(self, rows: Floats, matrices: Floats, component: Ints) -> Floats:
         """Each walker's row times its own component's matrix, for a stack."""

@@ -1,4 +1,4 @@
-"""Fit a transport map: order the parameters, screen their parents, and regress on those.
+"""Fit a transport map by regressing each parameter on its possible parents.
 
 Each parameter's location and log scale maximise a Student-t likelihood by Fisher scoring, with
 terms added by forward selection.
@@ -7,24 +7,21 @@ terms added by forward selection.
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtr
 
 from ptmpi.arrays import Bools, Floats, Ints
 from ptmpi.density.base import WeightedSample
 from ptmpi.density.marginals import fit_knots
+from ptmpi.density.structure import SIGNIFICANT, Structure, normal_scores, structures
 from ptmpi.density.transport import FEATURES, LARGEST_LOG_SCALE, Frame, TransportMap
 from ptmpi.policy import POLICY
 from ptmpi.space import CIRCLE, Space
 from ptmpi.weights import weighted_quantiles
 
-BINS = 5  # of a parent's values, in the screening
-SCALE_PRIORITY = 3.0  # no other parent can stand in for one that sets a scale
-CONDITIONED = 2  # leading parameters whose effects are removed before the rest are ordered
-MOST_PARENTS = 6
-SIGNIFICANT = 12.0  # the chi-squared that a term or a parent must reach
 TIGHT = 0.25  # the scale, in widths, under which the choice of coordinate matters
+TAME = 12.0  # the largest value of a curved term, unless it is of the first parent
 MOST_TERMS = 14
-PASSES = 4
+PASSES, LOG_PASSES = 6, 4
 DOF = 8.0  # of the likelihood, so that a few far points do not decide the fit
 
 
@@ -49,68 +46,8 @@ def _frame(sample: WeightedSample, space: Space) -> Frame:
     return Frame(np.where(space.periodic, origin, middle), (high - low) / 2.56 + 1e-15)
 
 
-def _normal_scores(values: Floats, weights: Floats) -> Floats:
-    """Of the weighted ranks in each column."""
-    order, below = np.argsort(values, axis=0), np.empty_like(values)
-    np.put_along_axis(below, order, np.cumsum(weights[order], axis=0) - weights[order] / 2, axis=0)
-    return np.asarray(ndtri(np.clip(below, POLICY.negligible_mass, 1 - POLICY.negligible_mass)))
-
-
-def _covariance(values: Floats, weights: Floats, count: float) -> Floats:
-    """With enough added to its diagonal to be inverted, however few the points."""
-    ridge = 1e-10 + (values.shape[1] / count) ** 4
-    return np.asarray((values.T * weights) @ values + ridge * np.eye(values.shape[1]))
-
-
-def _binned_means(score: Floats, responses: Floats, weights: Floats) -> Floats:
-    """Each point's expected `responses`, given the bin that its `score` is in."""
-    bins = (ndtr(score) * BINS).astype(np.int64)
-    members = (bins == np.arange(BINS)[:, None]) * weights
-    return np.asarray((members @ responses / (members.sum(axis=1)[:, None] + 1e-300))[bins])
-
-
-def _dependence(scores: Floats, responses: Floats, weights: Floats, count: float) -> Floats:
-    """Chi-squared statistics, less their expectations, for column i setting column j, (i, j)."""
-    bins = (ndtr(scores) * BINS).astype(np.int64)
-    explained = np.zeros((scores.shape[1], responses.shape[1]))
-    for label in range(BINS):
-        members = ((bins == label) * weights[:, None]).T
-        explained += np.square(members @ responses) / (members.sum(axis=1)[:, None] + 1e-300)
-    shares = np.minimum(explained / (weights @ responses**2 + 1e-300), 0.99)
-    location, scale = np.split(-count * np.log1p(-shares) - (BINS - 1), 2, axis=1)
-    return np.asarray((location + SCALE_PRIORITY * scale) * (1 - np.eye(len(location))))
-
-
-def _order(scores: Floats, values: Floats, weights: Floats, count: float) -> tuple[Ints, Floats]:
-    """First the parameters that explain the others much, and that the others explain little.
-
-    Returns each one's dependence on the earlier ones too, in that order.
-    """
-    # A scale shows best in what a regression on all the other columns leaves.
-    residuals = np.abs(values @ np.linalg.inv(_covariance(values, weights, count)))
-    responses = np.hstack([scores, _normal_scores(residuals, weights)])
-    left, order, rows = np.ones(scores.shape[1], dtype=bool), list[int](), []
-    while left.any():
-        if len(order) <= CONDITIONED:
-            gains = _dependence(scores, responses, weights, count)
-        order.append(int(np.where(left, gains @ left - left @ gains / 2, -np.inf).argmax()))
-        left[order[-1]] = False
-        rows.append(gains[order[-1]])
-        if len(order) <= CONDITIONED:
-            responses = responses - _binned_means(scores[:, order[-1]], responses, weights)
-    return np.array(order), np.triu(np.array(rows)[:, order], 1)
-
-
-def _partial_dependence(values: Floats, weights: Floats, count: float) -> Floats:
-    """Squared t statistics of each column's linear regression on the earlier ones, (i, j)."""
-    covariance = _covariance(values, weights, count)
-    squares = np.square(np.linalg.inv(np.linalg.cholesky(covariance)))
-    earlier = np.cumsum(squares, axis=0) - squares
-    return np.asarray(count * (np.tril(squares, -1) / (earlier + 1e-300)).T)
-
-
 def _regress(design: Floats, response: Floats, precision: Floats, first: Ints) -> Floats:
-    """Weighted least squares on the rows `first` of `design`, and on those that forward selection adds."""
+    """Weighted least squares on the `first` rows of `design`, and those that selection adds."""
     stacked = np.vstack([design, response]) * np.sqrt(precision)
     gram = stacked @ stacked.T
     left, sizes, chosen = gram.copy(), gram.diagonal()[:-1], list[int]()
@@ -130,74 +67,65 @@ def _regress(design: Floats, response: Floats, precision: Floats, first: Ints) -
     return coefficients
 
 
-def _conditional(
-    values: Floats, design: Floats, sample: WeightedSample, first: Ints
-) -> Conditional:
-    weights, count = sample.weights, sample.count
-    pull, spread = np.ones(len(values)), np.full(len(values), np.log(values.std() + 1e-15))
-    for turn in range(PASSES if len(design) > 1 else 1):
-        location = _regress(design, values, count * weights * pull * np.exp(-2 * spread), first)
+def _conditional(values: Floats, design: Floats, information: Floats, first: Ints) -> Conditional:
+    """`information` is the number of independent draws that each point counts as."""
+    weights, count = information / information.sum(), information.sum()
+    # A steep function of a heavy-tailed parent would be wild, and more so its exponential.
+    rows = np.arange(len(design))
+    tame = (np.abs(design).max(axis=1) < TAME) | (rows <= FEATURES)
+    for_scale, design = (
+        design * tame[:, None],
+        design * (tame | np.isin(rows % FEATURES, (1, 2)))[:, None],
+    )
+    pull, spread = (DOF + 1) / (DOF + values**2), np.zeros(len(values))
+    turn = 0 if len(design) > 1 else PASSES - 1
+    while turn < PASSES:
+        location = _regress(design, values, information * pull * np.exp(-2 * spread), first)
         errors = values - location @ design
-        if turn < 2:  # in logarithms, which bridges any range of scales in one step
+        if turn < LOG_PASSES:  # in logarithms, which bridges any range of scales in one step
             sizes = np.abs(errors) * np.exp(-spread)
             working, precision = spread + np.log(sizes + 0.05 * np.median(sizes) + 1e-15) + 0.5, 1.2
         else:
             squares = np.square(errors * np.exp(-spread))
             precision = 2 * DOF / (DOF + 3)
             working = spread + ((DOF + 1) * squares / (DOF + squares) - 1) / precision
-        log_scale = _regress(design, working, count * weights * precision, first)
-        spread = np.clip(log_scale @ design, -LARGEST_LOG_SCALE, LARGEST_LOG_SCALE)
+        log_scale = _regress(for_scale, working, information * precision, first)
+        before, spread = spread, np.clip(log_scale @ design, -LARGEST_LOG_SCALE, LARGEST_LOG_SCALE)
         residuals = errors * np.exp(-spread)
         pull = (DOF + 1) / (DOF + residuals**2)
+        steady = weights @ np.square(spread - before - weights @ (spread - before)) < 0.01
+        turn = max(turn + 1, (LOG_PASSES if turn < LOG_PASSES else PASSES) * int(steady))
     terms = np.count_nonzero(location) + np.count_nonzero(log_scale)
     log_fit = weights @ ((DOF + 1) / 2 * np.log(pull) - spread) - 3 * terms / count
     return Conditional(location, log_scale, residuals, float(log_fit), float(np.exp(spread.min())))
 
 
-def _candidates(gains: Floats) -> Ints:
-    best = np.argsort(-gains)[:MOST_PARENTS]
-    return best[gains[best] > SIGNIFICANT]
-
-
-def fit_transport(sample: WeightedSample, space: Space, bounded: Bools) -> TransportMap:
-    """`bounded` marks the parameters that may be described by their prior quantiles."""
-    sample, dim = sample.with_total(1), space.dim
-    weights, count, frame = sample.weights, sample.count, _frame(sample, space)
-    offsets = space.wrap(sample.latent - frame.centre)
-    values = offsets / frame.width
-    scores, centred = _normal_scores(values, weights), np.clip(values - weights @ values, -30, 30)
-    # More weight where a parent is extreme leaves its children's laws as they are.
-    emphasis = (2 * ndtr(-np.abs(scores))) ** -POLICY.tail_emphasis
-    order, gains = _order(scores, centred, weights, count)
-    partial = _partial_dependence(centred[:, order], weights, count)
-    # A parameter that sets many others, each too faintly to show, is a parent of them all.
-    totals = np.minimum(gains, 4 * SIGNIFICANT).sum(axis=1) - 4 * SIGNIFICANT
-    hubs = _candidates(totals - SIGNIFICANT * np.sqrt(dim - np.arange(dim)))[:2]
-    bounded = bounded & (np.abs(frame.centre) < 5)
-
+def _fit(
+    sample: WeightedSample,
+    frame: Frame,
+    offsets: Floats,
+    emphasis: Floats,
+    structure: Structure,
+    bounded: Bools,
+) -> TransportMap:
+    values, dim, plain = offsets / frame.width, len(frame.width), sample.count * sample.weights
     coefficients, intercepts = np.zeros((dim, FEATURES, 2, dim)), np.zeros((2, dim))
     residuals, depth = np.empty_like(values), np.zeros(dim, dtype=np.int64)
     in_quantiles, features = np.zeros(dim, dtype=bool), dict[int, Floats]()
-    for place, column in enumerate(order):
-        screened = _candidates(np.maximum(gains[:, place], 0) + partial[:, place])
-        above = hubs[hubs < place]
-        parents = order[
-            np.append(
-                above, [each for each in dict.fromkeys(screened) if each not in above]
-            ).astype(int)[:MOST_PARENTS]
-        ]
+    for column, parents in zip(structure.order, structure.parents, strict=True):
         for parent in set(parents) - set(features):
             features[parent] = frame[parent[None]].features(offsets[:, [parent]])[:, 0].T.copy()
         design = np.vstack([np.ones(len(values)), *(features[each] for each in parents)])
-        first = np.append(0, 1 + FEATURES * np.arange(len(above)))
-        tilted = replace(
-            sample, weights=weights * emphasis[:, parents[:2]].max(axis=1, initial=1)
-        ).with_total(1)
-        fit = _conditional(values[:, column], design, tilted, first)
+        first = np.append(0, 1 + FEATURES * np.flatnonzero(np.isin(parents, structure.hubs)))
+        raised = plain * emphasis[:, parents[:2]].max(axis=1, initial=1)
+        information = np.maximum(plain, np.minimum(raised, sample.independence))
+        fit = _conditional(values[:, column], design, information, first)
         if bounded[column] and fit.least_scale < TIGHT:
             own, offset = frame[column[None]], offsets[:, column]
-            other = _conditional(own.quantile(offset), design, tilted, first)
-            log_slope = tilted.weights @ own.log_quantile_slope(offset) + np.log(own.width[0])
+            other = _conditional(own.quantile(offset), design, information, first)
+            log_slope = np.average(own.log_quantile_slope(offset), weights=information) + np.log(
+                own.width[0]
+            )
             if other.log_fit + log_slope > fit.log_fit:
                 fit, in_quantiles[column] = other, True
         both = np.column_stack([fit.location, fit.log_scale])
@@ -214,6 +142,28 @@ def fit_transport(sample: WeightedSample, space: Space, bounded: Bools) -> Trans
         parents,
         coefficients[parents].reshape(-1, 2 * dim),
         intercepts.ravel(),
-        fit_knots(residuals, weights, count),
+        fit_knots(residuals, sample.weights, sample.count),
         (1 + children) / (1 + children).sum(),
     )
+
+
+def fit_transport(sample: WeightedSample, space: Space, bounded: Bools) -> TransportMap:
+    """`bounded` marks the parameters that may be described by their prior quantiles."""
+    sample, frame = sample.with_total(1), _frame(sample, space)
+    offsets, bounded = (
+        space.wrap(sample.latent - frame.centre),
+        bounded & (np.abs(frame.centre) < 5),
+    )
+    scores = normal_scores(offsets, sample.weights)
+    # More weight where a parent is extreme leaves its children's laws as they are.
+    emphasis = (2 * ndtr(-np.abs(scores))) ** -POLICY.tail_emphasis
+    candidates = structures(offsets / frame.width, scores, sample.weights, sample.count)
+    maps = [_fit(sample, frame, offsets, emphasis, each, bounded) for each in candidates]
+
+    def merit(transport: TransportMap) -> float:
+        terms = np.count_nonzero(transport.coefficients)
+        return float(
+            sample.weights @ transport.log_density(sample.latent, space) - 2 * terms / sample.count
+        )
+
+    return max(maps, key=merit) if len(maps) > 1 else maps[0]

@@ -9,6 +9,7 @@ from ptmpi.policy import POLICY
 from ptmpi.record import Check
 
 LEAST_ESS_WITHOUT_TARGET = 1000
+COMMON = 0.05  # of the draws
 LADDER_ERRORS = 4.0  # standard errors by which the ladder's evidence may exceed the bridge's
 VAGUE_LADDER = 0.15  # nats of error, past which that would let a missed half of the mass pass
 
@@ -26,8 +27,9 @@ def mixing_check(ess: float, chains: int) -> Check:
 
 
 def doubling_check(before: int, since: int) -> Check:
-    """A posterior that took long to learn may still be growing, and needs as long again to show it."""
-    finding = f"The chains have run {since / max(before, 1):.2f} times as long as in the warm-up, and must run as long."
+    """What took long to learn may still be growing, and needs as long again to show it."""
+    ratio = since / max(before, 1)
+    finding = f"The sampling has {ratio:.2f} times the steps of the warm-up, and must have as many."
     return Check("doubling", since >= before, finding)
 
 
@@ -40,13 +42,16 @@ def drift_check(statistics: ChainStatistics) -> Check:
     return Check("no drift", p_value >= least, finding)
 
 
-def weights_check(whole: Batch) -> Check:
+def weights_check(statistics: ChainStatistics, bridge: Estimate | None) -> Check:
     """Where the proposal is too thin, importance sampling sees mass that the chains may lack."""
-    name = "importance weights"
-    if not whole.proposals:
+    name, whole = "importance weights", statistics.whole
+    if bridge is None:
         return Check(name, None, "This needs the mixture move.")
     weighed, held = whole.underrated / whole.proposals
-    allowed = held.mean() + 3 * standard_error(held) + 2 * POLICY.notable_mass
+    weighed = weighed * np.exp(statistics.log_guess - bridge.value)
+    # The weights' own scatter counts only as far as the chains confirm that such points are common.
+    error = np.hypot(standard_error(held), standard_error(weighed) * min(1, held.mean() / COMMON))
+    allowed = held.mean() + 3 * error + 2 * POLICY.notable_mass
     finding = (
         f"Proposals of high weight hold {weighed.mean():.1%} of the mass. The chains have "
         f"{held.mean():.1%} of their draws at such points, which allows {allowed:.1%}."
@@ -64,6 +69,8 @@ def ladder_check(bridge: Estimate | None, ladder: Estimate | None, whole: Batch)
     if whole.round_trips < POLICY.least_round_trips or error > VAGUE_LADDER:
         return Check(name, None, "The hot rungs have had too few steps to test the evidence.")
     allowed = LADDER_ERRORS * error + 0.05
+    if gap < -allowed:
+        return Check(name, None, "The hot rungs have not settled enough to test the evidence.")
     finding = (
         f"The ladder's log evidence less the bridge's is {gap:+.2f}, and may be {allowed:+.2f}."
     )

@@ -14,6 +14,7 @@ from ptmpi.tempering.tuning import Rung
 from ptmpi.walkers import Walkers
 
 LATEST_DRAWS = 12_000  # of a long round are enough
+LEAST_POINTS = 3  # that must show a mass
 THRESHOLDS = np.array([1, 2, 4])  # as multiples of `Policy.underrated`
 
 
@@ -61,6 +62,8 @@ class Coverage:
 
         It is the mass above some excess, less the walkers' share there and three errors of that.
         """
+        if len(masses) >= LEAST_POINTS:  # one chance weight is no evidence
+            masses = np.minimum(masses, np.partition(masses, -LEAST_POINTS)[-LEAST_POINTS])
         levels = POLICY.underrated * THRESHOLDS[:, None]
         found, have = (excess > levels) @ masses, (self.held > levels).mean(axis=1)
         lacking = max(0.0, (found - have - 3 * np.sqrt(have / POLICY.cold_chains)).max())

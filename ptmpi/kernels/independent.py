@@ -31,4 +31,4 @@ class IndependentCopula(Independent):
     name = "copula"
 
     def density(self, context: Context) -> Density:
-        return (context.blend and context.blend.copula) or context.mixture
+        return (context.blend and context.blend.marginals) or context.mixture

@@ -109,7 +109,7 @@ def climb(
     climbs = Climbs(starts.copy(), objective(starts), roots, np.zeros(count, dtype=bool))
     (steps, slopes), rate = np.zeros((2, *roots.shape[:2])), np.zeros(count)
     reach, stalls = np.ones(count), np.where(np.isfinite(climbs.value), 0, PATIENCE)
-    measured = to_top.copy()
+    measured = to_top & objective.is_known(starts)
     for step in range(min(MOST_STEPS, 40 + 4 * roots.shape[1]) if roots.size else 0):
         asked = np.flatnonzero((stalls < PATIENCE) & ~climbs.known & ~to_top)
         probe = step >= FREE_STEPS and step % 2 == 1

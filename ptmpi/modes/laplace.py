@@ -6,9 +6,12 @@ import numpy as np
 
 from ptmpi.arrays import Floats
 from ptmpi.density.mixture import Mixture, single
+from ptmpi.modes.bfgs import climb
 from ptmpi.modes.objective import Objective
 from ptmpi.modes.stepwise import conditional_moments
 
+ILL_CONDITIONED = 0.1  # a curvature, in the axes tried, that finite differences do not resolve
+MOST_PASSES = 6
 WIDEST = 1.5  # latent widths; the prior's own is 1
 
 
@@ -32,22 +35,41 @@ def _sized(
     return axes, np.clip(falls, 0.25, 1)
 
 
-def laplace(objective: Objective, maximum: Floats, value: float, axes: Floats) -> Mixture:
-    """A component from the curvature over about one width, which a cusp or a ripple survives."""
-    dim, stepwise, mean = objective.space.dim, objective.stepwise, maximum.copy()
-    axes, falls = _sized(objective, maximum, value, axes)
+def _principal_axes(
+    objective: Objective, top: Floats, value: float, axes: Floats
+) -> tuple[Floats, float]:
+    """Axes that whiten the curvature over about one width, which a cusp or a ripple survives.
+
+    Returns too how nearly the given axes did so: the least curvature, where all should be 1.
+    """
+    axes, falls = _sized(objective, top, value, axes)
     curvature = np.diag(2 * falls)
     first, second = np.triu_indices(len(axes), 1)
     for pairs in np.array_split(np.arange(len(first)), 1 + len(first) // 4096):
         i, j = first[pairs], second[pairs]
-        corners = maximum + np.array([axes[i] + axes[j], -axes[i] - axes[j]])
+        corners = top + np.array([axes[i] + axes[j], -axes[i] - axes[j]])
         cross = value - objective(corners).mean(axis=0) - falls[i] - falls[j]
         curvature[i, j] = curvature[j, i] = np.where(np.abs(cross) < 2, cross, 0)
     values, vectors = np.linalg.eigh(curvature)
-    axes = vectors.T @ axes / np.sqrt(np.maximum(values, 0.1))[:, None]
-    axes, falls = _sized(objective, maximum, value, axes)
-    mean[stepwise], widths = conditional_moments(objective, maximum)
-    root = np.vstack([axes / np.sqrt(2 * falls)[:, None], widths[:, None] * np.eye(dim)[stepwise]])
+    axes = vectors.T @ axes / np.sqrt(np.maximum(values, ILL_CONDITIONED))[:, None]
+    axes, falls = _sized(objective, top, value, axes)
+    return axes / np.sqrt(2 * falls)[:, None], float(values.min(initial=1))
+
+
+def laplace(objective: Objective, top: Floats, value: float, axes: Floats) -> Mixture:
+    """Where the peak proves ill-conditioned, climb on in the new axes, and measure it again."""
+    dim, stepwise, log_mass = objective.space.dim, objective.stepwise, -np.inf
+    for _ in range(MOST_PASSES):
+        axes, least = _principal_axes(objective, top, value, axes)
+        before, log_mass = log_mass, value + np.linalg.slogdet(axes[:, objective.smooth])[1]
+        if least > ILL_CONDITIONED or log_mass < before + 0.5:
+            break
+        higher = climb(objective, top[None], np.ones(1, dtype=bool), axes[None].copy())
+        top, value = higher.latent[0], higher.value[0]
+    mean = top.copy()
+    # At a typical point, since at the maximum an unused parameter is zero, and harms no other step.
+    mean[stepwise], widths = conditional_moments(objective, top + 0.7 * axes.sum(axis=0))
+    root = np.vstack([axes, widths[:, None] * np.eye(dim)[stepwise]])
     return single(objective.space.wrap(mean), root, dof=dim + 4)
 
 

@@ -79,6 +79,14 @@ class Line:
         return np.asarray(line[peaks[np.argsort(-values[peaks])[:PEAKS_KEPT]]])
 
 
+def best_on_axes(objective: Objective, point: Floats, rng: np.random.Generator) -> Floats:
+    """The highest point on coarse scans of every parameter through `point`, (1, dim)."""
+    quantiles = (np.arange(FIRST_POINTS) + rng.uniform(0.05, 0.95)) / FIRST_POINTS
+    lines = (Line(point, column) for column in range(objective.space.dim))
+    latent = np.vstack([line.points(objective, quantiles) for line in lines])
+    return np.asarray(latent[[objective(latent).argmax()]])
+
+
 def scan(
     objective: Objective, bases: Floats, columns: Ints, rng: np.random.Generator
 ) -> list[Line]:

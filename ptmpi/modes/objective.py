@@ -15,6 +15,7 @@ from ptmpi.walkers import Walkers
 LEAST_RIPPLE = 0.02  # nats; smaller bumps are rounding
 NOISE_PROBES = 16
 SLOPE_NUDGE = 1e-7  # latent; a step of the likelihood is not this close on both sides of a point
+FAR_VALUES = np.array([-1.6, -0.5, 0.5, 1.6])  # latent
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Objective:
     ripple: float = LEAST_RIPPLE  # nats that a bump must stand out by, to count as a peak
     stepwise: Ints = field(default_factory=lambda: np.empty(0, dtype=np.int64))  # columns
 
-    def probed(self, states: Walkers, rng: np.random.Generator) -> "Objective":
+    def probed(self, states: Walkers, discrete: Bools, rng: np.random.Generator) -> "Objective":
         """With the likelihood's numerical noise, and the parameters that it has no slope in."""
         states, space = states[:NOISE_PROBES], self.space
         widths = self.known.widths[self.known.nearest(states.latent, space)]
@@ -35,7 +36,11 @@ class Objective:
         noise = np.median(np.abs(self.at(moved) - states.log_likelihood)) * POLICY.noise_floor
         nudged = self.at(states.latent[:3, None] + 1e-3 * widths[:3, None] * np.eye(space.dim))
         flat = (nudged == states.log_likelihood[:3, None]).sum(axis=0) >= 2
-        stepwise = np.flatnonzero(flat & POLICY.coordinate_ascent)
+        # One that has no effect at all here may be smooth elsewhere, as under another model.
+        chosen = np.eye(space.dim, dtype=bool)[flat, None]
+        far = self.at(np.where(chosen, FAR_VALUES[:, None], states.latent[:3, None, None]))
+        flat[flat] = (far != states.log_likelihood[:3, None, None]).any(axis=(0, 2))
+        stepwise = np.flatnonzero((flat | discrete) & POLICY.coordinate_ascent)
         return replace(self, ripple=max(LEAST_RIPPLE, 6 * float(noise)), stepwise=stepwise)
 
     def with_slopes_at(self, latent: Floats) -> "Objective":

@@ -69,7 +69,7 @@ def _push(
         rung = with_map(problem, rung, sample)
         segment = advance(
             problem,
-            Tuning(rung, copies, STEPS),
+            Tuning(rung, copies, STEPS).reaching_past(walkers.latent),
             walkers,
             first_step + turn * STEPS,
             STEPS,

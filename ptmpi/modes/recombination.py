@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ptmpi.arrays import Floats
 from ptmpi.density.mixture import Mixture
 from ptmpi.estimate.coverage import Coverage
 from ptmpi.policy import POLICY
@@ -18,23 +19,36 @@ MOST_PREDICTIONS, MOST_PEAKS = 6000, 256
 
 
 def recombine(
-    mixture: Mixture, coverage: Coverage, target: Target, rng: np.random.Generator
-) -> Mixture | None:
-    """Components for the predictions that the proposal underrates, weighted by their rough mass."""
+    mixture: Mixture, coverage: Coverage, target: Target, starts: int, rng: np.random.Generator
+) -> tuple[Mixture | None, Floats]:
+    """Components for the predictions that the proposal underrates, weighted by their rough mass.
+
+    The best `starts` of the others that lie in no known component may have just missed a mode.
+    """
     space, odds = target.model.space, np.sqrt(mixture.weights)
-    count = min(MOST_PREDICTIONS, 4 * mixture.size**3)
+    count = min(MOST_PREDICTIONS, 4 * mixture.size**3, 60 * mixture.size)
     triples = np.unique(rng.choice(mixture.size, (count, 3), p=odds / odds.sum()), axis=0)
     base, plus, minus = triples[(triples[:, 2:] != triples[:, :2]).all(axis=1)].T
     predicted = space.wrap(mixture.means[base] + mixture.means[plus] - mixture.means[minus])
+    unknown = mixture.squared_radii(predicted, space).min(axis=0) > 9 + 2 * space.dim
+    base, predicted = base[unknown], predicted[unknown]
     values = target(predicted).log_likelihood
     log_masses = coverage.log_density(predicted, values, space) + mixture.log_volumes[base]
     log_masses += space.dim * np.log(2 * np.pi) / 2
     new = log_masses > np.log(POLICY.negligible_mass / 10)
     new[new] = coverage.excess(predicted[new], values[new], space) > coverage.threshold
-    peaks, chosen = replace(mixture.select(base), means=predicted), list[int]()
-    while new.any() and len(chosen) < MOST_PEAKS:
-        chosen.append(int(np.where(new, values, -np.inf).argmax()))
-        radii = peaks.select(np.array(chosen[-1:])).squared_radii(predicted, space)[0]
-        new &= radii > 9 + 2 * space.dim
+    peaks, ranked = (
+        replace(mixture.select(base), means=predicted),
+        values + space.log_prior(predicted),
+    )
+    left, chosen, near = np.isfinite(values), list[int](), list[int]()
+    while left.any() and len(chosen) < MOST_PEAKS:
+        best = int(np.where(left, ranked, -np.inf).argmax())
+        (chosen if new[best] else near).append(best)
+        left &= (
+            peaks.select(np.array([best])).squared_radii(predicted, space)[0] > 9 + 2 * space.dim
+        )
+        left &= new | (len(near) < starts)
     rows = np.array(chosen)
-    return replace(peaks.select(rows), weights=normalised(log_masses[rows])) if chosen else None
+    found = replace(peaks.select(rows), weights=normalised(log_masses[rows])) if chosen else None
+    return found, predicted[near]

@@ -12,11 +12,12 @@ from ptmpi.estimate.coverage import Coverage
 from ptmpi.modes.barriers import suspect_points
 from ptmpi.modes.bfgs import Climbs, climb
 from ptmpi.modes.laplace import laplace
-from ptmpi.modes.line_scan import scan
+from ptmpi.modes.line_scan import best_on_axes, scan
 from ptmpi.modes.objective import Objective
 from ptmpi.modes.rugged import hop, outstanding_values
-from ptmpi.modes.stepwise import coordinate_ascent
+from ptmpi.modes.stepwise import coordinate_ascent, other_values
 from ptmpi.policy import POLICY
+from ptmpi.walkers import concatenate, fieldwise
 from ptmpi.weights import normalised
 
 MOST_RUGGED = 6  # parameters that get a closer look in one search
@@ -72,6 +73,20 @@ def _new_peaks(
     return replace(combine(peaks), weights=normalised(np.array(log_masses))) if peaks else None
 
 
+def _iterated_scans(objective: Objective, climbs: Climbs, rng: np.random.Generator) -> Climbs:
+    """Scan from the highest maximum and climb, for as long as that gains.
+
+    One parameter's peak may appear only once others are at theirs.
+    """
+    top = fieldwise(lambda array: array[[climbs.value.argmax()]], climbs)
+    for _ in range(2 * objective.space.dim):
+        start = objective.canonical(best_on_axes(objective, top.latent[0], rng))
+        if not objective(start)[0] > top.value[0] + objective.ripple:
+            break
+        top = climb(objective, start, np.ones(1, dtype=bool))
+    return top
+
+
 def search(
     objective: Objective,
     coverage: Coverage,
@@ -89,19 +104,22 @@ def search(
     bases = cold[rng.choice(len(odds), 2, p=odds / odds.sum())]
     lines = scan(objective, bases[:1], np.arange(space.dim), rng)
     scanned = objective.canonical(np.vstack([line.other_peaks(objective) for line in lines]))
-    starts = [bases, guesses, scanned[np.argsort(-objective(scanned))[:count]]]
+    starts = [scanned[np.argsort(-objective(scanned))[:count]]]
     rugged = sorted((line for line in lines if line.rugged), key=lambda line: -len(line.values))
     for line in rugged[: MOST_RUGGED * POLICY.rugged_search]:
         starts.append(outstanding_values(objective, line, np.vstack([cold, warm.latent]), rng))
     chosen, examined = suspect_points(objective, warm.latent, warm.log_posterior(space), count, rng)
     latent = np.vstack([*starts, warm.latent[chosen]])
-    latent = objective.canonical(np.vstack([coordinate_ascent(objective, latent, rng), guesses]))
+    latent = objective.canonical(np.vstack([guesses, coordinate_ascent(objective, latent, rng)]))
     if len(objective.stepwise):
-        objective = objective.with_slopes_at(
-            np.vstack([guesses, latent[objective(latent).argmax()]])
-        )
+        highest = latent[np.argsort(-objective(latent))[:1]]
+        objective = objective.with_slopes_at(np.vstack([guesses, highest]))
     # Those from T=1 go all the way up, since a spike may stand on a known mode.
-    climbs = climb(objective, latent, to_top=np.arange(len(latent)) < len(bases))
+    whole_way = np.vstack([bases, other_values(objective, lines, count)])
+    latent = np.vstack([whole_way, latent])
+    climbs = climb(objective, objective.canonical(latent), np.arange(len(latent)) < len(whole_way))
+    if POLICY.iterated_scans:
+        climbs = concatenate([climbs, _iterated_scans(objective, climbs, rng)])
     if rugged and POLICY.rugged_search:
         peaked = [line.column for line in lines if line.rugged or len(line.other_peaks(objective))]
         climbs = hop(objective, climbs, np.array(peaked), rng)

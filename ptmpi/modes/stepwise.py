@@ -3,11 +3,13 @@
 import numpy as np
 
 from ptmpi.arrays import Floats
+from ptmpi.modes.line_scan import Line
 from ptmpi.modes.objective import Objective
+from ptmpi.space import CIRCLE
 from ptmpi.weights import normalised
 
 MOST_SWEEPS = 8
-OFFSETS = 3.5 * np.sinh(np.linspace(-5, 5, 25)) / np.sinh(5)  # in latent widths
+OFFSETS = np.sinh(np.linspace(-5, 5, 25)) / np.sinh(5)  # fine close by, and coarse far away
 
 
 def _along_each(objective: Objective, latent: Floats, values: Floats) -> Floats:
@@ -41,12 +43,30 @@ def coordinate_ascent(objective: Objective, starts: Floats, rng: np.random.Gener
     return latent
 
 
+def other_values(objective: Objective, lines: list[Line], most: int) -> Floats:
+    """The lines' base with a stepwise column on another step, such as another model's index.
+
+    The other parameters must then be refitted, so a step's own height says little. Near ones first.
+    """
+    found, ranks = [np.empty((0, objective.space.dim))], list[int]()
+    for line in (lines[column] for column in objective.stepwise):
+        points = line.points(objective, line.quantiles)
+        steps = np.split(points, np.flatnonzero(line.values[1:] != line.values[:-1]) + 1)
+        middles = np.array([step[len(step) // 2] for step in steps])
+        found.append(middles[np.argsort(np.abs(middles - line.base).sum(axis=1))[1:]])
+        ranks += range(len(found[-1]))
+    return np.vstack(found)[np.argsort(ranks, kind="stable")[: most * bool(len(objective.smooth))]]
+
+
 def conditional_moments(objective: Objective, point: Floats) -> tuple[Floats, Floats]:
     """The mean and width of each stepwise column, with the others held at `point`."""
-    values = point[objective.stepwise, None] + OFFSETS
+    offsets = np.outer(
+        np.where(objective.space.periodic[objective.stepwise], CIRCLE / 2, 3.5), OFFSETS
+    )
+    values, gaps = point[objective.stepwise, None] + offsets, np.gradient(offsets, axis=1)
     log_masses = objective(_along_each(objective, point[None], values[None]))[0]
-    weights = [normalised(row + np.log(np.gradient(OFFSETS))) for row in log_masses]
+    weights = [normalised(row) for row in np.maximum(log_masses, -1e200) + np.log(gaps)]
     shares = np.reshape(weights, values.shape)
     means = (shares * values).sum(axis=1)
-    variances = (shares * ((values - means[:, None]) ** 2 + np.gradient(OFFSETS) ** 2 / 12)).sum(1)
+    variances = (shares * ((values - means[:, None]) ** 2 + gaps**2 / 12)).sum(1)
     return means, np.sqrt(variances)

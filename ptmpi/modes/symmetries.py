@@ -54,7 +54,7 @@ def _keeps_the_support(symmetry: Symmetry, target: Target, rng: np.random.Genera
 
 
 def are_separate(symmetry: Symmetry, latent: Floats, pairs: Ints, objective: Objective) -> Bools:
-    """Whether a barrier lies between each point and its copy with a pair of components exchanged."""
+    """Whether a barrier parts each point from its copy with a pair of components exchanged."""
     orders = np.tile(np.arange(len(symmetry.columns)), (len(latent), 1))
     orders[np.arange(len(latent))[:, None], pairs] = pairs[:, ::-1]
     copies, floors = symmetry.permute(latent, orders), objective(latent) - POLICY.mode_barrier

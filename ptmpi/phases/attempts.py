@@ -105,7 +105,13 @@ def _objective(tools: Tools, state: SamplerState) -> tuple[Objective, Floats]:
         float(np.median(ratios)),
     )
     doubtful = mixture.means[~objective.is_known(mixture.means)][: POLICY.search_starts]
-    return objective.probed(cold, tools.rng), doubtful
+    return objective.probed(cold, target.model.discrete, tools.rng), doubtful
+
+
+def _starts(attempts: Attempts) -> int:
+    """Of each kind. There are more after each find."""
+    finds = min(sum(map(is_notable, attempts.searched)), 20)
+    return min(int(POLICY.search_starts * 1.5**finds), POLICY.most_search_starts)
 
 
 def _search(tools: Tools, state: SamplerState, coverage: Coverage) -> tuple[SamplerState, float]:
@@ -123,13 +129,11 @@ def _search(tools: Tools, state: SamplerState, coverage: Coverage) -> tuple[Samp
             [hot, target(target.canonical(tools.space.draw(tools.rng, FRESH_STARTS)))]
         )
     warm = concatenate([attempts.warm, WeightedSample.of(hot[np.isfinite(hot.log_likelihood)])])
-    finds = min(sum(map(is_notable, attempts.searched)), 20)
-    count = min(int(POLICY.search_starts * 1.5**finds), POLICY.most_search_starts)
     guesses = np.vstack(
         [target.canonical(untried_guesses(model, attempts)), attempts.starts, doubtful]
     )
     cold = state.walkers.latent[:copies].reshape(-1, model.dim)
-    result = search(objective, coverage, cold, guesses, warm, count, tools.rng)
+    result = search(objective, coverage, cold, guesses, warm, _starts(attempts), tools.rng)
     state, found = absorb(tools, state, result.peaks, coverage, hot=True)
     attempts = replace(
         state.attempts,
@@ -151,8 +155,11 @@ def _search(tools: Tools, state: SamplerState, coverage: Coverage) -> tuple[Samp
 def _recombine(tools: Tools, state: SamplerState, coverage: Coverage) -> tuple[SamplerState, float]:
     if not POLICY.recombination or state.attempts.unlisted:
         return state, 0.0
-    peaks = recombine(state.tuning.cold.mixture, coverage, tools.target, tools.rng)
-    return absorb(tools, state, peaks, coverage, hot=True)
+    mixture, attempts = state.tuning.cold.mixture, state.attempts
+    peaks, near = recombine(mixture, coverage, tools.target, _starts(attempts), tools.rng)
+    recombined, found = absorb(tools, state, peaks, coverage, hot=True)
+    starts = np.vstack([attempts.starts, near[: 0 if is_notable(found) else None]])
+    return replace(recombined, attempts=replace(recombined.attempts, starts=starts)), found
 
 
 def search_if_due(

@@ -71,6 +71,9 @@ def settled(tools: Tools, state: SamplerState) -> SamplerState:
         state,
         evaluations=state.evaluations + target.calls,
         nans=state.nans + target.nans,
+        tuning=state.tuning.reaching_past(
+            np.append(state.walkers.latent, state.tuning.cold.mixture.means)
+        ),
         outcome=replace(state.outcome, best_fit=target.best),
     )
     return assessed(tools.problem, state)

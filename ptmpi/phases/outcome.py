@@ -92,7 +92,7 @@ def _with_estimates(
                 else []
             ),
             checks.drift_check(statistics),
-            checks.weights_check(whole),
+            checks.weights_check(statistics, bridge),
             checks.ladder_check(bridge, ladder, whole),
             *attempts.checks(model, state.attempts),
             *([checks.round_trip_check(whole)] if state.attempts.unlisted else []),

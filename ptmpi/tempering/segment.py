@@ -53,6 +53,7 @@ def _stepper(
         slice(start, start + len(block.walkers)),
         state[rows],
         tuning.log_boost[block.index[1]] if cold and tuning.log_boost is not None else 0.0,
+        tuning.reach,
         counts.scores[block.index[0]][rows],
         counts.squared_jumps[block.index[0]][rows],
     )

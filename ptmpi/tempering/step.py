@@ -48,6 +48,7 @@ class Stepper:
     own: slice  # this rank's walkers, counted within its tiles
     state: Walkers  # whole tiles
     log_boost: Floats | float
+    reach: float
     scores: Floats  # as in `Counts`, for these rungs
     squared_jumps: Floats
 
@@ -114,7 +115,8 @@ class Stepper:
 
         values = np.full(made.log_ratio.shape, -np.inf)
         proposed = Walkers(made.latent, held.points.copy(), values, held.from_prior)
-        found = target(made.latent[wanted := made.log_ratio > -np.inf])
+        wanted = (made.log_ratio > -np.inf) & (np.abs(made.latent).max(axis=-1) < self.reach)
+        found = target(made.latent[wanted])
         proposed.points[wanted], values[wanted] = found.points, found.log_likelihood
 
         log_rest = new_prior - old_prior + made.log_ratio

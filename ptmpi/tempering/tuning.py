@@ -13,6 +13,7 @@ from ptmpi.kernels.base import Parameters
 from ptmpi.policy import POLICY
 from ptmpi.symmetry import Symmetry
 
+LEAST_REACH = 8.0  # prior standard deviations, beyond which lies 1e-15 of the prior
 GOLDEN = (np.sqrt(5) - 1) / 2
 
 
@@ -85,6 +86,11 @@ class Tuning:
     swap_every: int = 1
     log_boost: Floats | None = None  # (walkers,), added to the cold log acceptance ratio
     symmetry: Symmetry | None = None
+    reach: float = np.inf  # proposals with a latent value beyond this are refused
+
+    def reaching_past(self, latent: Floats) -> "Tuning":
+        """Heavy-tailed proposals would visit places without prior mass, where models overflow."""
+        return replace(self, reach=max(LEAST_REACH, 1.5 * float(np.abs(latent).max()) + 1))
 
     @property
     def rungs(self) -> int:
