@@ -1,17 +1,14 @@
-"""`sample` and `load`: the one place that wires the parts together."""
+"""`sample` and `load`. They import what they need when called, so that `import ptmpi` is quick."""
 
 import os
 import warnings
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
 
-    from ptmpi.model import Model
     from ptmpi.result import Result
-    from ptmpi.session.request import Request
 
 
 def sample(model: object, *, comm: "Intracomm | None" = None, **keywords: Any) -> "Result":
@@ -35,30 +32,17 @@ def sample(model: object, *, comm: "Intracomm | None" = None, **keywords: Any) -
     After either signal, so do later calls, at once. Ctrl-C saves, and raises KeyboardInterrupt.
     """
     from ptmpi.model import as_model
-    from ptmpi.session.request import read_request
-
-    return run_job(lambda: as_model(model), lambda: read_request(keywords), comm)
-
-
-def run_job(
-    model: "Callable[[], Model]", read: "Callable[[], Request]", comm: "Intracomm | None"
-) -> "Result":
-    """The model and request are made in here, so that one rank's error reaches every rank."""
-    from ptmpi.parallel.failure import together
-    from ptmpi.parallel.launch import connect
     from ptmpi.result import Result
-    from ptmpi.session.script import run_for_script
+    from ptmpi.run.request import read_request
+    from ptmpi.run.script import run_in_script
 
-    with connect(comm) as team:
-        request = together(team, read)
-        record = run_for_script(team, together(team, model), request)
-    return Result(record, request.options.folder)
+    return Result(*run_in_script(lambda: as_model(model), lambda: read_request(keywords), comm))
 
 
 def load(folder: str | os.PathLike[str]) -> "Result":
     """Open a finished, interrupted or running job. It needs neither MPI nor the model."""
     from ptmpi.result import Result
-    from ptmpi.storage.reading import read_record
+    from ptmpi.store.reading import read_record
 
     path = Path(folder).expanduser()
     record = read_record(path.absolute(), lambda text: warnings.warn(text, stacklevel=5))

@@ -5,7 +5,6 @@ from copy import copy
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, cast
 
-from ptmpi.api import run_job
 from ptmpi.arrays import Floats
 from ptmpi.errors import InputError
 from ptmpi.methods.cooling import Schedule, Search
@@ -13,7 +12,9 @@ from ptmpi.model import Model, as_model
 from ptmpi.model.declaration import Guess, guess_to_latent, read_guess
 from ptmpi.model.joint import JointPrior
 from ptmpi.record import Milestone
-from ptmpi.session.request import Request, read_request
+from ptmpi.result import Result
+from ptmpi.run.request import Request, read_request
+from ptmpi.run.script import run_in_script
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
@@ -67,20 +68,21 @@ def find_best_fit(
     comm: "Intracomm | None" = None,
     **keywords: Any,
 ) -> Fit:
-    """Cool walkers to T=1, hunt for peaks that they lost, and climb the highest to their summits.
+    """Cool walkers to T=1, search for modes that they lost, and optimise the highest locally.
 
     guess: values by name, one row, or several rows to search from, in place of the model's own.
         The answer is never worse than they are.
     schedule: "adaptive" cools as fast as the walkers can follow. A ratio such as 0.9 ("geometric"
         is 0.8), or a list of falling temperatures, cools more slowly. Temperatures are added
-        wherever the schedule is too steep, and below T=1 the climb takes over.
+        wherever the schedule is too steep, and below T=1 the optimiser takes over.
 
     `seed`, `max_evaluations`, `max_time`, `walkers`, `moves`, `output`, `checkpoint_every`,
     `layout`, `nan_is_zero`, `progress` and `comm` are as for `sample`, and so is its use of MPI.
     """
-    result = run_job(
+    record, folder = run_in_script(
         lambda: _with_guess(as_model(model), guess), lambda: _request(keywords, schedule), comm
     )
+    result = Result(record, folder)
     if (best := result.best_fit) is None:
         raise InputError("the search ended before its first batch: allow more evaluations or time")
     return Fit(
@@ -91,5 +93,5 @@ def find_best_fit(
         result.converged,
         result.evaluations,
         result.seed,
-        result.record.outcome.history,
+        record.outcome.history,
     )

@@ -12,9 +12,9 @@ from bilby.core.utils import logger
 from ptmpi.api import sample
 from ptmpi.model import from_bilby
 from ptmpi.model.adapters.bilby_priors import index_keys
-from ptmpi.parallel.launch import is_first_process
+from ptmpi.mpi.launch import is_first_process
+from ptmpi.options import Options
 from ptmpi.result import Result
-from ptmpi.session.options import Options
 from ptmpi.settings import Settings
 
 DRAWS_PER_ESS = 4  # bilby post-processes every draw, and more than this add nothing

@@ -1,7 +1,7 @@
 """What a run leaves for its readers: the job, the outcome so far, and the draws.
 
 The engine fills these classes, storage keeps them, and a `Result` is made from them alone. A new
-field needs a default, and a name at the same position in `ptmpi.storage.schema`.
+field needs a default, and a name at the same position in `ptmpi.store.schema`.
 """
 
 from collections.abc import Callable, Iterator

@@ -11,8 +11,8 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 import ptmpi as package
+from ptmpi.process.requeue import history
 from ptmpi.record import Effort
-from ptmpi.session.stops import history
 
 MODEL = Path(__file__).parent / "scenarios" / "two_peaks.py"
 JOB = {"seed": 3, "ess": None, "max_evaluations": 60_000}

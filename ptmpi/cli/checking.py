@@ -26,13 +26,14 @@ def add_commands(subparsers: "argparse._SubParsersAction[Any]") -> None:
 
 
 def check(arguments: argparse.Namespace) -> int:
+    from ptmpi.calls.evaluator import supervised_alone
     from ptmpi.errors import ModelError
     from ptmpi.model.checking import check_model
     from ptmpi.model.loading import load_model
     from ptmpi.problem import Problem
-    from ptmpi.session.caller import supervised_alone
-    from ptmpi.session.limits import require_memory
-    from ptmpi.session.request import read_request
+    from ptmpi.process.memory import require_memory
+    from ptmpi.run.progress import Progress
+    from ptmpi.run.request import read_request
 
     request = read_request(keywords_in(arguments))
     options = request.options
@@ -41,7 +42,7 @@ def check(arguments: argparse.Namespace) -> int:
         print(model.data_summary)
     problem = Problem(model, request.settings)
     require_memory(problem.memory_needed())
-    with supervised_alone(model, options):
+    with supervised_alone(model, options, Progress(shown=False).say):
         report = check_model(model, nan_is_zero=options.nan_is_zero, draws=6)
         draws = min(int(_SECONDS_FOR_DRAWS / max(report.seconds_per_call, 1e-9)), _MOST_DRAWS)
         if draws > report.draws:

@@ -4,7 +4,7 @@ import argparse
 from typing import Any
 
 from ptmpi.cli import values
-from ptmpi.parallel.tiling import LAYOUTS
+from ptmpi.options import LAYOUTS
 
 _COUNT: dict[str, Any] = {"type": values.count, "metavar": "N"}
 _LIMIT: dict[str, Any] = {"type": values.or_none(values.count), "metavar": "N"}

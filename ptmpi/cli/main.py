@@ -11,10 +11,10 @@ from typing import NoReturn
 from ptmpi import __version__
 from ptmpi.cli import checking, reading, running
 from ptmpi.errors import InputError
-from ptmpi.parallel.failure import Failure
-from ptmpi.parallel.launch import is_first_process
-from ptmpi.parallel.signals import STOP_SIGNALS, Stopped
-from ptmpi.parallel.threads import start_no_threads
+from ptmpi.mpi.launch import is_first_process
+from ptmpi.process.failure import Failure
+from ptmpi.process.signals import STOP_SIGNALS, Stopped
+from ptmpi.process.threads import start_no_threads
 
 DESCRIPTION = """\
 Parallel tempering for black-box likelihoods with many peaks.

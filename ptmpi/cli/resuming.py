@@ -8,7 +8,7 @@ from ptmpi.cli.flags import RUNNING
 
 if TYPE_CHECKING:
     from ptmpi.record import Job
-    from ptmpi.storage.snapshot import Snapshot
+    from ptmpi.store.snapshot import Snapshot
 
 
 def stored_keywords(snapshot: "Snapshot") -> dict[str, Any]:

@@ -6,21 +6,19 @@ import shlex
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack, chdir
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ptmpi.cli.flags import add_flags, add_model, keywords_in
 from ptmpi.cli.resuming import project_directory, stored_keywords
 from ptmpi.errors import InputError
-from ptmpi.parallel.failure import on_rank_zero, together
-from ptmpi.parallel.launch import connect
-from ptmpi.parallel.signals import Stopped, catching_signals
-from ptmpi.parallel.team import Team
+from ptmpi.mpi.collective import collectively, from_rank_zero
+from ptmpi.mpi.launch import connect
+from ptmpi.process.signals import catching_signals
 
 if TYPE_CHECKING:
     from ptmpi.model import Model
-    from ptmpi.storage.snapshot import Snapshot
+    from ptmpi.store.snapshot import Snapshot
 
 EXIT_STATUS = {"converged": 0, "unconverged": 3, "stopped": 75}
 DEMONSTRATION = "ptmpi.examples.demonstration"
@@ -42,7 +40,7 @@ and run it:
     mpirun -n 4 python -m ptmpi run line.py --output runs/line"""
 
 # MODEL and its ARGs, the directory to load it in, and the keywords of `sample`.
-Wish = tuple[tuple[str, ...], str, dict[str, Any]]
+Invocation = tuple[tuple[str, ...], str, dict[str, Any]]
 
 
 def add_commands(subparsers: "argparse._SubParsersAction[Any]") -> None:
@@ -66,8 +64,8 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def resume(arguments: argparse.Namespace) -> int:
-    def wish() -> Wish:
-        from ptmpi.storage.reading import read_snapshot
+    def read_invocation() -> Invocation:
+        from ptmpi.store.reading import read_snapshot
 
         folder = Path(os.path.abspath(Path(arguments.output).expanduser()))
         snapshot = read_snapshot(folder)
@@ -81,7 +79,7 @@ def resume(arguments: argparse.Namespace) -> int:
             print(f"ptmpi: loading {shlex.join(job.command)} in {directory}", file=sys.stderr)
         return job.command, str(directory), stored_keywords(snapshot) | keywords_in(arguments)
 
-    return _sample(wish)
+    return _sample(read_invocation)
 
 
 def demonstrate(arguments: argparse.Namespace) -> int:
@@ -91,50 +89,38 @@ def demonstrate(arguments: argparse.Namespace) -> int:
 HANDLERS = (run, resume, demonstrate)
 
 
-def _sample(make_wish: Callable[[], Wish], closing_words: str = "") -> int:
+def _sample(read_invocation: Callable[[], Invocation], closing_words: str = "") -> int:
     # Signals are caught before the slow imports, and again after MPI has set its own handlers.
-    with catching_signals(), connect() as team, catching_signals() as alarm:
+    with catching_signals(), connect() as comm, catching_signals() as stop_flag:
         from ptmpi.model.loading import load_model
-        from ptmpi.session.conduct import conduct
-        from ptmpi.session.request import job_seed, read_request
-        from ptmpi.session.stops import pass_on, refuse_requeue
+        from ptmpi.run.job import run_job
+        from ptmpi.run.request import job_seed, read_request
 
         def load() -> "Model":
             try:
                 stack.enter_context(chdir(directory))
             except OSError as error:
                 raise InputError(f"cannot enter {directory}: {error.strerror}") from None
-            with alarm.interruptible():
+            with stop_flag.interruptible():
                 return load_model(command[0], command[1:], seed)
 
-        wish = team.share(on_rank_zero(team, make_wish))
-        assert wish is not None
-        command, directory, keywords = wish
-        request = together(team, lambda: read_request(keywords, command, directory))
-        seed = team.share(on_rank_zero(team, lambda: job_seed(request)))
+        command, directory, keywords = from_rank_zero(comm, read_invocation)
+        request = collectively(comm, lambda: read_request(keywords, command, directory))
+        seed = from_rank_zero(comm, lambda: job_seed(request))
         with ExitStack() as stack:
-            try:
-                snapshot = conduct(team, together(team, load), request)
-            except Stopped as reason:
-                together(team, partial(refuse_requeue, str(reason)))
-                raise Stopped(f"stopped by {reason} before the job began") from None
-        pass_on(team, alarm, to_script=False)
-        return _conclude(team, snapshot, keywords.get("output"), closing_words)
+            snapshot = run_job(comm, request, load, in_script=False)
+        output = keywords.get("output")
+        return from_rank_zero(comm, lambda: _conclude(snapshot, output, closing_words))
 
 
-def _conclude(team: Team, snapshot: "Snapshot | None", output: str | None, words: str) -> int:
-    def tell() -> int:
-        from ptmpi.result import Result
+def _conclude(snapshot: "Snapshot | None", output: str | None, words: str) -> int:
+    from ptmpi.result import Result
 
-        assert snapshot is not None
-        folder = None if output is None else Path(output).expanduser()
-        if snapshot.outcome.status != "stopped":
-            print(
-                Result(snapshot.record(folder), folder).summary(), *filter(None, [words]), sep="\n"
-            )
-        elif folder is not None:  # time may be short, so the draws are not read
-            print(f"Stopped and saved. To continue: ptmpi resume {shlex.quote(str(folder))}")
-        print(end="", flush=True)
-        return EXIT_STATUS[snapshot.outcome.status]
-
-    return team.share(on_rank_zero(team, tell)) or 0
+    assert snapshot is not None
+    folder = None if output is None else Path(output).expanduser()
+    if snapshot.outcome.status != "stopped":
+        print(Result(snapshot.record(folder), folder).summary(), *filter(None, [words]), sep="\n")
+    elif folder is not None:  # time may be short, so the draws are not read
+        print(f"Stopped and saved. To continue: ptmpi resume {shlex.quote(str(folder))}")
+    sys.stdout.flush()
+    return EXIT_STATUS[snapshot.outcome.status]

@@ -18,7 +18,7 @@ import numpy as np
 
 DIM, BOUND = 10, 10.0
 MODULES = {
-    "ptmpi": "ptmpi.session.conduct",
+    "ptmpi": "ptmpi.run.job",
     "emcee": "emcee",
     "PTMCMCSampler": "PTMCMCSampler.PTMCMCSampler",
 }
@@ -79,7 +79,7 @@ def on_each_rank(name, evaluations, folder):
         MODULES[name],
         "ptmpi.result",
         "threadpoolctl",
-        "ptmpi.storage.folder",
+        "ptmpi.store.folder",
         "mpi4py.futures",
     ):
         import_module(module)

@@ -51,9 +51,9 @@ def on_each_rank(microseconds, evaluations, folder):
     from mpi4py import MPI
 
     from ptmpi.phases import machine
-    from ptmpi.session.leader import Leader
+    from ptmpi.run.driver import Driver
 
-    saves, endings = time_calls(Leader, "save"), time_calls(machine, "end_round")
+    saves, endings = time_calls(Driver, "save"), time_calls(machine, "end_round")
     model = ptmpi.Model(costing(microseconds), dict.fromkeys("abcdefghij", (-10, 10)))
     start = time.perf_counter()
     keywords = {"seed": 1, "ess": None, "max_evaluations": evaluations, "progress": False}

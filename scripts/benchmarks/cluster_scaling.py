@@ -14,14 +14,14 @@ from math import ceil, sqrt
 from scipy.special import ndtri
 
 import ptmpi
-from ptmpi.parallel.threads import one_thread
-from ptmpi.parallel.tiling import tile
+from ptmpi.calls.cost import CostModel
+from ptmpi.calls.evaluator import WorkCounts
+from ptmpi.mpi.layout import assign_blocks
+from ptmpi.mpi.pending import Reply
+from ptmpi.mpi.worker import Advance, bounding_block, divide
 from ptmpi.phases import machine
 from ptmpi.problem import Problem
-from ptmpi.session.caller import Tally
-from ptmpi.session.delegates import Reply
-from ptmpi.session.pace import Pace
-from ptmpi.session.worker import Advance, divide, place_of
+from ptmpi.process.threads import one_thread
 from ptmpi.settings import Settings
 from ptmpi.tempering import segment
 from ptmpi.tempering.trace import join
@@ -50,21 +50,21 @@ def advance(problem, state, block, steps):
     return segment.advance(problem, state.tuning, walkers, state.step, steps, evaluate, block)
 
 
-def model_segment(problem, state, tiles, steps, new_tuning, seconds, sizes):
-    """Time the first rank's part at each level of the tree, with real orders and replies."""
-    ranks = range(len(tiles))
+def model_segment(problem, state, blocks, steps, new_tuning, seconds, sizes):
+    """Time the first rank's part at each level of the tree, with real tasks and replies."""
+    ranks = range(len(blocks))
     while len(ranks) > 1:
-        walkers = state.walkers[place_of(tiles, ranks).index]
+        walkers = state.walkers[bounding_block(blocks, ranks).index]
         order = Advance(ranks, walkers, state.step, steps, "auto", new_tuning)
-        parts, dividing = timed(divide, order, tiles)
-        blocks = [place_of(tiles, part.ranks) for part in parts.values()]
+        parts, dividing = timed(divide, order, blocks)
+        covered = [bounding_block(blocks, part.ranks) for part in parts.values()]
         orders, packing = timed(list, (pickle.dumps(part, 5) for part in parts.values()))
-        segments = [advance(problem, state, part, steps) for part in blocks]
+        segments = [advance(problem, state, part, steps) for part in covered]
         replies, replying = timed(
-            list, (pickle.dumps(Reply(each, Tally()), 5) for each in segments)
+            list, (pickle.dumps(Reply(each, WorkCounts()), 5) for each in segments)
         )
         segments, unpacking = timed(list, (pickle.loads(reply).value for reply in replies))
-        _, joining = timed(join, segments, blocks)
+        _, joining = timed(join, segments, covered)
         seconds["segments"] += dividing + packing + unpacking + joining + replying / len(segments)
         seconds["segments"] += (
             sum(sending(len(each)) for each in orders + replies) + 2 * POLL_SECONDS
@@ -72,43 +72,43 @@ def model_segment(problem, state, tiles, steps, new_tuning, seconds, sizes):
         sizes["order"] = max(sizes["order"], *map(len, orders))
         sizes["reply"] = max(sizes["reply"], *map(len, replies))
         ranks = parts[max(parts)].ranks
-    ranks = len(tiles)
-    calls = tiles[0].load * steps
+    ranks = len(blocks)
+    calls = blocks[0].load * steps
     seconds["likelihood"] += calls * CALL_SECONDS
     seconds["uneven calls"] += ndtri(1 - 0.5 / ranks) * CALL_SPREAD * sqrt(calls)
 
 
 def model_job(ranks):
-    seconds, sizes, pace = Counter(), Counter(), Pace(CALL_SECONDS, ranks)
+    seconds, sizes, cost = Counter(), Counter(), CostModel(CALL_SECONDS, ranks)
     settings = Settings(seed=1, walkers=ranks, ess=100 * ranks)
     problem = Problem(MODEL, settings)
 
-    def dealt(latent):
+    def dispatched(latent):
         work = len(latent) * CALL_SECONDS / ranks
         waves = ceil(len(latent) / (ranks - 1)) * (CALL_SECONDS + POLL_SECONDS) + CALL_SPREAD
         seconds["likelihood"] += work
         seconds["batches"] += max(waves, 5 * MESSAGE_SECONDS * min(len(latent), 4 * ranks)) - work
         return evaluate(latent)
 
-    state = machine.begin(problem, dealt)
+    state = machine.begin(problem, dispatched)
     while not machine.is_finished(problem, state):
         new_tuning = pickle.dumps(state.tuning, 5)
-        tiles = tile(tuple(state.tuning.rung_costs.tolist()), ranks, ranks, "auto")
+        blocks = assign_blocks(tuple(state.tuning.rung_costs.tolist()), ranks, ranks, "auto")
         left = state.steps_left
         while left:
-            steps = pace.steps(tiles, left, float("inf"))
-            model_segment(problem, state, tiles, steps, new_tuning, seconds, sizes)
+            steps = cost.steps(max(block.load for block in blocks), left, float("inf"))
+            model_segment(problem, state, blocks, steps, new_tuning, seconds, sizes)
             left, new_tuning = left - steps, None
         whole = Block(range(state.tuning.rungs), range(ranks))
         state = state.after(advance(problem, state, whole, state.steps_left))
-        (state, _), spent = timed(machine.end_round, problem, state, dealt)
+        (state, _), spent = timed(machine.end_round, problem, state, dispatched)
         seconds["ending rounds"] += spent
     return seconds, sizes, state.evaluations
 
 
 def main():
     parts = ("likelihood", "uneven calls", "ending rounds", "segments", "batches")
-    print("| Ranks | Calls | Seconds | Order, reply, kB", end=" ")
+    print("| Ranks | Calls | Seconds | Task, reply, kB", end=" ")
     print(f"| {' | '.join(parts)} | Busy at 1 s a call |")
     print("| --- " * (len(parts) + 5) + "|")
     for ranks in (64, 256, 1024, 4096):

@@ -11,7 +11,7 @@ from jobs import MODEL, command, fingerprint, ptmpi, started
 import ptmpi as package
 from ptmpi.cli import flags
 from ptmpi.cli.main import main
-from ptmpi.session.options import Options
+from ptmpi.options import Options
 from ptmpi.settings import Settings
 
 
@@ -34,7 +34,7 @@ def test_help_imports_nothing_heavy():
 def test_one_process_never_starts_mpi(output):
     env = {"PYTHONPROFILEIMPORTTIME": "1", "SLURM_NTASKS": "8"}
     text = ptmpi("run", MODEL, "-o", output, "--max-evaluations=3000", env=env, status=3)
-    assert "ptmpi.session" in text
+    assert "ptmpi.run" in text
     assert "mpi4py.MPI" not in text
 
 

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import ptmpi
+from ptmpi.identity.probes import spread_out
 from ptmpi.model.checking import Tolerance
-from ptmpi.session.identity.probes import spread_out
 
 JOB = {"seed": 1, "ess": 500, "nan_is_zero": True, "progress": False}
 
@@ -255,7 +255,7 @@ def test_the_checks_cost_little_beside_the_run(output, monkeypatch):
 
     # The same run, had each call taken a minute.
     monkeypatch.setattr(
-        "ptmpi.session.stopwatch.Stopwatch.effort",
+        "ptmpi.run.stopwatch.Stopwatch.effort",
         lambda *arguments: ptmpi.record.Effort(60.0 * result.evaluations, wall=1e7),
     )
     ptmpi.sample(model(extra=count), output=output, **JOB)
@@ -273,11 +273,11 @@ def test_probes_do_not_take_a_slow_job_past_its_time_limit(output, monkeypatch):
         return 0.0
 
     before = ptmpi.sample(model(), output=output, **JOB | {"max_evaluations": 3000}).evaluations
-    monkeypatch.setattr("ptmpi.session.conduct.confirm_model", lambda *arguments: None)
-    monkeypatch.setattr("ptmpi.session.identity.fingerprinter._GROWTH", 0)  # always due
+    monkeypatch.setattr("ptmpi.run.job.confirm_model", lambda *arguments: None)
+    monkeypatch.setattr("ptmpi.identity.fingerprinter._GROWTH", 0)  # always due
     monkeypatch.setattr(
-        "ptmpi.session.pace.Pace.saw_calls",
-        lambda pace, *work: setattr(pace, "seconds_per_row", 60.0),
+        "ptmpi.calls.cost.CostModel.saw_calls",
+        lambda cost, *work: setattr(cost, "seconds_per_row", 60.0),
     )
     after = ptmpi.sample(model(extra=count), output=output, max_time=0, **JOB).evaluations
     assert 0 < calls == after - before

@@ -11,8 +11,8 @@ import two_peaks
 from jobs import JOB, MODEL, fingerprint, ptmpi
 
 import ptmpi as package
-from ptmpi.parallel import launch
-from ptmpi.session import limits
+from ptmpi.mpi import launch
+from ptmpi.process import memory
 
 
 @pytest.mark.parametrize(
@@ -27,15 +27,15 @@ def test_the_limit_of_an_enclosing_cgroup(tmp_path, monkeypatch, membership, fil
     for name, text in {"self": membership, "other/memory.max": 1, **files}.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(f"{text}\n")
-    monkeypatch.setattr(limits, "_MEMBERSHIP", tmp_path / "self")
-    monkeypatch.setattr(limits, "_CGROUPS", tmp_path)
-    assert limits.memory_limit() == 5000
+    monkeypatch.setattr(memory, "_MEMBERSHIP", tmp_path / "self")
+    monkeypatch.setattr(memory, "_CGROUPS", tmp_path)
+    assert memory.memory_limit() == 5000
 
 
 def test_memory_per_cpu(monkeypatch):
     monkeypatch.setenv("SLURM_MEM_PER_CPU", "100")
     monkeypatch.setenv("SLURM_CPUS_ON_NODE", "3")
-    assert limits.memory_limit() == 300 << 20
+    assert memory.memory_limit() == 300 << 20
 
 
 def test_running_out_of_memory_saves_and_says_what_to_do(output, unbroken, monkeypatch):
@@ -44,7 +44,7 @@ def test_running_out_of_memory_saves_and_says_what_to_do(output, unbroken, monke
             np.empty(1 << 57)
 
     with monkeypatch.context() as patch:
-        patch.setattr("ptmpi.session.progress.Progress.update", update)
+        patch.setattr("ptmpi.run.progress.Progress.update", update)
         with pytest.raises(MemoryError, match=r"out of memory.*lower walkers"):
             package.sample(two_peaks.model(), output=output, **JOB)
     assert package.load(output).evaluations > 20_000
@@ -55,7 +55,7 @@ def test_the_save_comes_before_any_message(output, monkeypatch):
     def halt(self):
         raise SystemError("the link is down")
 
-    monkeypatch.setattr("ptmpi.session.delegates.Delegates.halt", halt)
+    monkeypatch.setattr("ptmpi.mpi.pending.PendingTasks.halt", halt)
     for fault in ("raise", "SIGUSR1"):
         with pytest.raises(SystemError):
             package.sample(two_peaks.model(fault, after="20000"), output=output / fault, **JOB)

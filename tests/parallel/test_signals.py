@@ -4,15 +4,15 @@ import time
 
 import pytest
 
-from ptmpi.parallel import signals
-from ptmpi.parallel.signals import STOP_SIGNALS, Stopped, catching_signals
+from ptmpi.process import signals
+from ptmpi.process.signals import STOP_SIGNALS, Stopped, catching_signals
 
 
 @pytest.mark.parametrize("number", STOP_SIGNALS)
 def test_a_signal_is_kept_until_asked_for_and_handlers_come_back(number):
     before = signal.getsignal(number)
-    with catching_signals() as alarm:
-        alarm.check()
+    with catching_signals() as stop_flag:
+        stop_flag.check()
         signal.raise_signal(number)
         signal.raise_signal(signal.SIGTERM)
         with catching_signals() as inner, pytest.raises(Stopped, match=number.name):
@@ -29,20 +29,20 @@ def test_code_that_swallows_the_interruption_cannot_return_a_value(monkeypatch):
         except BaseException:
             return "made up"
 
-    with catching_signals() as alarm:
+    with catching_signals() as stop_flag:
         signal.raise_signal(signal.SIGUSR1)
-        with pytest.raises(Stopped), alarm.interruptible():
+        with pytest.raises(Stopped), stop_flag.interruptible():
             stubborn()
 
 
 def test_other_threads_may_sample():
-    alarms = []
+    flags = []
 
     def catch():
-        with catching_signals() as alarm:
-            alarms.append(alarm)
+        with catching_signals() as stop_flag:
+            flags.append(stop_flag)
 
     thread = threading.Thread(target=catch)
     thread.start()
     thread.join()
-    assert len(alarms) == 1
+    assert len(flags) == 1

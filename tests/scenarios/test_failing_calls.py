@@ -17,9 +17,9 @@ from hypothesis import strategies as st
 from jobs import command, finish, forget_signals, ptmpi, started, wait_for
 
 import ptmpi as package
-from ptmpi.session.caller import supervised_alone
-from ptmpi.session.calls import isolation, supervisor, watchdog
-from ptmpi.session.options import Options
+from ptmpi.calls import isolation, supervisor, watchdog
+from ptmpi.calls.evaluator import supervised_alone
+from ptmpi.options import Options
 
 MODEL = sliver.__file__
 JOB = {"seed": 3, "ess": None, "max_evaluations": 20_000}
@@ -115,9 +115,9 @@ def test_only_the_rows_that_hang_count_as_zero(hangs, vectorized):
 
     model = package.Model(log_likelihood, {"x": (0, 1)}, vectorized)
     points = np.where(hangs, 0.9995, 0.5) + 1e-5 * np.arange(len(hangs))
-    with supervised_alone(model, Options(call_timeout=0.1)) as caller:
-        found = caller.call(model.to_latent(points[:, None]), nan_is_zero=False)
-        assert caller.take_tally().timeouts == sum(hangs)
+    with supervised_alone(model, Options(call_timeout=0.1), print) as evaluator:
+        found = evaluator.call(model.to_latent(points[:, None]), nan_is_zero=False)
+        assert evaluator.take_counts().timeouts == sum(hangs)
     assert found.log_likelihood == pytest.approx(np.where(hangs, -np.inf, -points))
 
 
@@ -157,9 +157,9 @@ def test_a_bad_call_timeout_is_refused(value):
 
 
 def test_a_job_stuck_at_one_point_asks_for_one_requeue_at_most(output, right, monkeypatch):
-    monkeypatch.setattr(watchdog, "PATIENCE", 0.3)
-    monkeypatch.setattr(supervisor, "PATIENCE", 0.3)
-    monkeypatch.setattr("ptmpi.parallel.signals.GRACE_SECONDS", 0.0)
+    monkeypatch.setattr(watchdog, "LATE_SECONDS", 0.3)
+    monkeypatch.setattr(supervisor, "LATE_SECONDS", 0.3)
+    monkeypatch.setattr("ptmpi.process.signals.GRACE_SECONDS", 0.0)
     monkeypatch.setattr(supervisor, "GRACE_SECONDS", 0.0)
     keywords = JOB | {"output": output, "max_time": 0.5}
     result = package.sample(sliver.model("hang", after="500"), **keywords | {"max_time": 2})

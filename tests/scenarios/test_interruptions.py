@@ -24,9 +24,9 @@ from jobs import (
 from scipy import stats
 
 import ptmpi as package
-from ptmpi.session import keeper
-from ptmpi.storage import sealed
-from ptmpi.storage.snapshot import state_numbers
+from ptmpi.run import checkpointer
+from ptmpi.store import checksummed
+from ptmpi.store.snapshot import state_numbers
 
 
 def sample(output, model=None, **keywords):
@@ -51,7 +51,7 @@ def test_killed_at_random_moments(output, unbroken):
 
 
 def test_two_signals_during_a_save(output, unbroken, monkeypatch):
-    measure = sealed._measure
+    measure = checksummed._measure
 
     def signalled(file):
         if len(state_numbers(output)) > 3:
@@ -60,7 +60,7 @@ def test_two_signals_during_a_save(output, unbroken, monkeypatch):
         return measure(file)
 
     with monkeypatch.context() as patch:
-        patch.setattr(sealed, "_measure", signalled)
+        patch.setattr(checksummed, "_measure", signalled)
         with pytest.raises(KeyboardInterrupt):
             sample(output, checkpoint_every=0)
     assert package.load(output).status == "stopped"
@@ -85,9 +85,9 @@ def test_even_no_time_at_all_makes_progress(output, unbroken):
 def test_a_slow_step_is_saved_call_by_call(output, unbroken, monkeypatch):
     before = sample(output, max_evaluations=30_000).evaluations
     with monkeypatch.context() as patch:
-        patch.setattr("ptmpi.session.leader.SLOW_STEP", 0)
-        patch.setattr("ptmpi.session.caller.Caller.rows_per_piece", lambda *arguments: 1)
-        patch.setattr("ptmpi.session.conduct.confirm_model", lambda *arguments: None)
+        patch.setattr("ptmpi.run.driver.SLOW_STEP", 0)
+        patch.setattr("ptmpi.calls.evaluator.Evaluator.rows_per_piece", lambda *arguments: 1)
+        patch.setattr("ptmpi.run.job.confirm_model", lambda *arguments: None)
         stopped = sample(output, two_peaks.model("SIGUSR1", after="14"))
     assert before < stopped.evaluations <= before + 14
     forget_signals()
@@ -191,7 +191,7 @@ def test_a_moved_folder_opens_and_resumes_from_anywhere(tmp_path, unbroken):
 
 
 def test_a_long_run_keeps_memory_flat_and_files_small(output, monkeypatch):
-    monkeypatch.setattr(keeper, "UNSAVED_BYTES", 1 << 20)
+    monkeypatch.setattr(checkpointer, "UNSAVED_BYTES", 1 << 20)
     model = package.Model(lambda x: -0.5 * (x**2).sum(1), dict.fromkeys("abcd", (-9, 9)), True)
     result = sample(output, model, max_evaluations=1_500_000)
     states = [path.stat().st_size for path in sorted(output.glob("state-*.h5"))]
@@ -201,7 +201,7 @@ def test_a_long_run_keeps_memory_flat_and_files_small(output, monkeypatch):
         for draws in result.record.read_draws()
     ]
     assert len(files) > 5
-    assert max(files) < 1.1 * (keeper.UNSAVED_BYTES + max(sizes))
+    assert max(files) < 1.1 * (checkpointer.UNSAVED_BYTES + max(sizes))
     assert max(states) < 4 * max(sizes)  # it holds at most one unfinished round
     assert len(states) < 4 + np.log2(len(files))
     assert sum(files) < 1.1 * sum(sizes)
@@ -210,7 +210,7 @@ def test_a_long_run_keeps_memory_flat_and_files_small(output, monkeypatch):
 
 
 def test_with_no_folder_a_run_stops_before_memory_runs_out(monkeypatch):
-    monkeypatch.setattr(keeper, "memory_limit", lambda: 3_000_000)
+    monkeypatch.setattr(checkpointer, "memory_limit", lambda: 3_000_000)
     result = sample(None, max_evaluations=10**9)
     assert result.status == "stopped"
     assert 1_000 < len(result.samples) < 100_000

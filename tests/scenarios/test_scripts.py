@@ -11,7 +11,7 @@ import two_peaks
 from jobs import JOB, JOB_FLAGS, MODEL, command, fingerprint, finish, ptmpi, started, wait_for
 
 import ptmpi as package
-from ptmpi.storage.snapshot import state_numbers
+from ptmpi.store.snapshot import state_numbers
 
 SLURM = Path(__file__).parents[2] / "slurm"
 

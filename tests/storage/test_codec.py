@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as npst
 
 from ptmpi.arrays import Floats
-from ptmpi.storage import sealed
-from ptmpi.storage.codec import decode, encode
+from ptmpi.store import checksummed
+from ptmpi.store.codec import decode, encode
 
 
 @dataclass(frozen=True)
@@ -41,9 +41,9 @@ def test_a_tree_comes_back_from_a_file_bit_for_bit(
     named = {text: number, "$dataset": 1.0, "a/b": 2.0}
     tree = Tree((Leaf(array, text),), (whole, None), named, {3: (0.1,)}, {"x": [1, {"y": None}]})
     path = tmp_path_factory.mktemp("codec") / "tree.h5"
-    sealed.write(path, {"tree": tree})
-    with sealed.opened(path) as file:
-        back = sealed.read(file, "tree", Tree)
+    checksummed.write(path, {"tree": tree})
+    with checksummed.opened(path) as file:
+        back = checksummed.read(file, "tree", Tree)
     values = back.leaves[0].values
     assert (values.dtype, values.shape) == (array.dtype, array.shape)
     assert values.tobytes() == array.tobytes()

@@ -13,10 +13,10 @@ import pytest
 
 from ptmpi.errors import InputError, StorageError
 from ptmpi.record import Draws, Job, Outcome
-from ptmpi.storage import lock, sealed
-from ptmpi.storage.folder import Folder
-from ptmpi.storage.reading import read_record
-from ptmpi.storage.snapshot import Snapshot, draws_path, state_numbers, state_path
+from ptmpi.store import checksummed, lock
+from ptmpi.store.folder import Folder
+from ptmpi.store.reading import read_record
+from ptmpi.store.snapshot import Snapshot, draws_path, state_numbers, state_path
 
 START = Snapshot(Job((), (), {}, 1, {"ess": 100}, {}), Outcome("running", "sampling", 0))
 
@@ -54,7 +54,7 @@ def rounds_in(path, said=None):
 
 @pytest.fixture(autouse=True)
 def impatient(monkeypatch):
-    monkeypatch.setattr(lock, "_PATIENCE_SECONDS", 0.1)
+    monkeypatch.setattr(lock, "_RETRY_SECONDS", 0.1)
 
 
 def test_rounds_come_back_in_order_and_old_states_are_thinned(tmp_path):
@@ -73,11 +73,11 @@ def test_rounds_that_became_warm_up_are_left_out(tmp_path):
 
 def test_any_changed_byte_and_any_cut_is_noticed(tmp_path):
     path = tmp_path / "file.h5"
-    sealed.write(path, {"leaf": [np.arange(3.0)]})
+    checksummed.write(path, {"leaf": [np.arange(3.0)]})
     good = path.read_bytes()
 
     def assert_noticed():
-        with pytest.raises(sealed.DamagedError), sealed.verified(path):
+        with pytest.raises(checksummed.DamagedError), checksummed.verified(path):
             pass
 
     with path.open("r+b", buffering=0) as file:
@@ -86,7 +86,7 @@ def test_any_changed_byte_and_any_cut_is_noticed(tmp_path):
             assert_noticed()
             os.pwrite(file.fileno(), bytes([byte]), offset)
         file.truncate(len(good))
-        with sealed.verified(path):
+        with checksummed.verified(path):
             pass
         for length in range(len(good) - 1, 0, -97):
             file.truncate(length)
@@ -139,7 +139,7 @@ def test_nothing_intact_is_an_error(tmp_path):
 
 def test_another_format_is_named(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(sealed, "FORMAT_VERSION", 99)
+        patch.setattr(checksummed, "FORMAT_VERSION", 99)
         fill(tmp_path, 1)
     with pytest.raises(StorageError, match="format 99"):
         rounds_in(tmp_path)
@@ -147,7 +147,7 @@ def test_another_format_is_named(tmp_path, monkeypatch):
 
 def test_a_reader_outlives_the_pruning_of_its_state(tmp_path, monkeypatch):
     folder, snapshot = fill(tmp_path, 3)
-    opened = sealed.opened
+    opened = checksummed.opened
 
     def overtaken(*arguments):
         nonlocal snapshot
@@ -155,7 +155,7 @@ def test_a_reader_outlives_the_pruning_of_its_state(tmp_path, monkeypatch):
             snapshot = save(folder, snapshot)
         return opened(*arguments)
 
-    monkeypatch.setattr(sealed, "opened", overtaken)
+    monkeypatch.setattr(checksummed, "opened", overtaken)
     assert rounds_in(tmp_path) == list(range(1, 8))
 
 
@@ -224,7 +224,7 @@ def test_without_file_locks_two_jobs_still_never_write_in_turn(tmp_path, monkeyp
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
 def test_a_full_disk_is_named(tmp_path):
     folder, snapshot = fill(tmp_path, 2)
-    Path(f"{state_path(tmp_path, 3)}{sealed.TEMPORARY}").symlink_to("/dev/full")
+    Path(f"{state_path(tmp_path, 3)}{checksummed.TEMPORARY}").symlink_to("/dev/full")
     with pytest.raises(StorageError, match="No space left on device"):
         save(folder, snapshot)
     assert rounds_in(tmp_path) == [1, 2]

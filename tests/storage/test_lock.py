@@ -9,13 +9,13 @@ from pathlib import Path
 import pytest
 
 from ptmpi.errors import InputError, StorageError
-from ptmpi.storage import lock
-from ptmpi.storage.lock import Lock
+from ptmpi.store import lock
+from ptmpi.store.lock import Lock
 
 
 @pytest.fixture(autouse=True)
 def impatient(monkeypatch):
-    monkeypatch.setattr(lock, "_PATIENCE_SECONDS", 0.05)
+    monkeypatch.setattr(lock, "_RETRY_SECONDS", 0.05)
     monkeypatch.setattr(lock, "_HEARTBEAT_SECONDS", 0.05)
     monkeypatch.setattr(lock, "_DEAD_AFTER_SECONDS", 1.0)
 

@@ -8,8 +8,8 @@ import pytest
 from stored_runs import model, run
 
 from ptmpi import record
-from ptmpi.storage.codec import decode, encode
-from ptmpi.storage.schema import NAMES
+from ptmpi.store.codec import decode, encode
+from ptmpi.store.schema import NAMES
 
 PINNED = [
     "job outcome draw_files draws curves identity draw_bytes lost_ess lost_round",

@@ -1,4 +1,4 @@
-"""A run that ptmpi 0.1.0 wrote must keep opening. Never regenerate format_1/."""
+"""A run that ptmpi 0.1.0 wrote must keep opened. Never regenerate format_1/."""
 
 import os
 import pickle

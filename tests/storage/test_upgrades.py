@@ -11,12 +11,12 @@ from stored_runs import LEFT_WEIGHT, LOG_EVIDENCE, RUNS, SMALL, model, run
 
 import ptmpi
 from ptmpi.cli.resuming import stored_keywords
+from ptmpi.identity import source
 from ptmpi.record import Event
-from ptmpi.session.identity import source
-from ptmpi.session.keeper import joined_events
+from ptmpi.run.checkpointer import joined_events
 from ptmpi.settings import Settings
-from ptmpi.storage import format_1
-from ptmpi.storage.reading import read_snapshot
+from ptmpi.store import format_1
+from ptmpi.store.reading import read_snapshot
 
 # As 0.1.0 read them: the phase, the evaluations, and the number and the sum of the draws.
 STORED = {
@@ -172,8 +172,8 @@ def test_a_new_setting_and_a_new_default_strand_no_job(output, monkeypatch):
         swap_every: int | None = 2
         novelty: int = 7
 
-    for module in ("request", "opening"):
-        monkeypatch.setattr(f"ptmpi.session.{module}.Settings", Later)
+    for module in ("request", "resuming"):
+        monkeypatch.setattr(f"ptmpi.run.{module}.Settings", Later)
     assert_right(run("finished", model(), output))
     with pytest.raises(ptmpi.InputError, match="novelty was 7"):
         run("finished", model(), output, novelty=8)

@@ -1,0 +1,1 @@
+"""What the operating system and the scheduler give one process: signals, threads and memory."""

@@ -1,0 +1,156 @@
+"""Hold the draws until they are saved, decide when a save is due, and make it."""
+
+import time
+from dataclasses import replace
+from functools import partial
+from itertools import takewhile
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ptmpi.arrays import Floats
+from ptmpi.executor import BlockWriter, Executor
+from ptmpi.phases.restart import to_restart
+from ptmpi.phases.state import SamplerState
+from ptmpi.process.memory import memory_limit
+from ptmpi.record import Check, Curve, Draws, Event, ModelFingerprint, Outcome
+from ptmpi.run.evaluation_log import PackedLog
+from ptmpi.run.progress import Progress
+from ptmpi.run.resuming import OpenedJob
+from ptmpi.store.snapshot import Save, Snapshot, less_ess, size_of
+
+if TYPE_CHECKING:
+    from ptmpi.store.folder import Folder
+
+UNSAVED_BYTES = 16 << 20  # of draws; more brings the next save forward, which keeps memory flat
+_SHORTEST_INTERVAL, _LONGEST_INTERVAL = 10.0, 300.0  # seconds, unless the user sets one
+_WALKER_FIELDS = ("latent", "points", "log_likelihood")
+
+
+class Checkpointer:
+    def __init__(
+        self, opened: OpenedJob, interval: float | None, executor: Executor, progress: Progress
+    ) -> None:
+        self.folder = opened.folder
+        self.snapshot = self._latest = opened.snapshot  # as readers see it, and as it is
+        self._opened, self._earlier = opened, opened.earlier
+        self._interval, self._executor, self._progress = interval, executor, progress
+        self._unsaved: list[Draws] = []
+        self._unsaved_bytes = 0
+        self._start = self._saved_at = time.monotonic()
+        self._save_seconds = 0.0
+        self._memory = memory_limit()
+        self._parallel_has_failed = False
+
+    def add(self, draws: Draws, first_kept_round: int) -> None:
+        if self._unsaved and self._unsaved[0].round < first_kept_round:
+            self._unsaved = [each for each in self._unsaved if each.round >= first_kept_round]
+            self._unsaved_bytes = size_of(self._unsaved)
+        self._unsaved.append(draws)
+        self._unsaved_bytes += size_of([draws])
+
+    def is_full(self) -> bool:
+        """With no folder, draws stay in memory, and a result needs room to join them."""
+        return self.folder is None and self._unsaved_bytes > self._memory / 3
+
+    def is_due(self) -> bool:
+        if self.folder is None:
+            return False
+        now, interval = time.monotonic(), self._interval
+        if interval is None:
+            wanted = max(_SHORTEST_INTERVAL, (now - self._start) / 4, 100 * self._save_seconds)
+            interval = min(wanted, _LONGEST_INTERVAL)
+        return now - self._saved_at >= interval or self._unsaved_bytes > UNSAVED_BYTES
+
+    def save(
+        self,
+        outcome: Outcome,
+        provisional: Draws | None,
+        curves: tuple[Curve, ...],
+        fingerprint: ModelFingerprint | None,
+        state: SamplerState | None,
+        log: PackedLog | None,
+    ) -> None:
+        start, folder, latest = time.monotonic(), self.folder, self._latest
+        self._unsaved = [each for each in self._unsaved if each.round >= outcome.first_kept_round]
+        if folder is not None and self._unsaved:
+            files = np.vstack([latest.draw_files, folder.add_draws(self._unsaved)])
+            sizes = np.append(latest.draw_bytes, size_of(self._unsaved))
+            latest, self._unsaved = replace(latest, draw_files=files, draw_bytes=sizes), []
+        self._unsaved_bytes = 0
+        if latest.lost_round >= outcome.first_kept_round:
+            outcome = less_ess(outcome, latest.lost_ess, latest.job)
+        else:
+            latest = replace(latest, lost_ess=0.0)
+        draws = (*self._unsaved, *([] if provisional is None else [provisional]))
+        outcome = replace(outcome, events=joined_events(latest.outcome.events, outcome.events))
+        self._latest = latest = replace(latest, outcome=outcome, draws=draws, curves=curves)
+        if self._earlier is not None and _replaces(outcome, self._earlier.outcome):
+            self._earlier = None
+        save = Save(latest) if self._earlier is None else Save(_held(self._earlier, latest), latest)
+        if folder is not None:
+            save = replace(
+                save,
+                fingerprint=fingerprint,
+                restart=self._opened.restart if state is None else to_restart(state),
+                cache={"run": state, "journal": log},
+            )
+            self._write_state(folder, save, state)
+        self.snapshot, self._saved_at = save.snapshot, time.monotonic()
+        self._save_seconds = self._saved_at - start
+
+    def _write_state(self, folder: "Folder", save: Save, state: SamplerState | None) -> None:
+        sections, restart = save.sections(self._opened.key), save.restart
+        write = None if self._parallel_has_failed else self._executor.block_writer()
+        # The ranks' blocks are those of the walkers now stepping, which a restart may not hold.
+        if write and state and restart and restart.latent.shape == state.walkers.latent.shape:
+            arrays = {name: getattr(restart, name) for name in _WALKER_FIELDS}
+            blank: dict[str, Any] = {name: np.zeros_like(array) for name, array in arrays.items()}
+            without_walkers = sections | {"restart": replace(restart, **blank)}
+            try:
+                return folder.add_state(without_walkers, partial(_fill, write, state, arrays))
+            except Exception as error:
+                self._parallel_has_failed = True
+                self._progress.say(f"parallel HDF5 failed, so rank 0 saves alone: {error}")
+        return folder.add_state(sections)
+
+
+def _fill(write: BlockWriter, state: SamplerState, walkers: dict[str, Floats], path: Path) -> None:
+    from ptmpi.store.blocks import holds
+
+    arrays = {f"restart/{name}": array for name, array in walkers.items()}
+    write(state, arrays, path)
+    if not holds(path, arrays):
+        raise RuntimeError("the blocks that other ranks wrote did not all reach the file")
+
+
+def joined_events(stored: tuple[Event, ...], new: tuple[Event, ...]) -> tuple[Event, ...]:
+    """An engine that has continued from a restart knows only the events since."""
+    older = takewhile(
+        lambda each: each != new[0] and each.evaluations <= new[0].evaluations, stored
+    )
+    return (*older, *new) if new else stored
+
+
+def _replaces(new: Outcome, old: Outcome) -> bool:
+    """Whether a continued run is now worth as much as the result that it started from."""
+    if new.status == "converged" or old.best_fit is None:
+        return True
+    has_caught_up = new.best_fit is not None and new.ess >= old.ess
+    return has_caught_up and (not old.converged or (new.status == "unconverged" and new.ess > 0))
+
+
+def _held(earlier: Snapshot, latest: Snapshot) -> Snapshot:
+    """The earlier result, with the status, the counters and the settings of the job as it is."""
+    new = latest.outcome
+    finding = "These are the earlier draws, which the continued run has yet to replace."
+    outcome = replace(
+        earlier.outcome.with_check(Check("continuation", None, finding)),
+        status=new.status,
+        evaluations=new.evaluations,
+        effort=new.effort,
+        failure=new.failure,
+    )
+    job = replace(latest.job, guess=earlier.job.guess)
+    return replace(earlier, job=job, outcome=outcome, identity=latest.identity)

@@ -1,0 +1,83 @@
+"""Run under mpirun, as scripts/test does."""
+
+import time
+
+import numpy as np
+import pytest
+
+from ptmpi.errors import InputError, ModelError
+from ptmpi.mpi.collective import collectively
+from ptmpi.mpi.communicator import Tag
+from ptmpi.mpi.launch import connect
+from ptmpi.mpi.worker import exchange
+
+pytestmark = pytest.mark.mpi(min_size=3)
+
+
+@pytest.fixture
+def world():
+    with connect() as world:
+        assert world.size >= 3
+        yield world
+
+
+def test_share_and_gather(world, monkeypatch):
+    monkeypatch.setattr("ptmpi.mpi.communicator.FAN_OUT", 1)  # so that ranks pass it on
+    large = np.arange(500_000)
+    assert np.array_equal(world.broadcast(large if world.rank == 0 else None), large)
+    assert world.gather(world.rank) == (list(range(world.size)) if world.rank == 0 else [])
+
+
+def test_a_short_message_does_not_overtake_a_long_one(world):
+    if world.rank == 1:
+        for size in (4_000_000, 1, 2_000_000, 2):
+            world.send(0, Tag.REPLY, bytes(size))
+    if world.rank == 0:
+        assert [len(world.receive(1, Tag.REPLY)) for _ in range(4)] == [4e6, 1, 2e6, 2]
+
+
+def test_a_message_longer_than_mpi_can_count_goes_in_parts(world, monkeypatch):
+    monkeypatch.setattr("ptmpi.mpi.communicator._LARGEST_PART", 1000)
+    world.broadcast(world.gather(None))
+    payloads = [np.random.default_rng(0).bytes(size) for size in (0, 999, 1000, 1001, 3000, 7)]
+    if world.rank > 0:
+        for payload in payloads:
+            world.post(0, Tag.REPLY, payload)
+        assert len(world._sending) == 11
+        world.flush()
+    for rank in range(1, world.size if world.rank == 0 else 0):
+        for payload in payloads:
+            world.expect([rank], Tag.REPLY)
+            assert world.take(rank, Tag.REPLY) == payload
+
+
+def test_exchange_joins_unequal_blocks_in_order(world):
+    edges = np.cumsum(range(world.size + 1))
+    for turn in range(20):
+        whole = np.random.default_rng(turn).random((edges[-1], 5, 300))
+        mine = np.asfortranarray(whole[edges[world.rank] : edges[world.rank + 1]])
+        assert np.array_equal(exchange(world, range(world.size), lambda: None, mine), whole)
+
+
+def test_the_late_rank_is_named(world):
+    named = []
+    world.late_after, world.on_late = 0.05, lambda ranks, seconds: named.append(list(ranks))
+    if world.rank == 2:
+        world.receive(0, Tag.TASK)
+        time.sleep(1)
+    if world.rank == 0:
+        world.send(2, Tag.TASK, "go")
+    world.gather(None)
+    assert world.rank != 0 or named[-1] == [2]
+
+
+@pytest.mark.parametrize("culprit", [0, 2])
+@pytest.mark.parametrize("kind", [InputError, ModelError])
+def test_an_error_on_one_rank_is_raised_on_all(world, culprit, kind):
+    def action():
+        if world.rank == culprit:
+            raise kind("no good")
+
+    with pytest.raises(kind, match="no good"):
+        collectively(world, action)
+    assert collectively(world, lambda: world.rank) == world.rank

@@ -1,0 +1,59 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from ptmpi.mpi.layout import assign_blocks, branches, usable_ranks
+from ptmpi.options import LAYOUTS
+
+costs = st.lists(st.floats(0, 4), min_size=1, max_size=24).map(tuple)
+
+
+@settings(derandomize=True, deadline=None, max_examples=300)
+@given(costs, st.integers(1, 70), st.integers(1, 300), st.sampled_from(LAYOUTS))
+def test_every_cell_has_one_owner(costs, walkers, ranks, layout):
+    blocks = assign_blocks(costs, walkers, ranks, layout)
+    owners = np.zeros((len(costs), walkers), int)
+    for rank, each in enumerate(blocks):
+        assert len(each.rungs) * len(each.walkers) > 0
+        assert rank in each.group
+        owners[np.ix_(each.rungs, each.walkers)] += 1
+        group = [blocks[mate] for mate in each.group]
+        assert {mate.walkers for mate in group} == {each.walkers}
+        assert [rung for mate in group for rung in mate.rungs] == list(range(len(costs)))
+    assert (owners == 1).all()
+    assert len(blocks) <= min(ranks, usable_ranks(len(costs), walkers, layout))
+
+
+@settings(derandomize=True)
+@given(st.integers(1, 4096), st.integers(1, 20), st.integers(0, 9))
+def test_branches_are_few_and_keep_groups_whole(groups, members, start):
+    ranks = range(start * members, (start + groups) * members)
+    parts = branches(ranks, members)
+    assert [rank for part in parts for rank in part] == list(ranks)
+    assert len(parts[0]) == 1
+    assert len(parts) < 32 + members
+    assert all(len(part) == 1 or part.start % members == part.stop % members == 0 for part in parts)
+
+
+def test_layouts_mean_what_they_say():
+    assert all(each.walkers == range(64) for each in assign_blocks((1.0,) * 9, 64, 7, "rungs"))
+    assert all(each.rungs == range(9) for each in assign_blocks((1.0,) * 9, 64, 7, "walkers"))
+
+
+@pytest.mark.parametrize("ranks", [2, 3, 7, 64])
+def test_auto_needs_no_messages_when_walkers_suffice(ranks):
+    blocks = assign_blocks((1.0,) * 12, 64, ranks, "auto")
+    assert len(blocks) == ranks
+    assert all(len(each.group) == 1 for each in blocks)
+
+
+@pytest.mark.parametrize("ranks", [48, 101, 128, 256, 768])
+def test_auto_keeps_awkward_rank_counts_busy(ranks):
+    heaviest = max(each.load for each in assign_blocks((1.0,) * 12, 64, ranks, "auto"))
+    assert 12 * 64 / ranks / heaviest > 0.8
+
+
+def test_rungs_are_split_by_cost():
+    first, second = assign_blocks((3.0, 1.0, 1.0, 1.0), 4, 2, "rungs")
+    assert (first.rungs, second.rungs) == (range(1), range(1, 4))
