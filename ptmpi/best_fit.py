@@ -11,6 +11,7 @@ from ptmpi.methods.cooling import Schedule, Search
 from ptmpi.model import Model, as_model
 from ptmpi.model.declaration import Guess, guess_to_latent, read_guess
 from ptmpi.model.joint import JointPrior
+from ptmpi.process.requeue import history
 from ptmpi.record import Milestone
 from ptmpi.result import Result
 from ptmpi.run.request import Request, read_request
@@ -78,12 +79,15 @@ def find_best_fit(
 
     `seed`, `max_evaluations`, `max_time`, `walkers`, `moves`, `output`, `checkpoint_every`,
     `layout`, `nan_is_zero`, `progress` and `comm` are as for `sample`, and so is its use of MPI.
+    If SIGUSR1 or SIGTERM stops the search before it has any point, the script exits with status 75.
     """
     record, folder = run_in_script(
         lambda: _with_guess(as_model(model), guess), lambda: _request(keywords, schedule), comm
     )
     result = Result(record, folder)
     if (best := result.best_fit) is None:
+        if history.signal:  # there is no fit to return, and the job script should try again
+            raise SystemExit(75)
         raise InputError("the search ended before its first batch: allow more evaluations or time")
     return Fit(
         result.names,

@@ -1,4 +1,4 @@
-"""How long work takes, and so how much of it to hand out at once."""
+"""How long a step takes, and so how many steps a segment should have."""
 
 # A segment is the stretch of a round that ranks run without a word to rank 0. They all wait for the
 # slowest at its end, and a signal costs the segment under way, so it is neither short nor long.

@@ -64,6 +64,7 @@ class Evaluator:
         is_halted: Callable[[], bool] = lambda: False,
     ) -> None:
         self.model, self.nan_is_zero, self.stop_flag = model, options.nan_is_zero, stop_flag
+        # Told how long a call may last, given those seen here or counted, before it is late.
         self.on_late_after: Callable[[float], None] = lambda seconds: None
         self.counts = WorkCounts()
         self.seconds_inside = 0.0  # of this rank alone

@@ -15,7 +15,7 @@ import sys
 import time
 from contextlib import suppress
 
-LATE_SECONDS = 10.0  # seconds, before a call or a rank counts as late
+LATE_SECONDS = 10.0  # before a call or a rank counts as late
 LATE_FACTOR = 3  # it must also take this many times as long as any call that did return
 STARTED, ROWS, LONGEST, STOP_AT, ARGUMENTS = range(5)
 HANG_ADVICE = (
@@ -69,11 +69,15 @@ class _Watchdog:
 
     def _look(self, seconds_since_stop: float) -> None:
         call = self._call
-        started, seconds = call.fields[STARTED], call.seconds
+        started, place = call.fields[STARTED], call.place()
+        seconds = time.monotonic() - started
+        if not started or started != call.fields[STARTED]:  # the rank goes on while we read
+            return
+        hang = f"has been inside the model for {seconds:.0f} s without returning, {place}"
         # Rank 0 ends the others after it has saved, so they wait for it.
         limit = call.late_after * (LATE_FACTOR if self._rank else 1) + _SECONDS_FOR_THE_RANK
         if min(seconds, seconds_since_stop) > limit:
-            self._say(f"was ended by force, since it {self._hang()}", keep=True)
+            self._say(f"was ended by force, since it {hang}. {HANG_ADVICE}", keep=True)
             for number in (signal.SIGHUP, signal.SIGKILL):  # the first gives status 1
                 if os.getppid() == self._parent:
                     os.kill(self._parent, number)
@@ -83,11 +87,7 @@ class _Watchdog:
             LATE_FACTOR * self._named_after if started == self._named else call.late_after
         ):
             self._named, self._named_after = started, seconds
-            self._say(self._hang(), keep=False)
-
-    def _hang(self) -> str:
-        stay = f"has been inside the model for {self._call.seconds:.0f} s without returning"
-        return f"{stay}, {self._call.place()}. {HANG_ADVICE}"
+            self._say(f"{hang}. {HANG_ADVICE}", keep=False)
 
     def _report_death(self, crashes: socket.socket) -> None:
         """A crashing rank waits until its traceback is read, so its launcher cannot end us yet."""

@@ -115,11 +115,14 @@ def _sample(read_invocation: Callable[[], Invocation], closing_words: str = "") 
 
 def _conclude(snapshot: "Snapshot | None", output: str | None, words: str) -> int:
     from ptmpi.result import Result
+    from ptmpi.store.draws import to_record
 
     assert snapshot is not None
     folder = None if output is None else Path(output).expanduser()
     if snapshot.outcome.status != "stopped":
-        print(Result(snapshot.record(folder), folder).summary(), *filter(None, [words]), sep="\n")
+        print(
+            Result(to_record(snapshot, folder), folder).summary(), *filter(None, [words]), sep="\n"
+        )
     elif folder is not None:  # time may be short, so the draws are not read
         print(f"Stopped and saved. To continue: ptmpi resume {shlex.quote(str(folder))}")
     sys.stdout.flush()

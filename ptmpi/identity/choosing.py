@@ -6,7 +6,6 @@ import numpy as np
 
 from ptmpi.identity.probes import (
     cold_points,
-    join,
     latent_of,
     probes_at,
     spread_out,
@@ -17,6 +16,7 @@ from ptmpi.model import Model
 from ptmpi.model.checking import Tolerance
 from ptmpi.options import Options
 from ptmpi.record import Effort, Probes, Record
+from ptmpi.walkers import concatenate
 
 COMMON = 2  # probes that every rank evaluates; the rest are shared out
 _FEWEST, _FEWEST_IF_CHEAP, _MOST = 16, 64, 512  # probes, beside one for each mode
@@ -55,17 +55,17 @@ def choose_probes(model: Model, stored: StoredRun | None, options: Options, rank
     best = take(best, ~np.isnan(best.latent[:, 0]))
     kinds = [*cold, *filter(None, (fingerprint.modes, fingerprint.zeros)), fingerprint.prior, *hot]
     turns = np.concatenate([np.arange(len(kind.points)) for kind in kinds])
-    probes = join([best, take(join(kinds), np.argsort(turns, kind="stable")[:count])])
+    probes = concatenate([best, take(concatenate(kinds), np.argsort(turns, kind="stable")[:count])])
 
     tolerance = Tolerance.without_peak(probes.log_likelihood)
     if (
         restart is not None
         and restart.betas[0] == 1
-        and len(top := join([best, *cold]).log_likelihood)
+        and len(top := concatenate([best, *cold]).log_likelihood)
     ):
         tolerance = Tolerance(float(top.max()))
     fresh = model.space.draw(np.random.default_rng(0), count * (fingerprint.zero_share > 0))
-    probes = join([probes, probes_at(model, fresh, np.full(len(fresh), np.nan))])
+    probes = concatenate([probes, probes_at(model, fresh, np.full(len(fresh), np.nan))])
     return Choice(probes, tolerance, draws, len(fresh))
 
 
@@ -95,13 +95,15 @@ def _from_draws(model: Model, record: Record, count: int) -> tuple[Probes, Probe
             )
             if label not in best or top.log_likelihood > best[label].log_likelihood:
                 best[label] = top
-        spread = join([spread, take(rows, slice(None, None, 1 + len(points) // (4 * count)))])
+        spread = concatenate(
+            [spread, take(rows, slice(None, None, 1 + len(points) // (4 * count)))]
+        )
         spread = take(spread, slice(None, None, 1 + len(spread.points) // (16 * count)))
     tops = [take(spread, slice(0)), *best.values()]
-    spread = join([*tops, take(spread, spread_out(spread.points, count))])
+    spread = concatenate([*tops, take(spread, spread_out(spread.points, count))])
     if (fit := record.outcome.best_fit) is not None:
         values = np.array([[fit.log_likelihood], [fit.log_posterior - fit.log_likelihood]])
         unknown = np.full((1, len(model.derived_parameters)), np.nan)
         tops.append(Probes(fit.point[None], fit.point[None], values[0], values[1], unknown))
-    found = join(tops)
+    found = concatenate(tops)
     return replace(found, latent=latent_of(model, found.points)), spread

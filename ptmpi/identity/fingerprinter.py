@@ -10,13 +10,14 @@ from ptmpi.arrays import Floats, Ints
 from ptmpi.errors import ModelError
 from ptmpi.executor import Executor
 from ptmpi.identity.comparing import require_repeatable, without_timeouts
-from ptmpi.identity.probes import cold_points, join, nearest, probes_at, spread_out, take
+from ptmpi.identity.probes import cold_points, nearest, probes_at, spread_out, take
 from ptmpi.model import Evaluation
 from ptmpi.model.checking import REPEATS, Tolerance, is_zero
 from ptmpi.phases import machine
 from ptmpi.phases.restart import to_restart
 from ptmpi.phases.state import SamplerState
 from ptmpi.record import ModelFingerprint, Probes, Restart
+from ptmpi.walkers import concatenate
 
 _GROWTH = 2  # of the run's calls, from one update to the next
 _SHARE_OF_RUN = 0.005  # of its calls, for each kind of probe
@@ -71,7 +72,7 @@ class Fingerprinter:
         latent = self._model.space.draw(np.random.default_rng(known + 1), max(count - known, 0))
         new = self._probe(self._model.relabel(latent))
         new = take(new, np.argsort(-new.log_likelihood, kind="stable"))
-        return join([*old, self._with_derived(new, 0 if known else REPEATS)])
+        return concatenate([*old, self._with_derived(new, 0 if known else REPEATS)])
 
     def _zeros(self, restart: Restart, count: int) -> Probes:
         """Half of them border on the posterior, and half are from all over the prior.

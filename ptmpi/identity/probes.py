@@ -1,8 +1,6 @@
 """Make probes, and choose among points."""
 
-from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import fields
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -11,6 +9,7 @@ from ptmpi.arrays import Bools, Floats, Ints
 from ptmpi.errors import InputError
 from ptmpi.model import Model
 from ptmpi.record import Probes, Restart
+from ptmpi.walkers import fieldwise
 
 _FAINT = 0.1  # of the mean weight; a fainter point may have a placeholder for its value
 _MOST_CANDIDATES = 4096  # in a choice among points, which bounds its time
@@ -29,12 +28,7 @@ def probes_at(model: Model, latent: Floats, tempered: Floats) -> Probes:
 
 
 def take(probes: Probes, rows: Ints | Bools | slice) -> Probes:
-    return Probes(*(getattr(probes, field.name)[rows] for field in fields(Probes)))
-
-
-def join(parts: Iterable[Probes]) -> Probes:
-    columns = zip(*(vars(part).values() for part in parts), strict=True)
-    return Probes(*map(np.concatenate, columns))
+    return fieldwise(lambda array: array[rows], probes)
 
 
 def spread_out(latent: Floats, count: int) -> Ints:

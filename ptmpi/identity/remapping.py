@@ -6,10 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from ptmpi.identity.declared import prior_difference
-from ptmpi.identity.probes import differing, join, latent_of, probes_at, take
+from ptmpi.identity.probes import differing, latent_of, probes_at, take
 from ptmpi.model import Model
 from ptmpi.record import Job, ModelFingerprint, Probes, Record, Restart
+from ptmpi.store.draws import to_record
 from ptmpi.store.snapshot import Save
+from ptmpi.walkers import concatenate
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,7 @@ def remapped(model: Model, save: Save, folder: Path, has_moved: bool) -> StoredR
     restart = save.restart
     if restart and has_moved:
         restart = _remapped_restart(model, restart, fingerprint.modes if fingerprint else None)
-    return StoredRun(save, save.snapshot.record(folder), has_moved, fingerprint, restart)
+    return StoredRun(save, to_record(save.snapshot, folder), has_moved, fingerprint, restart)
 
 
 def map_has_moved(model: Model, save: Save) -> bool:
@@ -74,7 +76,9 @@ def _remapped_probes(model: Model, probes: Probes) -> Probes:
         probes = take(probes, ~is_tempered & ~np.isnan(probes.latent[:, 0]))
         return replace(probes, points=model.to_points(probes.latent))
     old = take(probes, is_tempered)
-    return join([take(probes, ~is_tempered), probes_at(model, old.latent, old.log_likelihood)])
+    return concatenate(
+        [take(probes, ~is_tempered), probes_at(model, old.latent, old.log_likelihood)]
+    )
 
 
 def _has_moved(model: Model, stored: Probes | Restart) -> bool:

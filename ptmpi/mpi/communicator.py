@@ -97,13 +97,13 @@ class Communicator:
             del queues[rank]
         return payload
 
+    def receive(self, rank: int, tag: Tag) -> Any:
+        """The same as `take`, for what `send` sent."""
+        return pickle.loads(self.take(rank, tag))
+
     def expect(self, ranks: Collection[int], tag: Tag, check: Poll | None = None) -> None:
         """Wait until a message has arrived from each of `ranks`."""
         self.wait(lambda: [rank for rank in ranks if rank not in self._inbox[tag]], check)
-
-    def receive(self, rank: int, tag: Tag) -> Any:
-        self.expect([rank], tag)
-        return pickle.loads(self.take(rank, tag))
 
     def flush(self, check: Poll | None = None) -> None:
         """Wait until everything sent has been received: MPI moves nothing while we compute."""
@@ -151,7 +151,7 @@ class Communicator:
             return []
         others = range(1, self.size)
         self.expect(others, Tag.GATHER)
-        return [message, *(pickle.loads(self.take(rank, Tag.GATHER)) for rank in others)]
+        return [message, *(self.receive(rank, Tag.GATHER) for rank in others)]
 
     def __enter__(self) -> Self:
         return self

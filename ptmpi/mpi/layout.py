@@ -52,7 +52,7 @@ def assign_blocks(
 
 
 def branches(ranks: range, members: int) -> list[range]:
-    """Divide ranks, in groups of `members`, among those that the first one deals with directly.
+    """Divide ranks, in groups of `members`, among those that the first one sends to directly.
 
     The first rank of each branch does the same for its own, so that no rank, however many there
     are, sends or joins more than a few dozen messages.

@@ -1,6 +1,5 @@
 """The tasks that one rank has sent to others, until their answers come."""
 
-import pickle
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -42,11 +41,11 @@ class PendingTasks:
         while True:
             ranks = comm.senders(Tag.REPLY)
             if halting := comm.senders(Tag.HALT):
-                raise pickle.loads(comm.take(halting[0], Tag.HALT)).rebuild()
+                raise comm.receive(halting[0], Tag.HALT).rebuild()
             if not ranks:
                 return
             for rank in ranks:
-                self._use(rank, pickle.loads(comm.take(rank, Tag.REPLY)))
+                self._use(rank, comm.receive(rank, Tag.REPLY))
 
     def _use(self, rank: int, reply: Reply) -> None:
         use = self.handlers[rank].popleft()

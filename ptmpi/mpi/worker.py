@@ -83,7 +83,7 @@ class Worker:
         while True:
             comm.wait(lambda: [] if comm.senders(Tag.TASK) else [0])
             sender = comm.senders(Tag.TASK)[0]
-            if (task := pickle.loads(comm.take(sender, Tag.TASK))) is None:
+            if (task := comm.receive(sender, Tag.TASK)) is None:
                 return
             try:
                 with self.pending.first_cause():

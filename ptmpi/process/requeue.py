@@ -1,4 +1,4 @@
-"""What follows a stop: for the script that called the job, and for the job script around it."""
+"""What outlasts a stopped job in its process, and whether a job script should requeue it."""
 
 import os
 from dataclasses import dataclass

@@ -109,7 +109,8 @@ def catching_signals() -> Iterator[StopFlag]:
     if threading.current_thread() is not threading.main_thread():
         yield StopFlag()  # Python delivers signals to the main thread only
         return
-    outer = _installed()
+    outer = _owner(_INTERRUPT)
+    outer = None if outer is None or outer._finished.is_set() else outer
     stop_flag = outer or StopFlag()
     handlers: dict[int, Handler] = {
         number: partial(stop_flag._defer_exit, handler)
@@ -131,9 +132,10 @@ def catching_signals() -> Iterator[StopFlag]:
             signal.signal(number, signal.SIG_DFL if before is None else before)
 
 
-def _installed() -> StopFlag | None:
-    owner = getattr(signal.getsignal(_INTERRUPT), "__self__", None)
-    return owner if isinstance(owner, StopFlag) and not owner._finished.is_set() else None
+def _owner(number: int) -> StopFlag | None:
+    """The flag that handles a signal, if any does."""
+    owner = getattr(signal.getsignal(number), "__self__", None)
+    return owner if isinstance(owner, StopFlag) else None
 
 
 # A process that the model forks must end on SIGTERM, which `Pool` and `Process.terminate` send.
@@ -150,7 +152,8 @@ def _after_fork() -> None:
 
 
 def _after_fork_in_child() -> None:
-    if (stop_flag := _installed()) is not None:
+    # The job may have ended already, and its main thread not yet have put the handlers back.
+    if (stop_flag := _owner(signal.SIGTERM) or _owner(_INTERRUPT)) is not None:
         stop_flag._finished = threading.Event()  # the old one's lock may be held by a lost thread
         stop_flag._finished.set()
         signal.signal(signal.SIGTERM, signal.SIG_DFL)

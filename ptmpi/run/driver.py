@@ -2,8 +2,8 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar
@@ -40,6 +40,8 @@ class OutOfBudget(BaseException):
 
 
 class Driver:
+    """Steps the state machine, within the budget and the time limit, and saves as it goes."""
+
     def __init__(
         self,
         opened: OpenedJob,
@@ -48,11 +50,8 @@ class Driver:
         deadline: float,
         progress: Progress,
     ) -> None:
-        self.state, self._log, self._restart = (
-            opened.state,
-            EvaluationLog(opened.log),
-            opened.restart,
-        )
+        self.state, self._restart = opened.state, opened.restart
+        self._log = EvaluationLog(opened.log)
         self.executor, self.progress = executor, progress
         self.problem, self.settings = executor.problem, executor.problem.settings
         self.earlier = opened.snapshot.outcome  # as the last invocation left it
@@ -63,14 +62,14 @@ class Driver:
         fingerprint = opened.stored.fingerprint if opened.stored else None
         self._fingerprinter = Fingerprinter(executor, fingerprint, bool(opened.folder), deadline)
         self.checkpointer = Checkpointer(opened, options.checkpoint_every, executor, progress)
-        self._has_mentioned_idle_ranks = self._is_saving = False
+        self._has_mentioned_idle_ranks = False
 
     def run(self) -> None:
         """Return when the run has converged or spent its budget, or raise `Stopped`."""
         with suppress(OutOfBudget):
             if self.state is None:
                 self._fingerprinter.update(None)
-                self.state = self._replayable(self._begin)
+                self.state = self._begin()
             while not machine.is_finished(self.problem, self.state):
                 if not self._may_go_on():
                     raise Stopped("the time limit")
@@ -81,10 +80,13 @@ class Driver:
                     self.state = self._end_round(self.state)
         self._fingerprinter.update(self.state, is_last=True)
 
-    def _begin(self, evaluate: Evaluate) -> SamplerState:
+    def _begin(self) -> SamplerState:
         if self._restart is None:
-            return machine.begin(self.problem, evaluate)
-        return from_restart(self.problem, self._restart, evaluate)
+            state = self._replayable(partial(machine.begin, self.problem))
+        else:
+            state = self._replayable(partial(from_restart, self.problem, self._restart))
+        self.progress.note_events(state.outcome.events)
+        return state
 
     def _advance(self, state: SamplerState) -> SamplerState:
         steps = state.steps_left
@@ -112,7 +114,9 @@ class Driver:
         return advance(self.problem, state.tuning, state.walkers, state.step, 1, evaluate)
 
     def _end_round(self, state: SamplerState) -> SamplerState:
+        known = len(state.outcome.events)
         state, draws = self._replayable(partial(machine.end_round, self.problem, state))
+        self.progress.note_events(state.outcome.events[known:])
         if draws is not None:
             self.checkpointer.add(draws, machine.last_outcome(state).first_kept_round)
             self._predictions.see(draws)
@@ -165,12 +169,13 @@ class Driver:
 
     def save_while_waiting(self) -> None:
         """A rank that is late may never answer, and may take this one with it."""
-        if self.checkpointer.folder is not None and self.has_unsaved_work and not self._is_saving:
+        is_saving = self._stopwatch.activity == "saving"
+        if self.checkpointer.folder is not None and self.has_unsaved_work and not is_saving:
             self.save("running")
 
     def save(self, status: Status | None, curve_seconds: float | None = None) -> None:
         """Checkpoint. With no status, the run has ended and the verdict gives one."""
-        with self._stopwatch.timing("saving"), self._saving():
+        with self._stopwatch.timing("saving"):
             outcome, provisional = self._report(thorough=status not in ("failed", "stopped"))
             if status is None:
                 status = "converged" if outcome.converged else "unconverged"
@@ -186,14 +191,6 @@ class Driver:
                 self.state,
                 self._log.pack(),
             )
-
-    @contextmanager
-    def _saving(self) -> Iterator[None]:
-        self._is_saving = True
-        try:
-            yield
-        finally:
-            self._is_saving = False
 
     def _report(self, thorough: bool) -> tuple[Outcome, Draws | None]:
         outcome, provisional = self._last_outcome(), None

@@ -1,5 +1,6 @@
 """Whether a stored result already gives what is asked for, when no engine state can tell."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -29,7 +30,12 @@ def as_stored(evaluator: Evaluator, opened: OpenedJob, progress: Progress) -> Sn
             start = "the stored walkers" if opened.restart else "the start"
             progress.say(f"{cause} has changed since the last save: continuing from {start}")
         return None
-    if earlier.job.guess is None and len(evaluator.model.guess):
+    if earlier.is_from_format_1 and status == "converged" and earlier.outcome.ess:
+        progress.say(
+            "this run was judged converged by an earlier version's checks: "
+            f"an ess above {math.ceil(earlier.outcome.ess):,} has it checked again"
+        )
+    if earlier.is_from_format_1 and len(evaluator.model.guess):
         progress.note("this run did not record its guesses: to search a new one, raise ess")
     job = replace(opened.snapshot.job, versions=earlier.job.versions, guess=earlier.job.guess)
     snapshot = replace(earlier, job=job, outcome=replace(earlier.outcome, status=status))

@@ -3,9 +3,10 @@
 import shutil
 import sys
 import time
+from collections.abc import Iterable
 from datetime import datetime, timedelta
 
-from ptmpi.record import Outcome
+from ptmpi.record import Event, Outcome
 
 _BAR_WIDTH = 20
 
@@ -27,6 +28,12 @@ class Progress:
     def note(self, text: str) -> None:
         if self._shown:
             self.say(text)
+
+    def note_events(self, events: Iterable[Event]) -> None:
+        for each in events:
+            self.note(
+                f"entering {each.phase} after {each.evaluations:,} evaluations: {each.reason}"
+            )
 
     def update(self, outcome: Outcome, ess: float | None, budget: int | None) -> None:
         now = time.monotonic()

@@ -17,6 +17,7 @@ from ptmpi.record import Record
 from ptmpi.run.job import run_job
 from ptmpi.run.request import Request
 from ptmpi.run.resuming import first_snapshot
+from ptmpi.store.draws import to_record
 from ptmpi.store.snapshot import Snapshot
 
 if TYPE_CHECKING:
@@ -43,7 +44,7 @@ def run_in_script(
 
 def _readable_everywhere(comm: Communicator, snapshot: Snapshot, folder: Path | None) -> Record:
     """Ranks that do not see rank 0's files, as on a host with its own disk, get the draws sent."""
-    record = snapshot.record(folder)
+    record = to_record(snapshot, folder)
     if folder is None or comm.size == 1:
         return record
     files = {}

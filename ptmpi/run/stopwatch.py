@@ -15,7 +15,7 @@ class Stopwatch:
     def __init__(self, earlier: Effort) -> None:
         self._earlier = earlier
         self._seconds: dict[str, float] = defaultdict(float)
-        self._activity = "sampling"
+        self.activity = "sampling"
         self._since = time.monotonic()
 
     @contextmanager
@@ -28,7 +28,7 @@ class Stopwatch:
 
     def effort(self, work: WorkCounts, ranks: int, usable_ranks: int) -> Effort:
         """While rank 0 tunes or saves it holds up the others, so that counts for every rank."""
-        self._switch(self._activity)
+        self._switch(self.activity)
         earlier, seconds = self._earlier, self._seconds
         idle = ranks * seconds["sampling"] - work.likelihood - work.stepping
         return Effort(
@@ -43,7 +43,7 @@ class Stopwatch:
         )
 
     def _switch(self, activity: str) -> str:
-        now, previous = time.monotonic(), self._activity
+        now, previous = time.monotonic(), self.activity
         self._seconds[previous] += now - self._since
-        self._activity, self._since = activity, now
+        self.activity, self._since = activity, now
         return previous

@@ -13,6 +13,7 @@ from ptmpi.errors import InputError, StorageError
 from ptmpi.record import ModelFingerprint, Record, Restart
 from ptmpi.store import checksummed, format_1
 from ptmpi.store.crash import read_crash
+from ptmpi.store.draws import to_record
 from ptmpi.store.lock import is_abandoned
 from ptmpi.store.snapshot import Save, Snapshot, draws_path, state_numbers, state_path
 
@@ -29,7 +30,7 @@ def read_record(folder: Path, say: Say) -> Record:
         snapshot = replace(snapshot, outcome=outcome)
     if abandoned and snapshot.outcome.status == "running":
         snapshot = replace(snapshot, outcome=replace(snapshot.outcome, status="stopped"))
-    return snapshot.record(folder)
+    return to_record(snapshot, folder)
 
 
 def read_snapshot(folder: Path, say: Say | None = None) -> Snapshot:

@@ -1,10 +1,9 @@
-"""What one save tells a reader, and the draws that go with it."""
+"""What one save tells a reader, and the names of its files."""
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,7 @@ import numpy as np
 
 from ptmpi.arrays import Bools, Ints
 from ptmpi.errors import InputError
-from ptmpi.record import Check, Curve, Draws, Job, ModelFingerprint, Outcome, Record, Restart
+from ptmpi.record import Check, Curve, Draws, Job, ModelFingerprint, Outcome, Restart
 
 
 @dataclass(frozen=True)
@@ -28,8 +27,10 @@ class Snapshot:
     lost_ess: float = 0.0  # of draws whose files are gone; `outcome` is already without it
     lost_round: int = -1  # the last of those draws
 
-    def record(self, folder: Path | None) -> Record:
-        return Record(self.job, self.outcome, partial(self._read_draws, folder), self.curves)
+    @property
+    def is_from_format_1(self) -> bool:
+        """Whether that format's engine made the draws. It alone recorded no guesses."""
+        return self.job.guess is None
 
     @property
     def kept_files(self) -> Bools:
@@ -48,17 +49,6 @@ class Snapshot:
             lost_ess=self.lost_ess + lost_ess,
             lost_round=max(self.lost_round, int(self.draw_files[lost, 2].max())),
         )
-
-    def _read_draws(self, folder: Path | None) -> Iterator[Draws]:
-        if folder is not None:
-            from ptmpi.store import checksummed
-
-            for number, checksum, _ in self.draw_files[self.kept_files].tolist():
-                with checksummed.opened(draws_path(folder, number), checksum) as file:
-                    for name in sorted(file, key=int):
-                        if int(name) >= self.outcome.first_kept_round:
-                            yield checksummed.read(file, name, Draws)
-        yield from self.draws
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 import os
 import pty
+import re
 import subprocess
 import sys
 from dataclasses import fields
@@ -114,3 +115,12 @@ def test_a_terminal_gets_a_bar(output):
         assert b"\r[...." in shown
     os.close(screen)
     os.close(terminal)
+
+
+def test_each_change_of_phase_is_logged_once_with_its_reason(output, capsys):
+    for budget in (5_000, 40_000):
+        result = package.sample(two_peaks.model(), output=output, seed=1, max_evaluations=budget)
+    events = result.record.outcome.events
+    logged = re.findall(r"entering (\w+) after ([\d,]+) evaluations: (.+)", capsys.readouterr().err)
+    assert len(events) > 1
+    assert logged == [(each.phase, f"{each.evaluations:,}", each.reason) for each in events]

@@ -21,7 +21,7 @@ def world():
         yield world
 
 
-def test_share_and_gather(world, monkeypatch):
+def test_broadcast_and_gather(world, monkeypatch):
     monkeypatch.setattr("ptmpi.mpi.communicator.FAN_OUT", 1)  # so that ranks pass it on
     large = np.arange(500_000)
     assert np.array_equal(world.broadcast(large if world.rank == 0 else None), large)
@@ -29,11 +29,14 @@ def test_share_and_gather(world, monkeypatch):
 
 
 def test_a_short_message_does_not_overtake_a_long_one(world):
+    sizes = 4_000_000, 1, 2_000_000, 2
     if world.rank == 1:
-        for size in (4_000_000, 1, 2_000_000, 2):
+        for size in sizes:
             world.send(0, Tag.REPLY, bytes(size))
     if world.rank == 0:
-        assert [len(world.receive(1, Tag.REPLY)) for _ in range(4)] == [4e6, 1, 2e6, 2]
+        for size in sizes:
+            world.expect([1], Tag.REPLY)
+            assert len(world.receive(1, Tag.REPLY)) == size
 
 
 def test_a_message_longer_than_mpi_can_count_goes_in_parts(world, monkeypatch):
@@ -63,7 +66,7 @@ def test_the_late_rank_is_named(world):
     named = []
     world.late_after, world.on_late = 0.05, lambda ranks, seconds: named.append(list(ranks))
     if world.rank == 2:
-        world.receive(0, Tag.TASK)
+        world.expect([0], Tag.TASK)
         time.sleep(1)
     if world.rank == 0:
         world.send(2, Tag.TASK, "go")

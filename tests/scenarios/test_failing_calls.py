@@ -209,6 +209,24 @@ def test_the_next_try_finds_the_point_within_a_batch(output):
     assert_named(ptmpi(*words, status=1), "the log-likelihood crashed")
 
 
+@pytest.mark.parametrize(
+    ("ages", "is_named"), [([None, 0], False), ([60, None], False), ([60, 0], False), ([60], True)]
+)
+def test_the_watchdog_names_no_call_that_starts_or_ends_as_it_looks(ages, is_named, capfd):
+    starts = [0.0 if age is None else time.monotonic() - age for age in ages]
+
+    class Changing(list):
+        def __getitem__(self, index):
+            if index == watchdog.STARTED:
+                return starts.pop(0) if len(starts) > 1 else starts[0]
+            return super().__getitem__(index)
+
+    call = watchdog.CurrentCall.__new__(watchdog.CurrentCall)
+    call.names, call.fields = ["x"], Changing([0.0] * (watchdog.ARGUMENTS + 1))
+    watchdog._Watchdog(call, 0, "", os.getpid())._look(-np.inf)
+    assert ("inside the model" in capfd.readouterr().err) == is_named
+
+
 @pytest.fixture(scope="module", autouse=True)
 def sleepers(tmp_path_factory):
     """These jobs sleep for over ten seconds, so they run beside the tests above."""

@@ -40,6 +40,14 @@ def test_after_a_signal_later_fits_stop_at_once(tmp_path, name):
     assert package.load(tmp_path / "done").status == done.status
 
 
+@pytest.mark.parametrize("after", ["1", "100"], ids=["in the checks", "in the first batch"])
+def test_a_search_that_a_signal_leaves_with_no_point_exits_75(after):
+    for model in (two_peaks.model("SIGUSR1", after=after), two_peaks.model()):  # and the next
+        with pytest.raises(SystemExit) as caught:
+            package.find_best_fit(model, seed=1)
+        assert caught.value.code == 75
+
+
 def test_max_time_does_not_stop_later_fits(unbroken):
     assert package.sample(two_peaks.model(), max_time=0).status == "stopped"
     assert fingerprint(package.sample(two_peaks.model(), **JOB)) == unbroken

@@ -53,7 +53,7 @@ def rounds_in(path, said=None):
 
 
 @pytest.fixture(autouse=True)
-def impatient(monkeypatch):
+def short_waits(monkeypatch):
     monkeypatch.setattr(lock, "_RETRY_SECONDS", 0.1)
 
 

@@ -14,7 +14,7 @@ from ptmpi.store.lock import Lock
 
 
 @pytest.fixture(autouse=True)
-def impatient(monkeypatch):
+def short_waits(monkeypatch):
     monkeypatch.setattr(lock, "_RETRY_SECONDS", 0.05)
     monkeypatch.setattr(lock, "_HEARTBEAT_SECONDS", 0.05)
     monkeypatch.setattr(lock, "_DEAD_AFTER_SECONDS", 1.0)

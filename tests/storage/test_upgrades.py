@@ -1,5 +1,6 @@
 """Runs that another version stored: they open, and continue to the right answer."""
 
+import re
 import shutil
 import tarfile
 from dataclasses import dataclass, replace
@@ -80,11 +81,22 @@ def test_format_1_continues(stored, name, capsys):
 
 
 @pytest.mark.parametrize("name", FINISHED)
-def test_a_finished_run_is_reported_as_stored(stored, name):
+def test_a_finished_run_is_reported_as_stored(stored, name, capsys):
     before = contents(folder := stored(name))
     for guess in (None, [2.1], [-9.0]):  # each may be the one that it was started with
         assert run(name, model(guess=guess), folder).evaluations == STORED[name][1]
+        said = capsys.readouterr().err
+        assert said.count("by an earlier version's checks") == (name != "search-finished")
     assert contents(folder) == before
+
+
+def test_the_ess_that_is_advised_has_a_format_1_run_checked_again(stored, capsys):
+    old = run("finished", model(), folder := stored("finished"))
+    ess = int(re.search(r"an ess above ([\d,]+)", capsys.readouterr().err)[1].replace(",", ""))
+    assert old.converged
+    assert run("finished", model(), folder, ess=ess + 1).evaluations > old.evaluations
+    assert run("finished", model(), folder).converged
+    assert "earlier version's checks" not in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
@@ -150,7 +162,7 @@ def test_other_code_continues_from_the_restart(output, monkeypatch, capsys):
     first = run("finished", model(), output)
     monkeypatch.setattr(source, "source_hash", lambda package: "another")
     assert np.array_equal(run("finished", model(), output).samples, first.samples)
-    assert "continuing" not in capsys.readouterr().err
+    assert not capsys.readouterr().err
     second = run("finished", model(), output, ess=2 * first.ess)
     assert "continuing from the stored walkers" in capsys.readouterr().err
     assert_right(second)
