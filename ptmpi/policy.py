@@ -47,9 +47,11 @@ class Policy:
     swap_rejection: float = 0.55  # near the best for round trips (Syed et al. 2022)
     least_hot_effort: float = 0.08  # hot calls for each cold one, where T=1 mixes by itself
     slow_mixing: float = 0.04  # the efficiency at T=1 under which hot rungs get as many calls
+    poor_fit: float = 0.03  # the underrated share of the states from which they get as many too
 
     # Missed mass, as shares of the posterior
     notable_mass: float = 0.005  # a find of this much reopens the warm-up
+    major_mass: float = 0.5  # and one of this much voids all the earlier attempts
     negligible_mass: float = 1e-4  # a mode lighter than this is not listed
     underrated: float = 3.0  # nats of importance weight past which chains are slow to come or go
     outward_bias: float = 6.0  # nats by which the outward walkers are kept from known regions
@@ -58,14 +60,17 @@ class Policy:
     empty_searches_if_rugged: int = 3  # one proves little where there are many local maxima
     later_search_share: float = 0.03  # of the calls, once draws are being kept
     most_replicate_doublings: int = 4  # of the particles, after replicates that found mass
+    replicates_without_recapture: int = 3  # after which that check counts as not made
     mode_barrier: float = 1.0  # nats that the posterior must dip between two modes
 
     # The verdict
     false_alarm: float = 1e-3  # the chance that a sound run fails the test of stationarity
     draws_per_chain: float = 4.0  # effective ones; chains that never moved would give one each
+    draws_per_tempered_chain: float = 24.0  # where the fit is poor, and slow parts may hide
     burn_in: float = 2.0  # autocorrelation times, at the least, before the kept draws
     evidence_precision: float = 0.65  # the error aimed for, in units of 1 / sqrt(ess)
-    least_round_trips: int = 200  # where the modes are too many to list
+    unseen_mass: float = 0.06  # in the evidence's error, times the root of the underrated share
+    least_round_trips: int = 200  # where the run relies on tempering
 
     # Switches
     laplace_in_smc: bool = True
@@ -82,6 +87,7 @@ class Policy:
     coordinate_ascent: bool = True
     iterated_scans: bool = True
     noise_floor: bool = True
+    tempering_if_poorly_fitted: bool = True
     reseed_hot_rungs: bool = True
     free_stuck_walkers: bool = True
 

@@ -43,6 +43,9 @@ class Target:
             self.see(states)
         return states
 
+    def log_likelihood(self, latent: Floats) -> Floats:
+        return self(latent).log_likelihood
+
     def canonical(self, latent: Floats) -> Floats:
         """The same (n, dim) points, with angles wrapped and symmetric components sorted."""
         latent = self.model.relabel(self.model.space.wrap(latent))

@@ -26,9 +26,9 @@ MOST_CLASSES, PASSES = 32, 6
 def _edges(model: Model) -> Floats:
     """The prior quantiles between the values, (discrete columns, intervals + 1), padded with 1."""
     quantiles = (np.arange(GRID) + 0.5) / GRID
-    points = model.to_points(np.outer(ndtri(quantiles), model.discrete))[:, model.discrete]
-    found = [np.flatnonzero(np.diff(column)) + 1 for column in points.T]
-    found = [each[:: 1 + len(each) // MOST_INTERVALS] / GRID for each in found]
+    points = model.to_points(ndtri(quantiles)[:, None] * model.discrete)[:, model.discrete]
+    steps = [np.flatnonzero(np.diff(column)) + 1 for column in points.T]
+    found = [each[:: 1 + len(each) // MOST_INTERVALS] / GRID for each in steps]
     size = max(map(len, found))
     return np.array([np.concatenate([[0], each, np.ones(1 + size - len(each))]) for each in found])
 

@@ -112,7 +112,8 @@ class Mixture:
         for k in np.unique(component):
             offsets[component == k] = whitened[component == k] @ self.roots[k]
         near = np.abs(offsets).max(axis=1) < FURTHEST_DRAW
-        return space.wrap(self.means[component] + offsets)[space.within_a_turn(offsets) & near]
+        latent = space.wrap(self.means[component] + offsets)
+        return np.asarray(latent[space.within_a_turn(offsets) & near])
 
     def _product(self, rows: Floats, matrices: Floats, component: Ints) -> Floats:
         """Each walker's row times its own component's matrix, for a stack."""

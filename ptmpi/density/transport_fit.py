@@ -4,7 +4,7 @@ Each parameter's location and log scale maximise a Student-t likelihood by Fishe
 terms added by forward selection.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import ndtr

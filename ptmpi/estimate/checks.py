@@ -20,8 +20,8 @@ def size_check(ess: float, target: float | None) -> Check:
     return Check("effective size", ess >= target, finding)
 
 
-def mixing_check(ess: float, chains: int) -> Check:
-    least = POLICY.draws_per_chain
+def mixing_check(ess: float, chains: int, tempered: bool) -> Check:
+    least = POLICY.draws_per_tempered_chain if tempered else POLICY.draws_per_chain
     finding = f"Each T=1 chain holds {ess / chains:,.1f} effective draws, and must hold {least:g}."
     return Check("mixing", ess >= least * chains, finding)
 
@@ -80,7 +80,7 @@ def ladder_check(bridge: Estimate | None, ladder: Estimate | None, whole: Batch)
 def round_trip_check(whole: Batch) -> Check:
     least = POLICY.least_round_trips
     finding = (
-        "The modes are too many to list, so tempering must reach them. States have made "
+        "The proposal covers too little, so tempering must do the rest. States have made "
         f"{whole.round_trips:,} round trips, and must make {least}."
     )
     return Check("round trips", whole.round_trips >= least, finding)

@@ -232,7 +232,7 @@ class Model:
         """Raises InputError if posterior draws, (n, dim), show the posterior to be improper, or
         beyond what the priors' maps can reach or resolve.
 
-        It makes 48 calls, through `evaluate` if given: latent rows -> `Evaluation.log_likelihood`.
+        It makes 64 calls, through `evaluate` if given: latent rows -> `Evaluation.log_likelihood`.
         """
         evaluate = evaluate or (lambda rows: self.evaluate(rows, nan_is_zero=True).log_likelihood)
         resolution.check_draws(self._prior, latent, lambda rows: evaluate(self.relabel(rows)))

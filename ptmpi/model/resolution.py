@@ -9,10 +9,11 @@ from ptmpi.errors import InputError
 from ptmpi.model.joint import JointPrior
 from ptmpi.model.unit_cube import to_cube
 
-PROBES = 16  # draws, each of which costs three calls
+PROBES = 16  # draws, each of which costs four calls
 # The mean change of log posterior, each counted up to 1, between neighbouring points of the map.
 # A normal reaches this when the points are 0.3 standard deviations apart.
 COARSE = 0.25
+FAR = 100.0  # of those spacings
 NUDGES = 2.0 ** np.arange(-56, 4)  # latent steps, from below the rounding of a quantile
 ROUNDED_SHARE = 1e-13  # of the prior: a wider gap between two values is no rounding, but discrete
 # Draws on an endless straight ridge drift outwards until rounding slows them, some 1e11 widths
@@ -68,11 +69,15 @@ def _unresolved(prior: JointPrior, latent: Floats, evaluate: Evaluate) -> Bools:
     steps[:, prior.flat & (latent.std(axis=0) > UNSETTLED)] *= DRIFT_MARGIN
     # Half the columns at a time, since steps in all of them might run along a ridge.
     half = np.random.default_rng(0).random(draws.shape) < 0.5
-    rows = np.vstack([draws, draws + steps * half, draws + steps * ~half])
-    level, *moved = evaluate(rows).reshape(3, -1)
+    rows = np.vstack(
+        [draws, draws + steps * half, draws + steps * ~half, draws + FAR * steps * half]
+    )
+    level, *moved, far = evaluate(rows).reshape(4, -1)
     with np.errstate(invalid="ignore"):
         change = np.nan_to_num(np.abs(np.array(moved) - level).max(axis=0), posinf=1)
-    if np.minimum(change, 1).mean() < COARSE:
+        # Numerical noise changes as much at any distance, where rounding would change far more.
+        is_noise = np.mean(np.abs(far - level) < 5 * np.median(change)) > 0.9
+    if np.minimum(change, 1).mean() < COARSE or is_noise:
         return np.zeros(latent.shape[1], bool)
     worst = change.argmax()
     singly = np.minimum(np.abs(evaluate(draws[worst] + np.diag(steps[worst])) - level[worst]), 1)

@@ -28,12 +28,24 @@ class Objective:
     ripple: float = LEAST_RIPPLE  # nats that a bump must stand out by, to count as a peak
     stepwise: Ints = field(default_factory=lambda: np.empty(0, dtype=np.int64))  # columns
 
-    def probed(self, states: Walkers, discrete: Bools, rng: np.random.Generator) -> "Objective":
-        """With the likelihood's numerical noise, and the parameters that it has no slope in."""
-        states, space = states[:NOISE_PROBES], self.space
-        widths = self.known.widths[self.known.nearest(states.latent, space)]
-        moved = states.latent + 1e-5 * widths.min(axis=1)[:, None] * rng.normal(size=widths.shape)
-        noise = np.median(np.abs(self.at(moved) - states.log_likelihood)) * POLICY.noise_floor
+    def with_noise_at(self, latent: Floats) -> "Objective":
+        """With a ripple that the likelihood's numerical noise at these points cannot make."""
+        latent = latent[:NOISE_PROBES]
+        steps = 1e-5 * self.known.widths[self.known.nearest(latent, self.space)].min(axis=1)
+        with np.errstate(invalid="ignore"):
+            changes = np.nan_to_num(
+                np.abs(self.at(latent + steps[:, None]) - self.at(latent)), posinf=0
+            )
+        return replace(
+            self, ripple=max(LEAST_RIPPLE, 6 * float(np.median(changes)) * POLICY.noise_floor)
+        )
+
+    def with_steps_at(self, states: Walkers, discrete: Bools) -> "Objective":
+        """With the parameters in which the likelihood has steps and no slope at these states."""
+        space, widths = (
+            self.space,
+            self.known.widths[self.known.nearest(states.latent[:3], self.space)],
+        )
         nudged = self.at(states.latent[:3, None] + 1e-3 * widths[:3, None] * np.eye(space.dim))
         flat = (nudged == states.log_likelihood[:3, None]).sum(axis=0) >= 2
         # One that has no effect at all here may be smooth elsewhere, as under another model.
@@ -41,7 +53,7 @@ class Objective:
         far = self.at(np.where(chosen, FAR_VALUES[:, None], states.latent[:3, None, None]))
         flat[flat] = (far != states.log_likelihood[:3, None, None]).any(axis=(0, 2))
         stepwise = np.flatnonzero((flat | discrete) & POLICY.coordinate_ascent)
-        return replace(self, ripple=max(LEAST_RIPPLE, 6 * float(noise)), stepwise=stepwise)
+        return replace(self, stepwise=stepwise)
 
     def with_slopes_at(self, latent: Floats) -> "Objective":
         """Walkers on a plateau see no slope, though a peak at one of these points may have one."""

@@ -44,20 +44,26 @@ def _high_points(objective: Objective, sample: WeightedSample, values: Floats) -
 
 def find_partition(mixture: Mixture, sample: WeightedSample, target: Target) -> ModePartition:
     """Join components that no barrier separates, as the draws show it or, failing that, paths."""
-    space, objective = target.model.space, over_quantiles(target, mixture)
+    space, objective = target.model.space, over_quantiles(target, mixture, sample.latent)
     values = sample.log_posterior(space) + target.model.log_quantile_jacobian(sample.latent)
     group, high = clusters(mixture, sample, values, space), _high_points(objective, sample, values)
     if group.any():
         (pairs, distances), peaks = _neighbours(mixture, group, space), objective(high)
-        lower = peaks[pairs].min(axis=1)
-        starts, ends, floors = high[pairs[:, 0]], high[pairs[:, 1]], lower - POLICY.mode_barrier
+        lower, noise = peaks[pairs].min(axis=1), objective.ripple
+        starts, ends, floors = (
+            high[pairs[:, 0]],
+            high[pairs[:, 1]],
+            lower - POLICY.mode_barrier - noise,
+        )
         saddles = lowest_on_paths(objective, starts, ends, floors, distances < ADJACENT)
-        group = merge_by_saddles(group, peaks, pairs, np.minimum(saddles, lower))
+        group = merge_by_saddles(group, peaks, pairs, np.minimum(saddles + noise, lower))
     ranks = np.zeros((group.max() + 1, 1), dtype=np.int64)
     if symmetry := target.symmetry:
         heaviest = np.argmax((group == np.arange(len(ranks))[:, None]) * mixture.weights, axis=1)
         separate = [
-            are_separate(symmetry, high[heaviest], np.array([[first, first + 1]]), objective)
+            are_separate(
+                symmetry, high[heaviest], np.array([[first, first + 1]]), objective, may_curve=True
+            )
             for first in range(len(symmetry.columns) - 1)
         ]
         ranks = np.hstack([ranks, np.cumsum(separate, axis=0).T])

@@ -17,14 +17,18 @@ PROBES = np.array([0.13, 0.29, 0.47, 0.66, 0.85])
 MOST_SPLITS = 7  # each one quarters the gap between a straight piece and a curved ridge
 
 
-def over_quantiles(target: Target, mixture: Mixture) -> Objective:
-    """The posterior density as users see it: over the quantiles of bounded parameters."""
+def over_quantiles(target: Target, mixture: Mixture, latent: Floats) -> Objective:
+    """The posterior density as users see it: over the quantiles of bounded parameters.
+
+    Its noise is measured at the points `latent`.
+    """
     model = target.model
 
     def log_likelihood(latent: Floats) -> Floats:
         return target(latent).log_likelihood + model.log_quantile_jacobian(latent)
 
-    return Objective(model.space, log_likelihood, target.canonical, mixture)
+    objective = Objective(model.space, log_likelihood, target.canonical, mixture)
+    return objective.with_noise_at(latent)
 
 
 def _across(objective: Objective, starts: Floats, ends: Floats) -> Floats:

@@ -20,7 +20,7 @@ from ptmpi.walkers import Walkers
 
 MOST_COMPONENTS, MOST_PARAMETERS = 8, 8  # the latter of each component
 TOLERANCE = 1e-3  # nats
-TRIALS = 12  # states at which barriers are measured
+TRIALS = 32  # states at which barriers are measured
 SUPPORT_DRAWS = 256
 # Sorting helps only where most exchanges lead to another mode. Elsewhere it would put a wall
 # through one, as among the exchangeable effects of a hierarchical model.
@@ -53,12 +53,19 @@ def _keeps_the_support(symmetry: Symmetry, target: Target, rng: np.random.Genera
     return np.array_equal(before, after)
 
 
-def are_separate(symmetry: Symmetry, latent: Floats, pairs: Ints, objective: Objective) -> Bools:
+def are_separate(
+    symmetry: Symmetry, latent: Floats, pairs: Ints, objective: Objective, may_curve: bool
+) -> Bools:
     """Whether a barrier parts each point from its copy with a pair of components exchanged."""
     orders = np.tile(np.arange(len(symmetry.columns)), (len(latent), 1))
     orders[np.arange(len(latent))[:, None], pairs] = pairs[:, ::-1]
-    copies, floors = symmetry.permute(latent, orders), objective(latent) - POLICY.mode_barrier
-    return np.isneginf(lowest_on_paths(objective, latent, copies, floors, np.isfinite(floors)))
+    copies, floors = (
+        symmetry.permute(latent, orders),
+        objective(latent) - POLICY.mode_barrier - objective.ripple,
+    )
+    return np.isneginf(
+        lowest_on_paths(objective, latent, copies, floors, np.isfinite(floors) & may_curve)
+    )
 
 
 def _with_best_key(symmetry: Symmetry, latent: Floats) -> Symmetry:
@@ -88,9 +95,14 @@ def find_symmetry(
             continue
         tested[symmetry.columns] = True
         orders = symmetry.random_orders(len(states), rng)
-        objective, some = over_quantiles(target, mixture), rng.permutation(len(states))[:TRIALS]
+        objective, some = (
+            over_quantiles(target, mixture, states.latent),
+            rng.permutation(len(states))[:TRIALS],
+        )
         if (
-            are_separate(symmetry, states.latent[some], orders[some, :2], objective).mean()
+            are_separate(
+                symmetry, states.latent[some], orders[some, :2], objective, may_curve=False
+            ).mean()
             >= LEAST_SEPARATED
         ):
             latent, points = (symmetry.permute(x, orders) for x in (states.latent, states.points))

@@ -8,6 +8,7 @@ from ptmpi.adapt.densities import fit_cold_rung
 from ptmpi.adapt.kernels import adapt_kernels
 from ptmpi.adapt.ladder import adapt_hot_rungs, hot_effort, respaced
 from ptmpi.adapt.pool import refreshed, round_sample
+from ptmpi.estimate.coverage import Coverage
 from ptmpi.estimate.draws import ladder_snapshots
 from ptmpi.phases.state import SamplerState, Sampling
 from ptmpi.phases.tools import Tools
@@ -17,11 +18,17 @@ from ptmpi.tempering.swaps import swap_rates
 from ptmpi.tempering.trace import Trace
 
 WELL_MIXED = 16  # effective draws in each chain, from which the chains may be doubled
+YOUNG = 300  # draws of each walker, before which a fit may be poor for want of them
 MEMORY = 0.6  # of the draws so far, that the pool counts as beside a new round
 
 
 def learn(
-    tools: Tools, state: SamplerState, trace: Trace, exploration: float, forget: bool = False
+    tools: Tools,
+    state: SamplerState,
+    trace: Trace,
+    coverage: Coverage,
+    exploration: float,
+    forget: bool = False,
 ) -> SamplerState:
     """Add a round to the pool, and adapt the kernels and the ladder. `forget` halves the pool."""
     problem, tuning = tools.problem, state.tuning
@@ -43,6 +50,7 @@ def learn(
         walkers=walkers,
         tuning=tuning,
         pool=pool,
+        underrated=(1 - share) * state.underrated + share * coverage.underrated_share,
         outcome=outcome,
         age=state.age + fresh,
         draws=state.draws + fresh,
@@ -51,8 +59,8 @@ def learn(
 
 def check_resolution(tools: Tools, state: SamplerState) -> None:
     """Raises InputError if the posterior is improper, or finer than floating point can hold."""
-    target, latent = tools.target, state.walkers[: state.tuning.copies].reshape(-1).latent
-    target.model.check_draws(latent, lambda rows: target(target.canonical(rows)).log_likelihood)
+    target, latent = tools.target, state.cold.latent
+    target.model.check_draws(latent, lambda rows: target.log_likelihood(target.canonical(rows)))
 
 
 def refit(tools: Tools, state: SamplerState, trace: Trace | None = None) -> SamplerState:
@@ -68,10 +76,15 @@ def planned(tools: Tools, state: SamplerState, least_calls: int = 0) -> SamplerS
     problem, tuning, walkers = tools.problem, state.tuning, state.walkers
     chains = tuning.copies * problem.walkers
     mixes = isinstance(state.phase, Sampling) and state.outcome.ess > WELL_MIXED * chains
+    mixes &= not state.relies_on_tempering
     if mixes and 2 * chains <= POLICY.most_cold_chains:
         walkers = walkers[np.append(np.arange(tuning.copies), np.arange(tuning.rungs))]
         tuning = replace(tuning, copies=2 * tuning.copies)
-    effort = 1 if state.attempts.unlisted else hot_effort(problem, tuning, state.draws)
+    effort = (
+        1
+        if state.relies_on_tempering and state.age > YOUNG
+        else hot_effort(problem, tuning, state.draws)
+    )
     hot_every = max(1, round(len(tuning.hot) / tuning.copies / effort))
     # Kept draws start afresh with short rounds, so that the run can stop soon after it may.
     early = state.phase.statistics.discarded if isinstance(state.phase, Sampling) else 0

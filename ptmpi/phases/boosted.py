@@ -15,8 +15,9 @@ from ptmpi.estimate.statistics import ChainStatistics
 from ptmpi.methods.dynamic import COLLAPSED, Dynamic, evened, log_posterior, shares_by_walker
 from ptmpi.methods.flux import Flux
 from ptmpi.methods.multiplier import Controller
-from ptmpi.phases import attempts
 from ptmpi.phases.adaptation import planned, refit
+from ptmpi.phases.attempts import is_notable
+from ptmpi.phases.exploration import search_if_due
 from ptmpi.phases.state import Boosted, SamplerState
 from ptmpi.phases.tools import Tools
 from ptmpi.problem import Problem
@@ -36,10 +37,10 @@ def end_round(tools: Tools, state: SamplerState, phase: Boosted, trace: Trace) -
     """The round is in the recursion already, by `keep`."""
     problem, dynamic = tools.problem, state.dynamic
     assert dynamic is not None
-    if len(attempts.untried_guesses(problem.model, state.attempts)):
+    if len(state.attempts.untried_guesses(problem.model)):
         exact = state.resuming(phase.exact)
-        exact, found = attempts.search_if_due(tools, exact, phase.exact.coverage)
-        if attempts.is_notable(found):
+        exact, found = search_if_due(tools, exact, phase.exact.coverage)
+        if is_notable(found):
             exact = exact.warming_up(f"a new guess led to {found:.1%} of missed mass")
             return planned(tools, refit(tools, exact))
         state = replace(state, attempts=exact.attempts)

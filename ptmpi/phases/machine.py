@@ -10,10 +10,10 @@ from ptmpi.estimate.draws import as_draws
 from ptmpi.methods.cooling import Search
 from ptmpi.model import Evaluation
 from ptmpi.phases import boosted, sampling, smc, warmup
-from ptmpi.phases.attempts import untried_guesses
+from ptmpi.phases.attempts import Attempts
 from ptmpi.phases.outcome import assessed, kept_statistics, with_milestone
 from ptmpi.phases.particles import from_prior
-from ptmpi.phases.state import SMC, Attempts, Boosted, Done, SamplerState, Sampling, Warmup
+from ptmpi.phases.state import SMC, Boosted, Done, SamplerState, Sampling, Warmup
 from ptmpi.phases.tools import Tools
 from ptmpi.problem import Problem
 from ptmpi.record import Draws, Event, Outcome
@@ -98,7 +98,7 @@ def _recorded(
 
 
 def is_finished(problem: Problem, state: SamplerState) -> bool:
-    ess, guesses = problem.settings.ess, untried_guesses(problem.model, state.attempts)
+    ess, guesses = problem.settings.ess, state.attempts.untried_guesses(problem.model)
     return state.trace is None and ess is not None and ess <= state.enough_for and not len(guesses)
 
 

@@ -10,7 +10,6 @@ from ptmpi.estimate.errors import bridge_evidence, effective_sizes, ladder_evide
 from ptmpi.estimate.statistics import ChainStatistics
 from ptmpi.methods.cooling import Search
 from ptmpi.methods.dynamic import APPROXIMATIONS, finish_check, weights_check
-from ptmpi.phases import attempts
 from ptmpi.phases.state import SMC, Boosted, Done, SamplerState, Sampling
 from ptmpi.policy import POLICY
 from ptmpi.problem import Problem
@@ -80,12 +79,12 @@ def _with_estimates(
         bridge_evidence(statistics),
         ladder_evidence(statistics),
     )
-    phase = state.phase
+    phase, tempered = state.phase, state.relies_on_tempering
     names = [kernel.name for kernel in problem.kernel_set.kernels]
     outcome = replace(
         outcome,
         checks=(
-            checks.mixing_check(ess, state.tuning.copies * problem.walkers),
+            checks.mixing_check(ess, state.tuning.copies * problem.walkers, tempered),
             *(
                 [checks.doubling_check(phase.learning, state.age - phase.age_at_start)]
                 if isinstance(phase, Sampling)
@@ -94,8 +93,8 @@ def _with_estimates(
             checks.drift_check(statistics),
             checks.weights_check(statistics, bridge),
             checks.ladder_check(bridge, ladder, whole),
-            *attempts.checks(model, state.attempts),
-            *([checks.round_trip_check(whole)] if state.attempts.unlisted else []),
+            *state.attempts.checks(model),
+            *([checks.round_trip_check(whole)] if tempered and state.tuning.hot else []),
         ),
         first_kept_round=whole.first_round,
         ess=ess,
@@ -107,11 +106,14 @@ def _with_estimates(
     offset, best, symmetry = model.log_evidence_offset, bridge or ladder, state.tuning.symmetry
     if offset is None or best is None or best.error > VAGUE_EVIDENCE:
         return outcome
+    # The scatter of the walkers cannot show mass that they all lack. That is likely only where the
+    # proposal is thin, and the more so the more of their own states it underrates.
+    unseen = POLICY.unseen_mass * math.sqrt(whole.underrated[1].mean() / max(whole.proposals, 1))
     offset += symmetry.log_copies if symmetry else 0
     return replace(
         outcome,
         log_evidence=best.value + offset,
-        log_evidence_error=math.hypot(best.error, model.log_evidence_offset_error),
+        log_evidence_error=math.hypot(best.error, model.log_evidence_offset_error, unseen),
         ladder_log_evidence=ladder.value + offset if ladder else None,
         ladder_log_evidence_error=ladder.error if ladder else None,
     )
@@ -170,6 +172,6 @@ def assessed(problem: Problem, state: SamplerState) -> SamplerState:
     else:
         finding = "The warm-up has not ended, so any draws may not follow the posterior."
         first, enough_for = Check("warm-up", False, finding), 0
-        outcome = replace(outcome, checks=attempts.checks(problem.model, state.attempts))
+        outcome = replace(outcome, checks=state.attempts.checks(problem.model))
     outcome = replace(outcome, checks=(first, *outcome.checks))
     return _with_dynamic(problem, replace(state, outcome=outcome, enough_for=enough_for))

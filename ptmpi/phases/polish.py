@@ -6,8 +6,8 @@ from ptmpi.arrays import Floats
 from ptmpi.estimate.coverage import Coverage
 from ptmpi.modes.bfgs import climb
 from ptmpi.modes.objective import Objective
-from ptmpi.phases import attempts
 from ptmpi.phases.adaptation import planned, refit
+from ptmpi.phases.exploration import search_if_due
 from ptmpi.phases.state import Done, SamplerState
 from ptmpi.phases.tools import Tools
 from ptmpi.tempering.trace import Trace
@@ -24,14 +24,12 @@ def search_or_finish(
 ) -> SamplerState:
     """Searches that go on finding lower peaks matter to a sampler, but not here."""
     old = tools.target.best
-    state, _ = attempts.search_if_due(tools, state, coverage)
+    state, _ = search_if_due(tools, state, coverage)
     new, state = tools.target.best, refit(tools, state, trace)
     gaining = not (old and new) or new.log_posterior > old.log_posterior + HIGHER_PEAK
-    ended = attempts.search_has_ended(tools.problem.model, state.attempts)
-    if not ended and (gaining or len(state.attempts.searched) < FEWEST_SEARCHES):
-        return planned(
-            tools, state, state.attempts.search_from - state.evaluations - tools.target.calls
-        )
+    ended = state.attempts.search_has_ended(tools.problem.model)
+    if not ended and (gaining or len(state.attempts.found_by("search")) < FEWEST_SEARCHES):
+        return planned(tools, state, state.attempts.search_from - tools.evaluations(state))
     _polish(tools, state)
     return state.entering(Done(), "the highest peaks have been climbed")
 

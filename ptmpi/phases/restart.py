@@ -8,9 +8,10 @@ from ptmpi.adapt.densities import fit_rung, prior_rung
 from ptmpi.density.base import WeightedSample
 from ptmpi.errors import InputError
 from ptmpi.phases import warmup
+from ptmpi.phases.attempts import Attempts
 from ptmpi.phases.machine import settled
 from ptmpi.phases.particles import from_prior
-from ptmpi.phases.state import SMC, Attempts, Boosted, SamplerState, Warmup
+from ptmpi.phases.state import SMC, Boosted, SamplerState, Warmup
 from ptmpi.phases.tools import Tools
 from ptmpi.policy import POLICY
 from ptmpi.problem import SHORTEST_ROUND, Problem
@@ -67,7 +68,7 @@ def from_restart(problem: Problem, restart: Restart, evaluate: Evaluate) -> Samp
     rung, _ = fit_rung(problem, rung, pool, POLICY.cold_components, rng)
     walkers = pool.states(problem.model, copies * problem.walkers, rng).reshape(copies, -1)
     # The stored modes are searched from, so that a light one is not lost.
-    attempts = Attempts(WeightedSample.of(modes), problem.model.guess[:0], starts=modes.latent)
+    attempts = Attempts(WeightedSample.of(modes), modes.latent, problem.model.guess[:0])
     outcome, reason = (
         Outcome("running", "anneal", 0),
         "the run continues from another version's save",

@@ -12,8 +12,9 @@ from ptmpi.estimate.mbar import reweight
 from ptmpi.estimate.stationarity import burned_in
 from ptmpi.estimate.statistics import ChainStatistics
 from ptmpi.modes.partition import find_partition
-from ptmpi.phases import attempts
 from ptmpi.phases.adaptation import check_resolution, learn, planned, refit
+from ptmpi.phases.attempts import is_notable
+from ptmpi.phases.exploration import push_if_due, search_if_due
 from ptmpi.phases.state import SamplerState, Sampling
 from ptmpi.phases.tools import Tools
 from ptmpi.policy import POLICY
@@ -29,11 +30,11 @@ def end_round(tools: Tools, state: SamplerState, phase: Sampling, trace: Trace) 
     """The round's draws are in `phase.statistics` already, by `keep`."""
     coverage = Coverage.of(state.tuning.cold, trace.cold[-4:], tools.space, trace)
     exploration = min(POLICY.exploration_weight, 5 * coverage.underrated_share)
-    state = learn(tools, state, trace, exploration)
-    state, found = attempts.search_if_due(tools, state, coverage)
-    if not attempts.is_notable(found):
-        state, found = attempts.push_if_due(tools, state, coverage)
-    if attempts.is_notable(found):
+    state = learn(tools, state, trace, coverage, exploration)
+    state, found = search_if_due(tools, state, coverage)
+    if not is_notable(found):
+        state, found = push_if_due(tools, state, coverage)
+    if is_notable(found):
         state = state.warming_up(f"a later attempt found {found:.1%} of missed mass")
     elif phase.statistics.is_stale:
         state = state.warming_up("the walkers have moved far since the draws were first kept")
@@ -75,7 +76,7 @@ def new_statistics(tools: Tools, state: SamplerState, coverage: Coverage) -> Cha
 def begin(tools: Tools, state: SamplerState, statistics: ChainStatistics) -> SamplerState:
     reason = "the walkers have settled, and no attempt finds missed mass"
     # New modes are learnt at once, but tails that had to be pushed out may still be growing.
-    learning = state.age if any(map(attempts.is_notable, state.attempts.pushed)) else state.draws
+    learning = state.age if any(map(is_notable, state.attempts.found_by("push"))) else state.draws
     return planned(
         tools, state.entering(Sampling(statistics, state.draws, state.age, learning), reason)
     )
@@ -88,6 +89,6 @@ def _with_modes_confirmed(tools: Tools, state: SamplerState, phase: Sampling) ->
         old, new = phase.statistics.partition.weights, _partition(tools, state).weights
         light = min(LISTED_MODE, 0.5 / len(old))
         if any(np.sum(a > light) > np.sum(b > light / 8) for a, b in ((old, new), (new, old))):
-            state = replace(state, attempts=replace(state.attempts, repartitions=count + 1))
+            state = state.with_attempts(repartitions=count + 1)
             return state.warming_up("a new fit shows other modes")
     return replace(state, phase=phase)

@@ -77,7 +77,7 @@ def _with_laplace(tools: Tools, state: SamplerState, phase: SMC) -> SamplerState
         return state
     objective = Objective(
         space,
-        lambda latent: rung.beta * target(latent).log_likelihood,
+        lambda latent: rung.beta * target.log_likelihood(latent),
         target.canonical,
         rung.mixture,
     )
@@ -85,7 +85,7 @@ def _with_laplace(tools: Tools, state: SamplerState, phase: SMC) -> SamplerState
     top = climb(objective, flat.latent[[flat.log_likelihood.argmax()]], np.ones(1, dtype=bool))
     peak = laplace(objective, top.latent[0], top.value[0], top.roots[0])
     find = weigh(peak, Coverage.of(rung, walkers, space), len(flat), target, tools.rng)
-    spent = state.evaluations + target.calls
+    spent = tools.evaluations(state)
     if not find or find.missed < LAPLACE_SHARE:
         return replace(state, phase=replace(phase, laplace_from=int(1.4 * spent)))
     reseed_walkers(walkers, find, tools.rng)

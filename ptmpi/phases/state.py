@@ -1,14 +1,16 @@
 """The whole state of a run, and its phases. It lives on rank 0, and its size is bounded."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from ptmpi.arrays import Floats
 from ptmpi.density.base import WeightedSample
 from ptmpi.estimate.coverage import Coverage
 from ptmpi.estimate.statistics import ChainStatistics
 from ptmpi.methods.dynamic import Dynamic
+from ptmpi.phases.attempts import Attempts
+from ptmpi.policy import POLICY
 from ptmpi.record import Event, Outcome
 from ptmpi.tempering.trace import Segment, Trace
 from ptmpi.tempering.tuning import Rung, Tuning
@@ -72,25 +74,6 @@ Phase = SMC | Warmup | Sampling | Boosted | Done
 
 
 @dataclass(frozen=True)
-class Attempts:
-    """The attempts to find mass that the walkers miss. Masses are shares of the posterior."""
-
-    warm: WeightedSample  # points from high temperatures, which no search has examined yet
-    guesses: Floats  # (n, dim): those of the model's that have been searched from
-    starts: Floats  # (n, dim): other points that the next search must start from
-    symmetry_tested: bool = False
-    searched: tuple[float, ...] = ()  # the mass that each search found
-    rugged: bool = False
-    unlisted: bool = False  # the modes are too many to list
-    search_from: int = 0  # the evaluations from which to search again
-    pushed: tuple[float, ...] = ()  # the mass that each outward push found
-    push_from: int = 0  # as `SamplerState.age`
-    replicated: tuple[float, ...] = ()  # the mass that each replicate found
-    recaptured: float = 0.0  # the share of the known mass that the latest one reached
-    repartitions: int = 0
-
-
-@dataclass(frozen=True)
 class SamplerState:
     phase: Phase
     walkers: Walkers
@@ -106,6 +89,7 @@ class SamplerState:
     latest: Walkers | None = None  # the last steps at T=1, to show while no draws are kept
     age: int = 0  # draws of each walker at T=1
     draws: int = 0  # those of them that still describe the posterior, after any finds
+    underrated: float = 0.0  # the recent share of T=1 states that the proposal underrates
     dynamic: Dynamic | None = None
     enough_for: float = 0.0  # the highest `ess` for which the run may stop
 
@@ -139,6 +123,20 @@ class SamplerState:
 
     def with_cold(self, rung: Rung) -> "SamplerState":
         return replace(self, tuning=replace(self.tuning, cold=rung))
+
+    def with_attempts(self, **changes: Any) -> "SamplerState":
+        return replace(self, attempts=replace(self.attempts, **changes))
+
+    @property
+    def relies_on_tempering(self) -> bool:
+        """Whether the posterior is too much for the proposal to describe."""
+        poor = POLICY.tempering_if_poorly_fitted and self.underrated > POLICY.poor_fit
+        return poor or self.attempts.unlisted
+
+    @property
+    def cold(self) -> Walkers:
+        """The states at the coldest beta, (n,)."""
+        return self.walkers[: self.tuning.copies].reshape(-1)
 
     def affordable_steps(self, evaluations: int) -> int:
         """The most steps of the open round that are sure to need no more evaluations than so."""

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ptmpi.phases.state import SamplerState
 from ptmpi.problem import Problem
 from ptmpi.space import Space
 from ptmpi.target import Target
@@ -18,3 +19,6 @@ class Tools:
     @property
     def space(self) -> Space:
         return self.problem.space
+
+    def evaluations(self, state: SamplerState) -> int:
+        return state.evaluations + self.target.calls

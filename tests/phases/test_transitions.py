@@ -10,7 +10,6 @@ from scipy import stats
 from stepping import evaluator, next_round, run_until
 
 import ptmpi
-from ptmpi.phases import attempts
 from ptmpi.phases.machine import begin, is_finished
 from ptmpi.phases.outcome import assessed
 from ptmpi.phases.restart import from_restart, to_restart
@@ -71,8 +70,10 @@ def test_the_search_check_needs_more_empty_searches_where_the_posterior_is_rugge
     problem, states = states_of_a_run()
 
     def passed(empty, rugged):
-        tried = replace(states[-1].attempts, searched=(0.3, *[0.0] * empty), rugged=rugged)
-        return attempts.checks(problem.model, tried)[0].passed
+        tried = replace(
+            states[-1].attempts, made=(("search", 0.3), *[("search", 0.0)] * empty), rugged=rugged
+        )
+        return tried.checks(problem.model)[0].passed
 
     assert [passed(empty, rugged=False) for empty in (0, 1)] == [False, True]
     assert [passed(empty, rugged=True) for empty in (2, 3)] == [False, True]
@@ -82,7 +83,7 @@ def test_a_failed_check_or_too_few_draws_keep_a_run_going():
     problem, states = states_of_a_run()
     last = states[-1]
     assert is_finished(problem, assessed(problem, last))
-    doubted = replace(last, attempts=replace(last.attempts, pushed=(0.3,)))
+    doubted = replace(last, attempts=last.attempts.with_result("push", 0.3))
     assert not is_finished(problem, assessed(problem, doubted))
     more = Problem(problem.model, Settings(seed=0, ess=last.outcome.ess + 1))
     assert not is_finished(more, assessed(more, last))
