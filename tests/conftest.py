@@ -48,14 +48,26 @@ def pytest_runtest_makereport(item):
 
 
 @pytest.fixture(scope="session")
-def unbroken():
-    """The fingerprint of jobs.JOB on the two-peak model, run in one go."""
+def unbroken_run():
+    """jobs.JOB on the two-peak model, run in one go."""
     import two_peaks
-    from jobs import JOB, fingerprint
+    from jobs import JOB
 
     import ptmpi
 
-    return fingerprint(ptmpi.sample(two_peaks.model(), **JOB))
+    return ptmpi.sample(two_peaks.model(), **JOB)
+
+
+@pytest.fixture(scope="session")
+def unbroken(unbroken_run):
+    from jobs import fingerprint
+
+    return fingerprint(unbroken_run)
+
+
+@pytest.fixture(scope="session")
+def final_status(unbroken_run):
+    return 0 if unbroken_run.converged else 3
 
 
 @pytest.fixture(autouse=True)

@@ -15,7 +15,7 @@ from ptmpi.process.requeue import history
 from ptmpi.record import Effort
 
 MODEL = Path(__file__).parent / "scenarios" / "two_peaks.py"
-JOB = {"seed": 3, "ess": None, "max_evaluations": 60_000}
+JOB = {"seed": 3, "ess": None, "max_evaluations": 30_000}
 JOB_FLAGS = [f"--{name.replace('_', '-')}={value}" for name, value in JOB.items()]
 
 

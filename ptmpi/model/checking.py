@@ -91,7 +91,9 @@ def two_values(
     """Find out why the first of two latent points has given both `values`."""
     x, y = latent[:1], latent[1:]
     _, after_y, second, third = (evaluate(each).log_likelihood for each in (y, x, x, x))
-    if tolerance.exceeded(second, third):
+    # Noise that passed the tolerance once need not do so again.
+    is_steady = np.allclose(second, third, rtol=0, atol=min(1e-4 * np.ptp(values), TOLERANCE))
+    if not is_steady:
         cause = "It changes from call to call: fix the seed of any random numbers inside it"
     elif tolerance.exceeded(after_y, second) or not model.vectorized:
         cause = (

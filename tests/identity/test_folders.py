@@ -85,11 +85,12 @@ def test_a_name_that_no_folder_can_have(project, name):
     assert main(["resume", name]) == main(["summary", name]) == 2
 
 
-def test_a_lost_draws_file_is_made_up_for(output, capsys):
+def test_a_lost_draws_file_is_made_up_for(output, capsys, monkeypatch):
+    monkeypatch.setattr("ptmpi.run.checkpointer.UNSAVED_BYTES", 0)  # a file for each round
     model = ptmpi.Model(
         lambda points: -0.5 * (points**2).sum(1), dict.fromkeys("ab", (-9, 9)), True
     )
-    job = {"output": output, "seed": 1, "ess": 20_000, "checkpoint_every": 0}
+    job = {"output": output, "seed": 1, "ess": 20_000}
     whole = ptmpi.sample(model, **job)
     rounds = {draws.round: draws for draws in whole.record.read_draws()}
     count, files = len(whole.samples), sorted(Path(output).glob("draws-*.h5"))

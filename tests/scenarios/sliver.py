@@ -71,7 +71,7 @@ def model(fault="zero", vectorized="", pause_at="", slow_starts="0", after="0"):
         calls += 1
         if is_slow and calls > 3000:
             subprocess.run(["sleep", "0.2"], check=True)
-        if pause_at and calls > 3000 and Path(pause_at, "state-000002.h5").exists():
+        if pause_at and calls > 1000 and Path(pause_at, "state-000002.h5").exists():
             subprocess.run(["sh", "-c", 'touch "$0/.paused"; exec sleep 1', pause_at], check=True)
         if LOW < point[0] < HIGH:
             return FAULTS[fault]() if calls > int(after) else zero()

@@ -52,24 +52,26 @@ def assert_named(text, event):
     assert sliver.LOW < float(found[1]) < sliver.HIGH
 
 
-@pytest.mark.parametrize("fault", ["fork", "subprocess", "hang"])
-def test_three_ranks_through_a_signal_and_a_resume(output, right, fault):
+def signal_and_resume(output, right, fault):
     limit = ["--call-timeout=0.1"] * (fault == "hang")
     pause = [] if limit else [f"pause_at={output}"]
     sign = output / ("state-000003.h5" if limit else ".paused")
-    words = ["run", MODEL, fault, "-o", output, "--checkpoint-every=0", *FLAGS, *limit]
-    with started(command(*words, *pause, ranks=3)) as process:
+    words = ["run", MODEL, fault, "-o", output, *FLAGS, *limit]
+    with started(command(*words, *pause, "--checkpoint-every=0", ranks=3)) as process:
         wait_for(sign.exists, process)
         process.send_signal(signal.SIGUSR1)
         finish(process, 75)
-    if limit:
-        ptmpi(
-            "resume", output, ranks=3, status=0 if right.converged else 3
-        )  # which remembers the limit
-    else:
-        ptmpi(*words, ranks=3, status=0 if right.converged else 3)
+    if limit:  # which `resume` remembers
+        words = ["resume", output, "--checkpoint-every=none"]
+    ptmpi(*words, ranks=3, status=0 if right.converged else 3)
     assert_same(package.load(output), right)
     assert bool(package.load(output).record.outcome.timeout_count) == bool(limit)
+
+
+@pytest.mark.parametrize("faults", [["fork", "subprocess"], ["hang"]], ids=" and ".join)
+def test_three_ranks_through_a_signal_and_a_resume(tmp_path, right, faults):
+    with ThreadPoolExecutor() as pool:  # each rank waits a while after its first child has ended
+        list(pool.map(lambda fault: signal_and_resume(tmp_path / fault, right, fault), faults))
 
 
 def test_a_child_can_be_terminated_at_once(right):
@@ -91,8 +93,8 @@ def test_a_child_that_dies_of_the_signal_first_leaves_no_false_value(
         return stand_in
 
     model = package.Model(log_likelihood, two_peaks.PRIORS)
-    keywords = JOB | {"output": output, "checkpoint_every": 0}
-    assert package.sample(model, **keywords).status == "stopped"
+    keywords = JOB | {"output": output}
+    assert package.sample(model, checkpoint_every=0, **keywords).status == "stopped"
     forget_signals()
     assert_same(package.sample(model, **keywords), right)
 

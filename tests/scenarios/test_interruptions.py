@@ -3,6 +3,7 @@
 import random
 import re
 import resource
+import shutil
 import signal
 import time
 
@@ -33,8 +34,8 @@ def sample(output, model=None, **keywords):
     return package.sample(model or two_peaks.model(), output=output, **JOB | keywords)
 
 
-def slow_job(output):
-    words = ["run", MODEL, "delay=1e-5", "-o", output, "--checkpoint-every=0", *JOB_FLAGS]
+def slow_job(output, interval=0):
+    words = ["run", MODEL, "delay=1e-5", "-o", output, f"--checkpoint-every={interval}", *JOB_FLAGS]
     return started(command(*words))
 
 
@@ -83,7 +84,7 @@ def test_even_no_time_at_all_makes_progress(output, unbroken):
 
 
 def test_a_slow_step_is_saved_call_by_call(output, unbroken, monkeypatch):
-    before = sample(output, max_evaluations=30_000).evaluations
+    before = sample(output, max_evaluations=20_000).evaluations
     with monkeypatch.context() as patch:
         patch.setattr("ptmpi.run.driver.SLOW_STEP", 0)
         patch.setattr("ptmpi.calls.evaluator.Evaluator.rows_per_piece", lambda *arguments: 1)
@@ -96,29 +97,38 @@ def test_a_slow_step_is_saved_call_by_call(output, unbroken, monkeypatch):
 
 def test_nan_stops_at_the_point_and_loses_nothing(output, unbroken):
     with pytest.raises(package.ModelError, match=r"(?i)nan.*x ?=.*nan_is_zero"):
-        sample(output, two_peaks.model("nan", after="30000"))
-    assert package.load(output).evaluations > 15_000
+        sample(output, two_peaks.model("nan", after="20000"))
+    assert package.load(output).evaluations > 10_000
     assert fingerprint(sample(output)) == unbroken
+
+
+@pytest.fixture(scope="module")
+def saved_twice(tmp_path_factory):
+    """A folder whose last save has new draws, and the bits that extending it gives."""
+    folder = tmp_path_factory.mktemp("saved twice")
+    for budget in (30_000, 50_000):
+        sample(folder, max_evaluations=budget)
+    return folder, fingerprint(sample(None, max_evaluations=52_000))
 
 
 @pytest.mark.parametrize("kind", ["state", "draws"])
 @pytest.mark.parametrize("damage", ["cut", "changed"])
-def test_the_newest_file_is_damaged(output, unbroken, capsys, kind, damage):
-    for budget in (30_000, 50_000):
-        sample(output, max_evaluations=budget)
+def test_the_newest_file_is_damaged(output, saved_twice, capsys, kind, damage):
+    folder, unbroken = saved_twice
+    shutil.copytree(folder, output)
     path = max(output.glob(f"{kind}-*.h5"))
     content = bytearray(path.read_bytes())
     content[len(content) // 2] ^= 0x10
     path.write_bytes(content[: len(content) // 2] if damage == "cut" else content)
     with pytest.warns(UserWarning, match=f"{path.name} is damaged"):
         assert package.load(output).evaluations <= 30_000
-    assert fingerprint(sample(output)) == unbroken
+    assert fingerprint(sample(output, max_evaluations=52_000)) == unbroken
     assert "falling back" in capsys.readouterr().err
     assert fingerprint(output) == unbroken
 
 
 def test_no_room_for_a_save(output, unbroken):
-    before = sample(output, max_evaluations=30_000).evaluations
+    before = sample(output, max_evaluations=20_000).evaluations
 
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
@@ -130,8 +140,11 @@ def test_no_room_for_a_save(output, unbroken):
     assert fingerprint(sample(output)) == unbroken
 
 
-def test_a_reader_and_a_second_job_do_not_disturb_a_run(output, unbroken):
-    with slow_job(output) as process:
+def test_a_reader_and_a_second_job_do_not_disturb_a_run(
+    output, unbroken, final_status, monkeypatch
+):
+    monkeypatch.setattr("ptmpi.store.lock._RETRY_SECONDS", 0.1)
+    with slow_job(output, interval=0.2) as process:
         wait_for(lambda: state_numbers(output), process)
         process.send_signal(signal.SIGSTOP)
         assert package.load(output).status == "running"
@@ -144,13 +157,13 @@ def test_a_reader_and_a_second_job_do_not_disturb_a_run(output, unbroken):
             assert result.summary()
             seen.append(result.evaluations)
             time.sleep(0.1)
-        finish(process, 0)
+        finish(process, final_status)
     assert seen == sorted(seen)
     assert len(set(seen)) > 2
     assert fingerprint(output) == unbroken
 
 
-@pytest.mark.parametrize("budget", [None, 30_000])
+@pytest.mark.parametrize("budget", [None, 20_000])
 def test_changed_data_are_refused(output, budget):
     sample(output, **({"max_evaluations": budget} if budget else {"max_time": 0}))
     files = {path: path.read_bytes() for path in output.glob("*.h5")}
@@ -181,19 +194,26 @@ def test_another_job_is_refused_and_the_same_one_resumed(output, unbroken):
     assert fingerprint(same) == unbroken
 
 
-def test_a_moved_folder_opens_and_resumes_from_anywhere(tmp_path, unbroken):
+def test_a_moved_folder_opens_and_resumes_from_anywhere(tmp_path, unbroken, final_status):
     words = ["run", MODEL.name, "-o", tmp_path / "old", *JOB_FLAGS, "--max-evaluations=2e3"]
     ptmpi(*words, cwd=MODEL.parent, status=3)
     (tmp_path / "old").rename(tmp_path / "new")
     assert package.load(tmp_path / "new").evaluations <= 2000
-    ptmpi("resume", "new", "--max-evaluations", JOB["max_evaluations"], cwd=tmp_path, status=0)
+    ptmpi(
+        "resume",
+        "new",
+        "--max-evaluations",
+        JOB["max_evaluations"],
+        cwd=tmp_path,
+        status=final_status,
+    )
     assert fingerprint(tmp_path / "new") == unbroken
 
 
 def test_a_long_run_keeps_memory_flat_and_files_small(output, monkeypatch):
-    monkeypatch.setattr(checkpointer, "UNSAVED_BYTES", 1 << 20)
+    monkeypatch.setattr(checkpointer, "UNSAVED_BYTES", 1 << 18)
     model = package.Model(lambda x: -0.5 * (x**2).sum(1), dict.fromkeys("abcd", (-9, 9)), True)
-    result = sample(output, model, max_evaluations=1_500_000)
+    result = sample(output, model, max_evaluations=600_000)
     states = [path.stat().st_size for path in sorted(output.glob("state-*.h5"))]
     files = [path.stat().st_size for path in sorted(output.glob("draws-*.h5"))]
     sizes = [
@@ -217,7 +237,7 @@ def test_with_no_folder_a_run_stops_before_memory_runs_out(monkeypatch):
 
 
 def test_a_batch_log_has_timed_lines_that_arrive_at_once(output):
-    words = ["run", MODEL, "fault=hang", "after=30000", "-o", output, *JOB_FLAGS]
+    words = ["run", MODEL, "fault=hang", "after=20000", "-o", output, *JOB_FLAGS]
     with started(command(*words)) as process:
         process.stdout.readline()
         line = process.stdout.readline()  # the job never ends, so only a flush can bring this

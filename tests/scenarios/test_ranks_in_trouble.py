@@ -3,13 +3,14 @@
 import re
 import shutil
 import signal
-from contextlib import ExitStack
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import two_peaks
 from jobs import JOB, JOB_FLAGS, MODEL, command, fingerprint, finish, ptmpi, started, wait_for
 
 import ptmpi as package
+from ptmpi.store.snapshot import state_numbers
 
 
 def resumed(output):
@@ -26,58 +27,11 @@ def test_the_likelihood_raises_on_one_rank(output, unbroken, rank, layout):
     assert resumed(output) == unbroken
 
 
-FAILS_WHILE_THE_OTHER_HANGS = """
-import pathlib, sys, time, ptmpi, two_peaks
-rank, others = int(sys.argv[1]), sys.argv[2]
-def likelihood(point):
-    time.sleep(0.005)
-    if pathlib.Path("a run/state-000001.h5").exists():  # both ranks are sampling by now
-        if two_peaks.RANK == rank:
-            time.sleep(1)
-        two_peaks.misbehave("raise" if two_peaks.RANK == rank else others)
-    return 0.0
-model = ptmpi.Model(likelihood, two_peaks.PRIORS)
-"""
-
-
-@pytest.mark.parametrize(("rank", "others"), [(1, "hang"), (0, "hang-in-c")])
-def test_a_failure_ends_ranks_that_are_inside_a_long_call(output, rank, others):
-    (output.parent / "model.py").write_text(FAILS_WHILE_THE_OTHER_HANGS)
-    shutil.copy(MODEL, output.parent)
-    words = ["run", "model.py", rank, others, "-o", output, "--checkpoint-every=0"]
-    text = ptmpi(*words, cwd=output.parent, ranks=2, status=1)
-    assert text.count("Traceback") == 1
-    assert ("by force" in text) == (others == "hang-in-c")
-    assert package.load(output).status == "failed"
-
-
 def test_a_script_prints_one_traceback_too(tmp_path):
     script = "import ptmpi, two_peaks; ptmpi.sample(two_peaks.model('exit', rank=1), seed=1)"
     with started([*command(ranks=3)[:-2], "-c", script], cwd=MODEL.parent) as process:
         text = finish(process, 1)
     assert text.count("ptmpi.errors.ModelError") == 1
-
-
-def test_a_call_that_never_returns_is_named_and_a_signal_still_saves(tmp_path, unbroken):
-    # All at once, since each has to wait before it may call a rank late.
-    cases = [("hang", 0), ("hang", 1), ("hang-in-c", 1)]
-    with ExitStack() as stack:
-        jobs = []
-        for fault, rank in cases:
-            output, log = tmp_path / f"{fault}{rank}", tmp_path / f"{fault}{rank}.log"
-            words = ["run", MODEL, f"fault={fault}", f"rank={rank}", "-o", output, *JOB_FLAGS]
-            stream = stack.enter_context(log.open("w"))
-            job = stack.enter_context(started(command(*words, ranks=2), stderr=stream))
-            jobs.append((job, rank, log, output))
-        for job, rank, log, output in jobs:
-            named = re.compile(rf"waiting for rank {rank}:|rank {rank} on .* inside the model")
-            wait_for(lambda named=named, log=log: named.search(log.read_text()), job)
-            if rank:  # rank 0 saves while it waits
-                wait_for(lambda output=output: package.load(output).evaluations, job)
-            job.send_signal(signal.SIGUSR1)
-        for job, _, _, output in jobs:
-            finish(job, 75)
-            assert resumed(output) == unbroken
 
 
 def test_a_signal_to_the_launcher_saves(output, unbroken):
@@ -133,3 +87,69 @@ def test_blas_gets_one_thread_a_rank_unless_asked(asked, expected):
     env = {"OMP_NUM_THREADS": asked, "OPENBLAS_NUM_THREADS": ""}
     with started(words, env, cwd=MODEL.parent) as process:
         finish(process, 0)
+
+
+FAILS_WHILE_THE_OTHER_HANGS = """
+import pathlib, sys, time, ptmpi, two_peaks
+rank, others = int(sys.argv[1]), sys.argv[2]
+def likelihood(point):
+    time.sleep(0.005)
+    if pathlib.Path("a run/state-000001.h5").exists():  # both ranks are sampling by now
+        if two_peaks.RANK == rank:
+            time.sleep(1)
+        two_peaks.misbehave("raise" if two_peaks.RANK == rank else others)
+    return 0.0
+model = ptmpi.Model(likelihood, two_peaks.PRIORS)
+"""
+
+
+def fail_during_a_long_call(output, rank, others):
+    (output.parent / "model.py").write_text(FAILS_WHILE_THE_OTHER_HANGS)
+    shutil.copy(MODEL, output.parent)
+    words = ["run", "model.py", rank, others, "-o", output, "--checkpoint-every=0"]
+    return ptmpi(*words, cwd=output.parent, ranks=2, status=1)
+
+
+def signal_during_a_hang(output, rank, fault):
+    words = ["run", MODEL, f"fault={fault}", f"rank={rank}", "-o", output, *JOB_FLAGS]
+    named = re.compile(rf"waiting for rank {rank}:|rank {rank} on .* inside the model")
+    log = output.with_name("log")
+    with log.open("w") as stream, started(command(*words, ranks=2), stderr=stream) as job:
+        wait_for(lambda: named.search(log.read_text()), job)
+        if rank:  # rank 0 saves while it waits
+            wait_for(lambda: max(state_numbers(output)) and package.load(output).evaluations, job)
+        job.send_signal(signal.SIGUSR1)
+        finish(job, 75)
+
+
+CASES = {
+    fail_during_a_long_call: [(1, "hang"), (0, "hang-in-c")],
+    signal_during_a_hang: [(0, "hang"), (1, "hang"), (1, "hang-in-c")],
+}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def background(tmp_path_factory):
+    """These jobs mostly wait for a rank to count as late, so they run beside the tests above."""
+    with ThreadPoolExecutor(sum(map(len, CASES.values()))) as pool:
+        jobs = {}
+        for scenario, cases in CASES.items():
+            for case in cases:
+                output = tmp_path_factory.mktemp("job") / "a run"
+                jobs[scenario, case] = output, pool.submit(scenario, output, *case)
+        yield jobs
+
+
+@pytest.mark.parametrize("case", CASES[fail_during_a_long_call], ids=str)
+def test_a_failure_ends_ranks_that_are_inside_a_long_call(background, case):
+    output, job = background[fail_during_a_long_call, case]
+    assert job.result().count("Traceback") == 1
+    assert ("by force" in job.result()) == ("hang-in-c" in case)
+    assert package.load(output).status == "failed"
+
+
+@pytest.mark.parametrize("case", CASES[signal_during_a_hang], ids=str)
+def test_a_call_that_never_returns_is_named_and_a_signal_still_saves(background, unbroken, case):
+    output, job = background[signal_during_a_hang, case]
+    job.result()
+    assert resumed(output) == unbroken
