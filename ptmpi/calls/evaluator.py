@@ -19,7 +19,7 @@ from ptmpi.options import Options
 from ptmpi.process.requeue import refuse_requeue
 from ptmpi.process.signals import Poll, StopFlag, Stopped
 from ptmpi.process.threads import one_thread
-from ptmpi.store.crash import crash_path
+from ptmpi.store.snapshot import crash_path
 
 PIECE_SECONDS = 0.1  # between looks at signals and messages
 _VECTOR_ROWS = 256  # a vectorised call may have a large fixed cost, so it is never cut finer

@@ -117,9 +117,8 @@ class Worker:
         return list(answers.values())
 
     def blocks(self, tuning: Tuning, layout: str) -> tuple[RankBlock, ...]:
-        return assign_blocks(
-            tuple(tuning.rung_costs.tolist()), self.problem.walkers, self.comm.size, layout
-        )
+        costs = tuple(tuning.rung_costs.tolist())
+        return assign_blocks(costs, self.problem.walkers, self.comm.size, layout)
 
     def _advance(self, task: Advance, check: Poll) -> Segment:
         if task.new_tuning is not None and self.comm.rank != 0:

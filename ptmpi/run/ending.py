@@ -44,12 +44,8 @@ def run_and_save(driver: Driver) -> Snapshot:
 
 def _stop(driver: Driver, reason: str) -> None:
     driver.save("stopped")
-    kept = (
-        ""
-        if driver.checkpointer.folder is None
-        else f"; saved in {driver.checkpointer.folder.path}"
-    )
-    driver.progress.note(f"stopped by {reason}{kept}")
+    folder = driver.checkpointer.folder
+    driver.progress.note(f"stopped by {reason}" + (f"; saved in {folder.path}" if folder else ""))
     late = driver.executor.cancel()
     hang = driver.executor.counts().hang
     if late:

@@ -5,6 +5,7 @@ start, with these values in place of calls, and arrives at the same bits.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -28,9 +29,9 @@ class LoggedBatch:
         self.calls += evaluation.calls
         self.nans += evaluation.nans
 
-    def evaluation(self) -> Evaluation:
-        # Copies, since the engine may write into what it is given.
-        return Evaluation(self.points.copy(), self.log_likelihood.copy(), self.calls, self.nans)
+    @property
+    def arrays(self) -> tuple[Any, ...]:
+        return self.latent, self.points, self.log_likelihood, self.done
 
 
 @dataclass(frozen=True)
@@ -75,26 +76,19 @@ class EvaluationLog:
         batch = self.batches[self._position]
         self._position += 1
         self.calls_replayed += batch.calls
-        return batch.evaluation()
+        # Copies, since the engine may write into what it is given.
+        return Evaluation(batch.points.copy(), batch.log_likelihood.copy(), batch.calls, batch.nans)
 
     def pack(self) -> PackedLog | None:
         if not self.batches:
             return None
-        rows = LoggedBatch(
-            np.concatenate([batch.latent for batch in self.batches]),
-            np.concatenate([batch.points for batch in self.batches]),
-            np.concatenate([batch.log_likelihood for batch in self.batches]),
-            np.concatenate([batch.done for batch in self.batches]),
-        )
+        columns = zip(*(batch.arrays for batch in self.batches), strict=True)
+        rows = LoggedBatch(*(np.concatenate(column) for column in columns))
         counts = [(len(batch.done), batch.calls, batch.nans) for batch in self.batches]
         return PackedLog(rows, np.array(counts))
 
 
 def _unpack(packed: PackedLog) -> list[LoggedBatch]:
-    rows, batches, start = packed.rows, [], 0
-    for size, calls, nans in packed.counts.tolist():
-        cut = slice(start, start + size)
-        arrays = rows.latent[cut], rows.points[cut], rows.log_likelihood[cut], rows.done[cut]
-        batches.append(LoggedBatch(*arrays, calls, nans))
-        start += size
-    return batches
+    edges = np.cumsum(packed.counts[:-1, 0])
+    parts = [np.split(array, edges) for array in packed.rows.arrays]
+    return list(map(LoggedBatch, *parts, *packed.counts[:, 1:].T.tolist()))

@@ -62,7 +62,7 @@ def _has_new_guess(evaluator: Evaluator, stored: Snapshot, restart: Restart | No
     model = evaluator.model
     if not len(model.guess):
         return False
-    if stored.job.guess is None:
+    if stored.job.guess is None:  # format 1
         return restart is not None and _is_on_another_peak(evaluator, model.guess, restart)
     old = np.reshape(stored.job.guess, (-1, model.dim))
     same = np.isclose(model.to_points(model.guess)[:, None], old, rtol=1e-9, atol=0)

@@ -26,8 +26,7 @@ from ptmpi.run.finished import as_stored
 from ptmpi.run.progress import Progress
 from ptmpi.run.request import Request
 from ptmpi.run.resuming import open_job
-from ptmpi.store.crash import crash_path, read_crash
-from ptmpi.store.snapshot import Snapshot
+from ptmpi.store.snapshot import Snapshot, crash_path, read_crash
 
 
 def run_job(

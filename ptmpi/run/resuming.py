@@ -122,25 +122,14 @@ def _continued(opened: OpenedJob, stored: StoredRun) -> OpenedJob:
             settings = replace(settings, ess=settings.ess + latest.lost_ess)
         snapshot = replace(latest, job=asked.job, identity=latest.identity | asked.identity)
         earlier = save.snapshot if save.successor else None
-        return replace(
-            opened,
-            settings=settings,
-            snapshot=snapshot,
-            earlier=earlier,
-            state=save.cache["run"],
-            log=save.cache["journal"],
-        )
+        state, log = save.cache["run"], save.cache["journal"]
+        opened = replace(opened, settings=settings, state=state, log=log)
+        return replace(opened, snapshot=snapshot, earlier=earlier)
     if restart is None:
         return opened
     old = latest.outcome
-    outcome = replace(
-        asked.outcome,
-        evaluations=old.evaluations,
-        nan_count=old.nan_count,
-        timeout_count=old.timeout_count,
-        effort=old.effort,
-        events=old.events,
-    )
+    carried = ("evaluations", "nan_count", "timeout_count", "effort", "events")
+    outcome = replace(asked.outcome, **{name: getattr(old, name) for name in carried})
     restart = replace(restart, evaluations=old.evaluations, nans=old.nan_count)
     snapshot = replace(asked, outcome=outcome)
     return replace(opened, snapshot=snapshot, restart=restart, earlier=save.snapshot)

@@ -12,10 +12,9 @@ import numpy as np
 from ptmpi.errors import InputError, StorageError
 from ptmpi.record import ModelFingerprint, Record, Restart
 from ptmpi.store import checksummed, format_1
-from ptmpi.store.crash import read_crash
 from ptmpi.store.draws import to_record
 from ptmpi.store.lock import is_abandoned
-from ptmpi.store.snapshot import Save, Snapshot, draws_path, state_numbers, state_path
+from ptmpi.store.snapshot import Save, Snapshot, draws_path, read_crash, state_numbers, state_path
 
 Say = Callable[[str], None]
 

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -113,3 +114,14 @@ def state_numbers(folder: Path) -> list[int]:
         raise InputError(f"cannot use {folder} as a run's folder: {reason}") from None
     found = (re.fullmatch(r"state-(\d+)\.h5", name) for name in names)
     return sorted((int(match[1]) for match in found if match), reverse=True)
+
+
+def crash_path(folder: Path) -> Path:
+    """The note that names the point at which a rank crashed, until the job is next resumed."""
+    return folder / ".crash"
+
+
+def read_crash(folder: Path) -> str:
+    with suppress(OSError, ValueError):
+        return crash_path(folder).read_text(encoding="utf-8", errors="replace")
+    return ""

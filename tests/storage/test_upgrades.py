@@ -207,6 +207,7 @@ def test_the_source_hash_follows_the_numerical_code_alone(tmp_path):
             (package / name).write_text(text)
         return source.source_hash(package)
 
+    assert all((Path(ptmpi.__file__).parent / name).is_dir() for name in source._NOT_NUMERICAL)
     first = hash_of({"engine/a.py": "LEAN = 4", "report/b.py": "1"})
     assert hash_of({"phases/deep/a.py": "LEAN = 4", "report/b.py": "2"}) == first
     assert hash_of({"engine/a.py": "LEAN = 3", "report/b.py": "1"}) != first
