@@ -43,10 +43,10 @@ class Space:
         log_density: Floats = -np.einsum("...i,...i->...", normal, normal) / 2 - constant
         return log_density
 
-    def ways(self, start: Floats, end: Floats, parts: Floats) -> Floats:
-        """Points at `parts` of two ways between (n, dim) points, (2, parts, n, dim).
+    def between(self, start: Floats, end: Floats, parts: Floats) -> Floats:
+        """Points at `parts` of two paths between (n, dim) points, (2, parts, n, dim).
 
-        The first way is straight in the priors' quantiles, and the second in latent space.
+        The first path is straight in the priors' quantiles, and the second in latent space.
         """
         from scipy.special import ndtr, ndtri
 

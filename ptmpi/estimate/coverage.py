@@ -15,6 +15,7 @@ from ptmpi.walkers import Walkers
 
 LATEST_DRAWS = 12_000  # of a long round are enough
 LEAST_POINTS = 3  # that must show a mass
+LARGEST_LOG_MASS = 30.0  # nats over the known mass; more would change no share, and may overflow
 THRESHOLDS = np.array([1, 2, 4])  # as multiples of `Policy.underrated`
 
 
@@ -72,5 +73,5 @@ class Coverage:
     def unfilled(self, trace: Trace) -> float:
         """What a round's own independent proposals show to be missed."""
         drawn = trace.decisions.log_weight[trace.decisions.independent].ravel()[-LATEST_DRAWS:]
-        excess = np.minimum(drawn - self.log_evidence, 30)
+        excess = np.minimum(drawn - self.log_evidence, LARGEST_LOG_MASS)
         return self.missed(excess, np.exp(excess) / max(len(excess), 1))

@@ -30,6 +30,7 @@ def shallowness(objective: Objective, latent: Floats, value: Floats) -> tuple[Fl
         radii[k] = np.minimum(radii[k], np.square(whitened).sum(axis=1))
     tops = objective.level + known.log_heights - dim * np.log(2 * np.pi) / 2
     falls = tops.max() - tops[:, None] + radii / 2
+    # The constant keeps the ratio near one within the bulk, where both falls are small.
     ratio = (falls.min(axis=0) + dim + 5) / (np.maximum(tops.max() - value, 0) + dim + 5)
     return ratio, falls.argmin(axis=0)
 
@@ -48,7 +49,7 @@ def barrier_depth(objective: Objective, latent: Floats, value: Floats) -> Floats
         dip = (value[rows] + PROBES * gain - objective(probes[:, rows])) / PROBES
         return np.asarray(np.minimum(dip.max(axis=0) / (gain + space.dim), 1e3))
 
-    bent, straight = space.ways(latent, ends, PROBES.ravel())
+    bent, straight = space.between(latent, ends, PROBES.ravel())
     depths = depth(np.arange(len(latent)), bent)
     again = np.flatnonzero(depths > 0)
     depths[again] = np.minimum(depths[again], depth(again, straight))

@@ -10,10 +10,9 @@ from ptmpi.modes.objective import Objective
 from ptmpi.policy import POLICY
 
 NUDGE = 1e-3  # of a width, for finite differences
-LENGTHS = np.array([0.2, 1, 3])
+LENGTHS = np.array([0.2, 1, 3])  # of a step, which the line search tries in one batch
 LONGEST_STEP = 0.25  # in widths of the prior for each parameter, so climbs keep to their basins
-SMALL_GAIN = 0.03
-PATIENCE = 4
+SMALL_GAIN, PATIENCE = 0.03, 4  # a climb ends after so many steps in a row that gain so few nats
 MOST_STEPS = 200
 TRIAL_STEPS, HORIZON = 10, 60  # a climb gives up if HORIZON more steps could not make it matter
 FREE_STEPS = 3  # before a climb is asked whether it is on the slope of a known mode
@@ -45,12 +44,12 @@ def _learn_curvature(step: Floats, change: Floats) -> Floats:
 
 
 def _line_search(
-    objective: Objective, climbs: Climbs, active: Ints, slopes: Floats, reach: Floats
+    objective: Objective, climbs: Climbs, active: Ints, slopes: Floats, step_sizes: Floats
 ) -> tuple[Floats, Floats]:
     """Move the active climbs uphill in place. Returns the lengths taken or tried, and the gains."""
     direction = np.einsum("ni,nij->nj", slopes, climbs.roots[active])
     longest = LONGEST_STEP / (np.sqrt(np.square(direction).mean(axis=1)) + 1e-300)
-    lengths = np.minimum(reach, longest / LENGTHS[-1])[:, None] * LENGTHS
+    lengths = np.minimum(step_sizes, longest / LENGTHS[-1])[:, None] * LENGTHS
     trials = climbs.latent[active, None] + lengths[..., None] * direction[:, None]
     values = objective(trials)
     best = np.arange(len(active)), values.argmax(axis=1)
@@ -60,7 +59,7 @@ def _line_search(
     return np.where(gains > 0, lengths[best], lengths[:, 0]), gains
 
 
-def _own_axes(objective: Objective, latent: Floats, value: Floats, roots: Floats) -> Floats:
+def _parameter_axes(objective: Objective, latent: Floats, value: Floats, roots: Floats) -> Floats:
     """Axes along the parameters, sized by the curvature where each climb stands."""
     axes = np.eye(objective.space.dim)[objective.smooth]
     widths = 3 * np.sqrt(np.square(roots).sum(axis=1))[:, objective.smooth]
@@ -79,9 +78,8 @@ def _own_axes(objective: Objective, latent: Floats, value: Floats, roots: Floats
 
 def _is_heading_for_known(objective: Objective, climbs: Climbs, asked: Ints, probe: bool) -> Bools:
     latent, value = objective.canonical(climbs.latent[asked]), climbs.value[asked]
-    heading_for_known = objective.is_known(latent) & ~objective.is_underrated(
-        latent, value - POLICY.underrated
-    )
+    is_higher = objective.is_underrated(latent, value - POLICY.underrated)
+    heading_for_known = objective.is_known(latent) & ~is_higher
     if probe:
         # One that stands above every known mode is on its way to none of them.
         unsure = ~heading_for_known & (value < objective.at_known_means.max())
@@ -90,6 +88,7 @@ def _is_heading_for_known(objective: Objective, climbs: Climbs, asked: Ints, pro
 
 
 def _is_too_low(objective: Objective, value: Floats, rate: Floats) -> Bools:
+    """Whether climbs that gain `rate` a step will stay too low for any volume to give them mass."""
     top = max(objective.at_known_means.max(), value.max())
     return np.asarray(value + HORIZON * rate < top - 20 - 2 * objective.space.dim)
 
@@ -108,7 +107,7 @@ def climb(
     roots = roots if axes is None else axes
     climbs = Climbs(starts.copy(), objective(starts), roots, np.zeros(count, dtype=bool))
     (steps, slopes), rate = np.zeros((2, *roots.shape[:2])), np.zeros(count)
-    reach, stalls = np.ones(count), np.where(np.isfinite(climbs.value), 0, PATIENCE)
+    step_sizes, stalls = np.ones(count), np.where(np.isfinite(climbs.value), 0, PATIENCE)
     measured = to_top & objective.is_known(starts)
     for step in range(min(MOST_STEPS, 40 + 4 * roots.shape[1]) if roots.size else 0):
         asked = np.flatnonzero((stalls < PATIENCE) & ~climbs.known & ~to_top)
@@ -120,16 +119,19 @@ def climb(
         if step <= FREE_STEPS and axes is None:  # known modes' shapes are no guide to others'
             others = active[~measured[active] & ((stalls[active] > 0) | (step == FREE_STEPS))]
             measured[others] = True
-            roots[others] = _own_axes(
+            roots[others] = _parameter_axes(
                 objective, climbs.latent[others], climbs.value[others], roots[others]
             )
-            steps[others], reach[others], stalls[others] = 0, 1, 0
+            steps[others], step_sizes[others], stalls[others] = 0, 1, 0
         fresh = _slopes(objective, climbs.latent[active], climbs.value[active], roots[active])
         turn = _learn_curvature(steps[active], slopes[active] - fresh)
         roots[active], slopes[active] = turn @ roots[active], (turn @ fresh[..., None])[..., 0]
-        lengths, gains = _line_search(objective, climbs, active, slopes[active], reach[active])
+        lengths, gains = _line_search(objective, climbs, active, slopes[active], step_sizes[active])
         steps[active] = (lengths * (gains > 0))[:, None] * slopes[active]
-        reach[active] = np.where(gains > 0, np.maximum(lengths, np.sqrt(lengths)), lengths / 25)
+        # After a failure, the next lengths all lie below those tried.
+        step_sizes[active] = np.where(
+            gains > 0, np.maximum(lengths, np.sqrt(lengths)), lengths / 25
+        )
         stalls[active] = np.where(gains < SMALL_GAIN, stalls[active] + 1, 0)
         rate[active] = np.maximum(0.6 * rate[active], gains)
         if step >= TRIAL_STEPS:

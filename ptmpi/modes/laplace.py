@@ -12,6 +12,7 @@ from ptmpi.modes.stepwise import conditional_moments
 
 ILL_CONDITIONED = 0.1  # a curvature, in the axes tried, that finite differences do not resolve
 MOST_PASSES = 6
+SIZE_TOLERANCE = 0.35  # in the log of an axis, which leaves the fall within a factor of two
 WIDEST = 1.5  # latent widths; the prior's own is 1
 
 
@@ -27,7 +28,7 @@ def _sized(
         falls[unsized] = np.where(lopsided, np.abs(sides.min(axis=0)), sides.mean(axis=0))
         factor = np.sqrt(0.5 / np.clip(falls[unsized], 5e-3, 5e3))
         factor = np.minimum(factor, WIDEST / np.linalg.norm(axes[unsized], axis=1))
-        off = np.abs(np.log(factor)) > 0.35
+        off = np.abs(np.log(factor)) > SIZE_TOLERANCE
         unsized = unsized[off]
         if attempt == 1 or not len(unsized):
             break
@@ -57,7 +58,10 @@ def _principal_axes(
 
 
 def laplace(objective: Objective, top: Floats, value: float, axes: Floats) -> Mixture:
-    """Where the peak proves ill-conditioned, climb on in the new axes, and measure it again."""
+    """A Student-t for the maximum `top`, from finite differences that start along `axes`.
+
+    Where the peak proves ill-conditioned, it climbs on in the new axes, and measures again.
+    """
     dim, stepwise, log_mass = objective.space.dim, objective.stepwise, -np.inf
     for _ in range(MOST_PASSES):
         axes, least = _principal_axes(objective, top, value, axes)

@@ -1,4 +1,4 @@
-"""The function that the mode search maximises, beside what the walkers already know of it."""
+"""The log posterior that the mode search maximises, and the mixture of its known modes."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -13,7 +13,8 @@ from ptmpi.space import Space
 from ptmpi.walkers import Walkers
 
 LEAST_RIPPLE = 0.02  # nats; smaller bumps are rounding
-NOISE_PROBES = 16
+NOISE_PROBES, STEP_PROBES = 16, 3  # states at which noise, and the lack of a slope, are tested
+NOISE_MARGIN = 6  # times the median change under noise, which hardly any bump of noise exceeds
 SLOPE_NUDGE = 1e-7  # latent; a step of the likelihood is not this close on both sides of a point
 FAR_VALUES = np.array([-1.6, -0.5, 0.5, 1.6])  # latent
 
@@ -33,25 +34,20 @@ class Objective:
         latent = latent[:NOISE_PROBES]
         steps = 1e-5 * self.known.widths[self.known.nearest(latent, self.space)].min(axis=1)
         with np.errstate(invalid="ignore"):
-            changes = np.nan_to_num(
-                np.abs(self.at(latent + steps[:, None]) - self.at(latent)), posinf=0
-            )
-        return replace(
-            self, ripple=max(LEAST_RIPPLE, 6 * float(np.median(changes)) * POLICY.noise_floor)
-        )
+            changes = np.abs(self.at(latent + steps[:, None]) - self.at(latent))
+        noise = float(np.median(np.nan_to_num(changes, posinf=0))) * POLICY.noise_floor
+        return replace(self, ripple=max(LEAST_RIPPLE, NOISE_MARGIN * noise))
 
     def with_steps_at(self, states: Walkers, discrete: Bools) -> "Objective":
         """With the parameters in which the likelihood has steps and no slope at these states."""
-        space, widths = (
-            self.space,
-            self.known.widths[self.known.nearest(states.latent[:3], self.space)],
-        )
-        nudged = self.at(states.latent[:3, None] + 1e-3 * widths[:3, None] * np.eye(space.dim))
-        flat = (nudged == states.log_likelihood[:3, None]).sum(axis=0) >= 2
+        space, first = self.space, states[:STEP_PROBES]
+        widths = self.known.widths[self.known.nearest(first.latent, space)]
+        nudged = self.at(first.latent[:, None] + 1e-3 * widths[:, None] * np.eye(space.dim))
+        flat = (nudged == first.log_likelihood[:, None]).sum(axis=0) > STEP_PROBES / 2
         # One that has no effect at all here may be smooth elsewhere, as under another model.
         chosen = np.eye(space.dim, dtype=bool)[flat, None]
-        far = self.at(np.where(chosen, FAR_VALUES[:, None], states.latent[:3, None, None]))
-        flat[flat] = (far != states.log_likelihood[:3, None, None]).any(axis=(0, 2))
+        far = self.at(np.where(chosen, FAR_VALUES[:, None], first.latent[:, None, None]))
+        flat[flat] = (far != first.log_likelihood[:, None, None]).any(axis=(0, 2))
         stepwise = np.flatnonzero((flat | discrete) & POLICY.coordinate_ascent)
         return replace(self, stepwise=stepwise)
 
@@ -86,7 +82,7 @@ class Objective:
         return values > predicted + POLICY.underrated
 
     def is_known(self, latent: Floats) -> Bools:
-        """Whether points lie in the bulk of a known component."""
+        """Whether points lie in a known component, within three deviations of its chi-squared."""
         dim = self.space.dim
         radii = self.known.squared_radii(self.canonical(latent), self.space).min(axis=0)
         return np.asarray(radii < dim + 3 * np.sqrt(2 * dim))

@@ -31,7 +31,9 @@ from ptmpi.weights import log_sum_exp, normalised
 
 CHAINS, STEPS = 128, 8
 FEWEST_ROUNDS, MOST_ROUNDS = 3, 16
+POOL_POINTS = 6000  # which bounds the time of the first fits
 LOCAL_WEIGHT = 0.7  # of the steps, since independent draws stay where the walkers have been
+LEADING_QUANTILE = 0.9  # of the excess: progress is that of the walkers that are furthest out
 LEAST_PROGRESS = 0.3  # nats of excess a round
 FAR = 25.0  # nats of excess, at which the next push had better start from a new fit
 
@@ -59,41 +61,23 @@ def _push(
     first_step = int(rng.integers(2**40, 2**41))  # apart from the run's own random streams
     for turn in range(MOST_ROUNDS):
         step = 0 if bias else rung.beta * next_beta(0, rung.beta * walkers.log_likelihood.ravel())
-        walkers, pool = (
-            resampled(walkers, step * walkers.log_likelihood, copies, rng),
-            pool.tempered(step),
-        )
-        rung, sample = fit_rung(
-            problem, replace(rung, beta=rung.beta + step), pool, POLICY.hot_components, rng
-        )
+        walkers = resampled(walkers, step * walkers.log_likelihood, copies, rng)
+        rung, pool = replace(rung, beta=rung.beta + step), pool.tempered(step)
+        rung, sample = fit_rung(problem, rung, pool, POLICY.hot_components, rng)
         rung = with_map(problem, rung, sample)
-        segment = advance(
-            problem,
-            Tuning(rung, copies, STEPS).reaching_past(walkers.latent),
-            walkers,
-            first_step + turn * STEPS,
-            STEPS,
-            evaluate,
-        )
-        walkers = (
-            segment.walkers
-            if bias
-            else segment.trace.cold[STEPS // 2 :].reshape(-1, problem.walkers)
-        )
+        tuning = Tuning(rung, copies, STEPS).reaching_past(walkers.latent)
+        segment = advance(problem, tuning, walkers, first_step + turn * STEPS, STEPS, evaluate)
+        later = segment.trace.cold[STEPS // 2 :].reshape(-1, problem.walkers)
+        walkers = segment.walkers if bias else later
         pool = round_sample(segment.trace, CHAINS * STEPS)
         rung = adapt_kernels(problem, rung, segment.trace.counts, slice(None), LOCAL_WEIGHT)
         mixtures.append(rung.mixture)
         # They go on while they are still leaving the proposal behind.
         last = segment.walkers.reshape(-1)
-        before, reached = (
-            reached,
-            float(
-                np.quantile(coverage.excess(last.latent, last.log_likelihood, problem.space), 0.9)
-            ),
-        )
-        if turn + 1 >= FEWEST_ROUNDS and (
-            reached < max(before, 0) + LEAST_PROGRESS or reached > FAR
-        ):
+        excess = coverage.excess(last.latent, last.log_likelihood, problem.space)
+        before, reached = reached, float(np.quantile(excess, LEADING_QUANTILE))
+        has_stalled = reached < max(before, 0) + LEAST_PROGRESS
+        if turn + 1 >= FEWEST_ROUNDS and (has_stalled or reached > FAR):
             break
     return [*mixtures[1:], fit_rung(problem, rung, pool, POLICY.hot_components, rng)[0].mixture]
 
@@ -115,7 +99,7 @@ def push_outwards(
         excess = coverage.excess(latent, log_likelihood, space) - level
         return np.clip(excess, 0, POLICY.outward_bias) + log_sum_exp(evened) - log_sum_exp(terms)
 
-    pool = pool.thinned(6000)
+    pool = pool.thinned(POOL_POINTS)
     added = bias(pool.latent, pool.log_likelihood)
     weights = normalised(np.log(pool.weights) + added) + 1e-300
     biased = replace(pool, log_likelihood=pool.log_likelihood + added, weights=weights)

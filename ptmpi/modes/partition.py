@@ -1,5 +1,7 @@
 """Group a mixture's components into modes, so that a curved ridge is one."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from ptmpi.arrays import Floats, Ints
@@ -14,7 +16,7 @@ from ptmpi.policy import POLICY
 from ptmpi.space import Space
 from ptmpi.target import Target
 
-NEIGHBOURS = 6
+NEIGHBOURS, PATHS_PER_GROUP = 6, 3  # which bound the calls, however many the components
 ADJACENT = 7.0  # joint standard deviations, within which two components may share a curved ridge
 
 
@@ -30,7 +32,7 @@ def _neighbours(mixture: Mixture, group: Ints, space: Space) -> tuple[Ints, Floa
     distances = np.linalg.norm(np.linalg.solve(roots.mT, offsets.mT), axis=(1, 2))
     order = np.argsort(distances)
     firsts = np.unique(np.sort(group[pairs[order]], axis=1), axis=0, return_index=True)[1]
-    chosen = order[np.sort(firsts)[: 3 * (group.max() + 1)]]
+    chosen = order[np.sort(firsts)[: PATHS_PER_GROUP * (group.max() + 1)]]
     return pairs[chosen], distances[chosen]
 
 
@@ -50,21 +52,16 @@ def find_partition(mixture: Mixture, sample: WeightedSample, target: Target) -> 
     if group.any():
         (pairs, distances), peaks = _neighbours(mixture, group, space), objective(high)
         lower, noise = peaks[pairs].min(axis=1), objective.ripple
-        starts, ends, floors = (
-            high[pairs[:, 0]],
-            high[pairs[:, 1]],
-            lower - POLICY.mode_barrier - noise,
-        )
+        starts, ends = high[pairs[:, 0]], high[pairs[:, 1]]
+        floors = lower - POLICY.mode_barrier - noise
         saddles = lowest_on_paths(objective, starts, ends, floors, distances < ADJACENT)
         group = merge_by_saddles(group, peaks, pairs, np.minimum(saddles + noise, lower))
     ranks = np.zeros((group.max() + 1, 1), dtype=np.int64)
     if symmetry := target.symmetry:
         heaviest = np.argmax((group == np.arange(len(ranks))[:, None]) * mixture.weights, axis=1)
         separate = [
-            are_separate(
-                symmetry, high[heaviest], np.array([[first, first + 1]]), objective, may_curve=True
-            )
-            for first in range(len(symmetry.columns) - 1)
+            are_separate(symmetry, high[heaviest], np.array([pair]), objective, may_curve=True)
+            for pair in pairwise(range(len(symmetry.columns)))
         ]
         ranks = np.hstack([ranks, np.cumsum(separate, axis=0).T])
     return ModePartition(mixture, group, ranks)

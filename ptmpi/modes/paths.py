@@ -46,7 +46,7 @@ def lowest_on_paths(
     """The lowest value on a path between each pair of points; -inf if it is under its floor."""
     space, lowest, path = objective.space, np.full(len(starts), np.inf), np.arange(len(starts))
     for splits in range(MOST_SPLITS + 1):
-        probes = space.ways(starts, ends, PROBES)
+        probes = space.between(starts, ends, PROBES)
         values = objective(probes).min(axis=1).max(axis=0)
         dips = values < floors[path]
         np.minimum.at(lowest, path[~dips], values[~dips])

@@ -11,13 +11,15 @@ from scipy.special import expit
 from ptmpi.arrays import Floats
 from ptmpi.density.base import WeightedSample
 from ptmpi.density.mixture import Mixture, combine
-from ptmpi.estimate.coverage import Coverage
+from ptmpi.estimate.coverage import LARGEST_LOG_MASS, Coverage
 from ptmpi.modes.laplace import heated
 from ptmpi.policy import POLICY
 from ptmpi.target import Target
 from ptmpi.tempering.tuning import Rung, Tuning
 from ptmpi.walkers import Walkers
 from ptmpi.weights import normalised, resample
+
+LARGEST_SHARE = 0.95  # that a find takes of a mixture or pool, lest one estimate erase the rest
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class Find:
     def added_to(self, rung: Rung) -> Rung:
         if self.share > 1 - POLICY.negligible_mass and rung.beta < 1:
             return replace(rung, mixture=self.mixture)
-        share = min(self.share, 0.95)
+        share = min(self.share, LARGEST_SHARE)
         parts = [rung.mixture.with_total(1 - share), self.mixture.with_total(share)]
         return replace(rung, mixture=combine(parts))
 
@@ -52,7 +54,7 @@ def weigh(
     excess = coverage.excess(states.latent, states.log_likelihood, space)
     log_masses = coverage.log_density(states.latent, states.log_likelihood, space)
     log_masses -= candidate.log_density(states.latent, space) + np.log(count)
-    missed = coverage.missed(excess, np.exp(np.minimum(log_masses, 30)))
+    missed = coverage.missed(excess, np.exp(np.minimum(log_masses, LARGEST_LOG_MASS)))
     states, log_masses = states[new := excess > coverage.threshold], log_masses[new]
     share = float(expit(np.logaddexp.reduce(log_masses, initial=-np.inf)))
     if share < POLICY.negligible_mass:
@@ -77,7 +79,7 @@ def reseed_walkers(walkers: Walkers, find: Find, rng: np.random.Generator) -> No
 def reseed_hot_rungs(
     tuning: Tuning, walkers: Walkers, peaks: Mixture, target: Target, rng: np.random.Generator
 ) -> Tuning:
-    """Offer new peaks up the ladder, since swaps never carry a better state there."""
+    """Reseed the hot rungs in place too, since swaps seldom carry a higher likelihood to them."""
     hot = list(tuning.hot)
     for index, rung in enumerate(hot[:-1]):
         own = walkers[tuning.copies + index : tuning.copies + index + 1]

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from ptmpi.arrays import Floats, Ints
-from ptmpi.modes.bfgs import Climbs, climb
+from ptmpi.modes.bfgs import SMALL_GAIN, Climbs, climb
 from ptmpi.modes.line_scan import FIRST_POINTS, Line, local_maxima, scan
 from ptmpi.modes.objective import Objective
 from ptmpi.space import CIRCLE
@@ -20,6 +20,7 @@ from ptmpi.walkers import concatenate
 
 STRETCHES = 12  # of the prior; each sends its own best, lest one feature supply them all
 PEAKS, DIPS = 6, 4  # from each stretch of each line
+SHARE_KEPT = 0.025  # of its other peaks and dips, so that a crowded stretch gives more
 BEST_OVERALL = 8
 STATES_TRIED, BASES = 300, 16
 GENERATIONS, MAXIMA, NEIGHBOURS = 2, 6, 4  # of the hops
@@ -40,11 +41,8 @@ def _candidates(line: Line) -> Floats:
     found = []
     for values, count in ((line.values, PEAKS), (-finite, DIPS)):
         at = local_maxima(values, line.ripple)
-        found.append(
-            line.quantiles[
-                at[_best_in_each_stretch(line.quantiles[at], values[at], count, share=0.025)]
-            ]
-        )
+        best = _best_in_each_stretch(line.quantiles[at], values[at], count, SHARE_KEPT)
+        found.append(line.quantiles[at[best]])
     return np.concatenate(found)
 
 
@@ -72,6 +70,7 @@ def outstanding_values(
         if possible.any():
             offsets = values[row, possible] - np.median(values[row, possible])
             standing[row, possible] = offsets / (np.abs(offsets).mean() + 1e-100)
+    # A peak counts twice as much as a dip.
     scores = (np.square(standing) * np.where(standing > 0, 2, 1)).sum(axis=0)
     chosen = np.union1d(
         _best_in_each_stretch(quantiles, scores, 2), np.argsort(-scores)[:BEST_OVERALL]
@@ -84,10 +83,8 @@ def _neighbours(
 ) -> Floats:
     """Other peaks along one axis, which is scanned finely close by and coarsely far away."""
     known, line = objective.known, Line(maximum, column, objective.ripple)
-    near = (
-        maximum[column]
-        + OFFSETS * known.widths[known.nearest(maximum[None], objective.space)[0], column]
-    )
+    width = known.widths[known.nearest(maximum[None], objective.space)[0], column]
+    near = maximum[column] + OFFSETS * width
     near = (near / CIRCLE + 0.5) % 1 if objective.space.periodic[column] else ndtr(near)
     quantiles = np.append(near, (np.arange(FIRST_POINTS) + rng.random()) / FIRST_POINTS)
     quantiles = np.unique(quantiles[(quantiles > 1e-6) & (quantiles < 1 - 1e-6)])
@@ -96,15 +93,16 @@ def _neighbours(
 
 
 def hop(objective: Objective, climbs: Climbs, columns: Ints, rng: np.random.Generator) -> Climbs:
-    """`climbs`, joined by those sent along `columns` from the highest local_maxima."""
-    left: list[float] = []  # values, which tell one maximum from another
+    """`climbs`, joined by those sent along `columns` from the highest maxima."""
+    scanned: list[float] = []  # values, which tell one maximum from another
     for _ in range(GENERATIONS):
         high = np.flatnonzero(~climbs.known & (climbs.value > climbs.value.max() - NEAR_THE_TOP))
         starts: list[Floats] = []
+        # Gumbel noise varies the order, so that a later search scans other maxima.
         for index in high[np.argsort(-climbs.value[high] - 2 * rng.gumbel(size=len(high)))]:
-            is_new = not np.isclose(left, climbs.value[index], rtol=0, atol=0.03).any()
+            is_new = not np.isclose(scanned, climbs.value[index], rtol=0, atol=SMALL_GAIN).any()
             if is_new and len(starts) < MAXIMA * len(columns):
-                left.append(climbs.value[index])
+                scanned.append(climbs.value[index])
                 starts += [_neighbours(objective, climbs.latent[index], c, rng) for c in columns]
         latent = objective.canonical(np.vstack([climbs.latent[:0], *starts]))
         if not len(latent):

@@ -21,11 +21,12 @@ from ptmpi.walkers import concatenate, fieldwise
 from ptmpi.weights import normalised
 
 MOST_RUGGED = 6  # parameters that get a closer look in one search
-VOLUME_SLACK = 15.0  # nats, and one for each parameter, by which BFGS may misjudge a volume
+VOLUME_SLACK = 15.0  # nats, and two for each parameter, by which BFGS may misjudge a volume
+RUGGED_SHARE = 0.4  # of `count`: so many climbs that end outside the known modes mean rugged
 
 
 @dataclass(frozen=True)
-class Search:
+class SearchResult:
     peaks: Mixture | None  # weighted by mass
     examined: Ints  # of the warm points
     rugged: bool  # there are many local maxima, so one empty search proves little
@@ -52,9 +53,8 @@ def _new_peaks(
     objective: Objective, coverage: Coverage, climbs: Climbs, rng: np.random.Generator
 ) -> Mixture | None:
     space, seen, peaks, log_masses = objective.space, list[Mixture](), [], list[float]()
-    volumes = (
-        np.linalg.slogdet(climbs.roots[..., objective.smooth])[1] + VOLUME_SLACK + 2 * space.dim
-    )
+    volumes = np.linalg.slogdet(climbs.roots[..., objective.smooth])[1]
+    volumes = volumes + VOLUME_SLACK + 2 * space.dim
     # No peak can hold more than its likelihood, as the prior's whole mass is one.
     most = climbs.value + np.minimum(volumes, -space.log_prior(climbs.latent))
     new = ~climbs.known & objective.is_underrated(climbs.latent, climbs.value)
@@ -64,7 +64,7 @@ def _new_peaks(
             continue
         top = climbs.latent[index]
         if seen and combine(seen).squared_radii(top[None], space).min() < 2 + space.dim / 2:
-            continue
+            continue  # another climb reached the same maximum
         seen.append(laplace(objective, top, climbs.value[index], climbs.roots[index]))
         peak, log_mass = _weighed(objective, coverage, seen[-1], rng)
         if log_mass > floor:
@@ -95,7 +95,7 @@ def search(
     warm: WeightedSample,
     count: int,
     rng: np.random.Generator,
-) -> Search:
+) -> SearchResult:
     """Climb from the `guesses`, and from up to `count` each of scanned peaks and `warm` points."""
     space = objective.space
     # Light components serve as often as heavy ones: their axes cross other parts of the space.
@@ -125,4 +125,4 @@ def search(
         climbs = hop(objective, climbs, np.array(peaked), rng)
     elsewhere = (~climbs.known & ~objective.is_known(climbs.latent)).sum()
     peaks = _new_peaks(objective, coverage, climbs, rng)
-    return Search(peaks, examined, bool(rugged or elsewhere > 0.4 * count))
+    return SearchResult(peaks, examined, bool(rugged or elsewhere > RUGGED_SHARE * count))

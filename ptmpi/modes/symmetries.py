@@ -59,17 +59,14 @@ def are_separate(
     """Whether a barrier parts each point from its copy with a pair of components exchanged."""
     orders = np.tile(np.arange(len(symmetry.columns)), (len(latent), 1))
     orders[np.arange(len(latent))[:, None], pairs] = pairs[:, ::-1]
-    copies, floors = (
-        symmetry.permute(latent, orders),
-        objective(latent) - POLICY.mode_barrier - objective.ripple,
-    )
-    return np.isneginf(
-        lowest_on_paths(objective, latent, copies, floors, np.isfinite(floors) & may_curve)
-    )
+    copies = symmetry.permute(latent, orders)
+    floors = objective(latent) - POLICY.mode_barrier - objective.ripple
+    lowest = lowest_on_paths(objective, latent, copies, floors, np.isfinite(floors) & may_curve)
+    return np.isneginf(lowest)
 
 
 def _with_best_key(symmetry: Symmetry, latent: Floats) -> Symmetry:
-    """With first the column whose sorted values are furthest apart, for their scatter."""
+    """Sort by the parameter whose gaps between components are widest, against their scatter."""
     values = np.sort(latent[:, symmetry.columns], axis=1)
     low, middle, high = np.quantile(np.diff(values, axis=1), [0.1, 0.5, 0.9], axis=0)
     separation = np.log(middle / (high - low + 1e-300) + 1e-300).sum(axis=0)
@@ -95,16 +92,11 @@ def find_symmetry(
             continue
         tested[symmetry.columns] = True
         orders = symmetry.random_orders(len(states), rng)
-        objective, some = (
-            over_quantiles(target, mixture, states.latent),
-            rng.permutation(len(states))[:TRIALS],
-        )
-        if (
-            are_separate(
-                symmetry, states.latent[some], orders[some, :2], objective, may_curve=False
-            ).mean()
-            >= LEAST_SEPARATED
-        ):
+        objective = over_quantiles(target, mixture, states.latent)
+        some = rng.permutation(len(states))[:TRIALS]
+        pairs = orders[some, :2]
+        separate = are_separate(symmetry, states.latent[some], pairs, objective, may_curve=False)
+        if separate.mean() >= LEAST_SEPARATED:
             latent, points = (symmetry.permute(x, orders) for x in (states.latent, states.points))
             holds = _is_unchanged(states, latent, points, target).all()
             if holds and _keeps_the_support(symmetry, target, rng):
