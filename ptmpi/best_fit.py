@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from ptmpi.arrays import Floats
 from ptmpi.errors import InputError
-from ptmpi.methods.cooling import Schedule, Search
+from ptmpi.methods.cooling import BestFitSettings, Schedule
 from ptmpi.model import Model, as_model
 from ptmpi.model.declaration import Guess, guess_to_latent, read_guess
 from ptmpi.model.joint import JointPrior
@@ -58,7 +58,7 @@ def _request(keywords: Mapping[str, Any], schedule: Schedule) -> Request:
         if name in OF_SAMPLING:
             raise InputError(f"{name} is a setting of sample, not of find_best_fit")
     request = read_request({**keywords, "rungs": 1})
-    return replace(request, settings=Search(**vars(request.settings), schedule=schedule))
+    return replace(request, settings=BestFitSettings(**vars(request.settings), schedule=schedule))
 
 
 def find_best_fit(

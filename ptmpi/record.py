@@ -11,7 +11,7 @@ from typing import Any, Literal
 from ptmpi.arrays import Floats, Ints
 
 Status = Literal["running", "converged", "unconverged", "stopped", "failed"]
-Phase = Literal["anneal", "warm-up", "sampling"]
+PhaseName = Literal["anneal", "warm-up", "sampling"]  # as stored; "anneal" is the first SMC
 
 
 @dataclass(frozen=True)
@@ -78,8 +78,8 @@ class Milestone:
     """One round, for plots of the run's history. Long runs keep a thinned selection."""
 
     evaluations: int
-    phase: Phase
-    beta: float  # of the coldest rung: below 1 during the anneal
+    phase: PhaseName
+    beta: float  # of the coldest rung: below 1 during tempered SMC
     mean_log_likelihood: float
     boost: float  # the dynamic temperature; 1 when there is none
     acceptance: float
@@ -114,7 +114,7 @@ class Outcome:
     """Where the run stands. Figures that cannot be given yet, or at all, are None or empty."""
 
     status: Status
-    phase: Phase
+    phase: PhaseName
     evaluations: int
     checks: tuple[Check, ...] = ()
     nan_count: int = 0
@@ -228,6 +228,6 @@ class Record:
     job: Job
     outcome: Outcome
     # Yields the kept rounds in order, reading one at a time. During warm-up it yields the latest
-    # T=1 round, which the verdict marks as not to be trusted; during the anneal, nothing.
+    # T=1 round, which the verdict marks as not to be trusted; during the first SMC, nothing.
     read_draws: Callable[[], Iterator[Draws]]
     curves: tuple[Curve, ...] = ()

@@ -67,7 +67,7 @@ class Settings:
         return self.max_evaluations
 
     def scheduled(self, beta: float) -> float:
-        """The highest beta that the anneal may reach in one step from this one."""
+        """The highest beta that tempered SMC may reach in one step from this one."""
         return 1.0
 
     def describe(self) -> dict[str, Any]:

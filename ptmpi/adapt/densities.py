@@ -22,7 +22,11 @@ from ptmpi.tempering.tuning import Rung
 from ptmpi.weights import resample
 
 MOST_CLUSTER_MAPS = 4  # with more heavy clusters than this, none gets a map of its own
+HEAVY_CLUSTER = 0.03  # of the mass, in it and outside it
 FEWEST_DRAWS_FOR_A_MAP = 100
+# Points that each fit is thinned to, which bounds its time.
+QUICK_MAP_POINTS, MAP_POINTS, MARGINAL_POINTS, UNSEEN_POINTS = 1000, 3000, 8000, 2000
+UNTRIED_WEIGHT = 0.1  # in the blend, of the clusters' maps where there were none
 
 
 def prior_rung(problem: Problem, latent: Floats) -> Rung:
@@ -59,7 +63,9 @@ def with_map(problem: Problem, rung: Rung, sample: WeightedSample) -> Rung:
     """With a transport map beside its mixture."""
     if not POLICY.transport_maps or sample.count < FEWEST_DRAWS_FOR_A_MAP / 2:
         return replace(rung, blend=None)
-    transport = fit_transport(sample.thinned(1000), problem.space, problem.model.bounded)
+    transport = fit_transport(
+        sample.thinned(QUICK_MAP_POINTS), problem.space, problem.model.bounded
+    )
     return replace(
         rung, blend=Blend(rung.proposal.mixture, None, (transport,), np.array([0.5, 0, 0.5]))
     )
@@ -67,11 +73,11 @@ def with_map(problem: Problem, rung: Rung, sample: WeightedSample) -> Rung:
 
 def _maps(problem: Problem, rung: Rung, sample: WeightedSample) -> list[tuple[TransportMap, float]]:
     """A map of the whole sample, and of each heavy cluster if there are a few, with its weight."""
-    space, most = problem.space, max(3000, 20 * problem.model.dim)
+    space, most = problem.space, max(MAP_POINTS, 20 * problem.model.dim)
     clustered = clusters(rung.mixture, sample, sample.log_posterior(space), space)
     label = clustered[rung.mixture.nearest(sample.latent, space)]
     masses = np.bincount(label, sample.weights)
-    heavy = np.flatnonzero((masses > 0.03) & (masses < 0.97))
+    heavy = np.flatnonzero((masses > HEAVY_CLUSTER) & (masses < 1 - HEAVY_CLUSTER))
     parts = [sample[label == each] for each in heavy] if len(heavy) <= MOST_CLUSTER_MAPS else []
     parts = [sample, *(part for part in parts if part.count > FEWEST_DRAWS_FOR_A_MAP)]
     return [
@@ -98,18 +104,19 @@ def fit_cold_rung(
 ) -> Rung:
     """Refit every density at T=1, and weigh each by how its last fit served an `unseen` sample.
 
-    With `prune`, those that served poorly are left out, to save their time.
+    With `prune`, those that served poorly get no weight, which saves their time in each step.
     """
     worth = np.full(4, 0.25)  # of the mixture, the marginals, the whole map and the clusters' maps
     if rung.blend and unseen:
-        found = np.append(rung.proposal.best_weights(unseen.thinned(2000), problem.space), [0, 0])
-        worth = np.append(found[:3], found[3:].sum() if len(rung.blend.maps) > 1 else 0.1)
+        best = rung.proposal.best_weights(unseen.thinned(UNSEEN_POINTS), problem.space)
+        best = np.append(best, [0, 0])
+        worth = np.append(best[:3], best[3:].sum() if len(rung.blend.maps) > 1 else UNTRIED_WEIGHT)
     least = POLICY.least_density_weight
     worth = worth * (worth > least) if prune else np.maximum(worth, least)
     rung, sample = fit_rung(problem, rung, pool, POLICY.cold_components, rng)
     maps = _maps(problem, rung, sample) if POLICY.transport_maps and worth[2:].any() else []
     masses = np.array([mass for _, mass in maps[1:]])
-    marginals = _marginals(problem, rung, sample.thinned(8000))
+    marginals = _marginals(problem, rung, sample.thinned(MARGINAL_POINTS))
     weights = np.array(
         [max(worth[0], least), worth[1] * bool(marginals), *worth[2 : 2 + len(maps[:1])]]
     )

@@ -14,6 +14,8 @@ from ptmpi.tempering.trace import JUMP_UNIT, Counts
 from ptmpi.tempering.tuning import Rung
 
 LONG_JUMP = 0.25  # the squared jump a step from which the best kernel needs no help
+MOST_EXPLORATION = 0.6  # the share that goes to exploration when some parameter does not move
+EVEN_SHARE = 0.2  # of that share, so that every kernel goes on being measured
 MEMORY = 64  # tries that the earlier estimate of a squared jump counts as
 
 
@@ -29,9 +31,11 @@ def kernel_weights(jumps: Floats, least: Floats, local: Bools, exploration: floa
     for _ in range(16):
         weights = weights * (jumps @ (weights @ jumps) ** -2)
         weights /= weights.sum()
-    exploration = max(exploration, 0.6 * (1 - float((weights @ jumps).min()) / LONG_JUMP))
-    reach = usable * jumps.max(axis=1) ** 2 * np.where(local, 1, 1e-6)
-    weights = (1 - exploration) * weights + exploration * (0.8 * reach / reach.sum() + 0.2 * even)
+    slowness = 1 - float((weights @ jumps).min()) / LONG_JUMP
+    exploration = max(exploration, MOST_EXPLORATION * slowness)
+    merit = usable * jumps.max(axis=1) ** 2 * np.where(local, 1, 1e-6)
+    exploring = (1 - EVEN_SHARE) * merit / merit.sum() + EVEN_SHARE * even
+    weights = (1 - exploration) * weights + exploration * exploring
     return np.asarray(least + max(0.0, 1 - least.sum()) * weights)
 
 

@@ -15,13 +15,16 @@ from ptmpi.tempering.trace import Trace
 from ptmpi.tempering.tuning import Tuning
 from ptmpi.walkers import Walkers
 
+MATURE_FIT = 2000  # draws of each walker, from which slow mixing is blamed on the posterior
+FEWEST_STATES, STATES_PER_PARAMETER = 320, 16  # of a hot rung in a round, for a refit
+
 
 def hot_effort(problem: Problem, tuning: Tuning, draws: int) -> float:
     """Hot calls for each cold one, after `draws` of each walker at T=1."""
     if not problem.kernel_set.draws_independently:
         return 1.0
     # A young fit mixes slowly for want of draws, which the hot rungs would not mend.
-    wanted = min(1, draws / 2000) * (POLICY.slow_mixing / tuning.cold.efficiency) ** 2
+    wanted = min(1, draws / MATURE_FIT) * (POLICY.slow_mixing / tuning.cold.efficiency) ** 2
     return float(np.clip(wanted, POLICY.least_hot_effort, 1))
 
 
@@ -31,7 +34,8 @@ def adapt_hot_rungs(
     """Their mixtures are refitted only where the ladder has more than the least effort."""
     hot, states = list(tuning.hot), len(trace.hot) * problem.walkers
     effort = len(hot) / tuning.copies / tuning.hot_every
-    refit = effort > 1.5 * POLICY.least_hot_effort and states >= max(320, 16 * problem.model.dim)
+    enough = states >= max(FEWEST_STATES, STATES_PER_PARAMETER * problem.model.dim)
+    refit = enough and effort > 1.5 * POLICY.least_hot_effort  # `hot_every` is rounded
     for index, rung in enumerate(hot[:-1] if states else []):
         if refit:
             pool = WeightedSample.of(trace.hot[:, index]).thinned(problem.pool_size // 10)
@@ -48,7 +52,9 @@ def respaced(
     count, fixed = len(tuning.betas), problem.settings.rungs
     wanted = fixed or int(np.clip(rungs_needed(swap_rates), 2, MOST_AUTOMATIC_RUNGS))
     cut = 1 - swap_rates.min() > WIDEST_GAP and swap_rates.min() < swap_rates.mean() / 3
-    if not (cut or (count != fixed if fixed else abs(count - wanted) > 2 + 0.4 * wanted)):
+    # The margin keeps the noise of the swap rates from changing the number of rungs.
+    miscounted = count != fixed if fixed else abs(count - wanted) > 2 + 0.4 * wanted
+    if not (cut or miscounted):
         return tuning, walkers
     betas, positions = respace(tuning.betas, swap_rates, wanted)
     # Each takes after its colder neighbour: states spread out faster than they find a peak.

@@ -1,4 +1,4 @@
-"""The settings of a best-fit search, which is the run's anneal on the user's cooling schedule."""
+"""The settings of a best-fit search, whose tempered SMC follows the user's cooling schedule."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -33,7 +33,7 @@ def _read(schedule: object) -> str | float | tuple[float, ...]:
 
 
 @dataclass(frozen=True)
-class Search(Settings):
+class BestFitSettings(Settings):
     schedule: Schedule = "adaptive"
 
     def __post_init__(self) -> None:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ptmpi.adapt.densities import fit_cold_rung
+from ptmpi.adapt.densities import UNSEEN_POINTS, fit_cold_rung
 from ptmpi.adapt.kernels import adapt_kernels
 from ptmpi.adapt.ladder import adapt_hot_rungs, hot_effort, respaced
 from ptmpi.adapt.pool import refreshed, round_sample
@@ -19,6 +19,7 @@ from ptmpi.tempering.trace import Trace
 
 WELL_MIXED = 16  # effective draws in each chain, from which the chains may be doubled
 YOUNG = 300  # draws of each walker, before which a fit may be poor for want of them
+DISCARDED_SHARE = 0.8  # of the draws before the kept ones, which do not lengthen the rounds
 MEMORY = 0.6  # of the draws so far, that the pool counts as beside a new round
 
 
@@ -30,7 +31,10 @@ def learn(
     exploration: float,
     forget: bool = False,
 ) -> SamplerState:
-    """Add a round to the pool, and adapt the kernels and the ladder. `forget` halves the pool."""
+    """Add a round to the pool, and adapt the kernels and the ladder.
+
+    With `forget` the round counts as at least half of the pool.
+    """
     problem, tuning = tools.problem, state.tuning
     fresh = trace.steps * tuning.copies
     share = fresh / (fresh + (min(state.draws, fresh) if forget else MEMORY * state.draws) + 1)
@@ -65,7 +69,7 @@ def check_resolution(tools: Tools, state: SamplerState) -> None:
 
 def refit(tools: Tools, state: SamplerState, trace: Trace | None = None) -> SamplerState:
     """Fit the densities at T=1 to the pool. Their last fit has not seen the `trace`."""
-    unseen = round_sample(trace, 2000) if trace else None
+    unseen = round_sample(trace, UNSEEN_POINTS) if trace else None
     prune = isinstance(state.phase, Sampling)
     cold = fit_cold_rung(tools.problem, state.tuning.cold, state.pool, unseen, tools.rng, prune)
     return state.with_cold(cold)
@@ -80,24 +84,17 @@ def planned(tools: Tools, state: SamplerState, least_calls: int = 0) -> SamplerS
     if mixes and 2 * chains <= POLICY.most_cold_chains:
         walkers = walkers[np.append(np.arange(tuning.copies), np.arange(tuning.rungs))]
         tuning = replace(tuning, copies=2 * tuning.copies)
-    effort = (
-        1
-        if state.relies_on_tempering and state.age > YOUNG
-        else hot_effort(problem, tuning, state.draws)
-    )
+    needs_ladder = state.relies_on_tempering and state.age > YOUNG
+    effort = 1 if needs_ladder else hot_effort(problem, tuning, state.draws)
     hot_every = max(1, round(len(tuning.hot) / tuning.copies / effort))
     # Kept draws start afresh with short rounds, so that the run can stop soon after it may.
     early = state.phase.statistics.discarded if isinstance(state.phase, Sampling) else 0
-    draws = state.draws - 0.8 * min(early, state.draws)
-    steps = max(
-        POLICY.round_growth * (1 + mixes) * draws / tuning.copies,
-        least_calls / chains,
-        SHORTEST_ROUND
-        * (1 + problem.model.dim / 64)
-        * POLICY.cold_chains
-        / max(chains, POLICY.cold_chains),
-        SHORTEST_ROUND,
-    )
+    draws = state.draws - DISCARDED_SHARE * min(early, state.draws)
+    growing = POLICY.round_growth * (1 + mixes) * draws / tuning.copies
+    # A fit needs more states the more parameters there are, and more chains supply them sooner.
+    fewest = SHORTEST_ROUND * (1 + problem.model.dim / 64) * POLICY.cold_chains
+    fewest /= max(chains, POLICY.cold_chains)
+    steps = max(growing, least_calls / chains, fewest, SHORTEST_ROUND)
     tuning = replace(
         tuning,
         steps=min(int(steps), problem.longest_round(tuning.copies + len(tuning.hot) // hot_every)),

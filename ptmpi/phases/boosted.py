@@ -18,7 +18,7 @@ from ptmpi.methods.multiplier import Controller
 from ptmpi.phases.adaptation import planned, refit
 from ptmpi.phases.attempts import is_notable
 from ptmpi.phases.exploration import search_if_due
-from ptmpi.phases.state import Boosted, SamplerState
+from ptmpi.phases.state import LATEST_STEPS, Boosted, SamplerState
 from ptmpi.phases.tools import Tools
 from ptmpi.problem import Problem
 from ptmpi.record import Draws
@@ -26,9 +26,10 @@ from ptmpi.tempering.trace import Trace
 from ptmpi.tempering.tuning import Tuning
 from ptmpi.walkers import concatenate
 
-SHORTEST_ROUND = 32
+FEWEST_STEPS = 32  # in a round
 FEWEST_SETTLING_ROUNDS, MOST_SETTLING_ROUNDS = 3, 40
 GROWTH = 0.3  # of the recorded steps, in each round
+NEAR_COLLAPSE = 5 * COLLAPSED  # the efficiency of the weights under which the boost is lowered
 FINISH_ESS = 500  # the recursion's answer is this precise before the exact finish tests it
 MOST_BEFORE_FINISH = 400_000  # kept states, however few effective ones they hold
 
@@ -84,7 +85,9 @@ def keep(
     even, fresh = evened(kept, weights), weights.size // problem.walkers
     rows = dynamic.rows + fresh
     sample = refreshed(dynamic.sample, WeightedSample.of(even), fresh / rows, problem.pool_size)
-    state = replace(state, dynamic=replace(dynamic, sample=sample, rows=rows), latest=even[-8:])
+    state = replace(
+        state, dynamic=replace(dynamic, sample=sample, rows=rows), latest=even[-LATEST_STEPS:]
+    )
     if phase.settling_rounds is not None:
         return state, None
     # Without the proposals' importance weights, since boosted chains give no evidence.
@@ -117,7 +120,7 @@ def _planned(problem: Problem, state: SamplerState, dynamic: Dynamic) -> Sampler
     steps = max(
         2 * _memory(problem, tuning), GROWTH * dynamic.rows * dynamic.stride / tuning.copies
     )
-    steps = min(max(int(steps), SHORTEST_ROUND), problem.longest_round(tuning.copies))
+    steps = min(max(int(steps), FEWEST_STEPS), problem.longest_round(tuning.copies))
     log_boost = np.full(problem.walkers, np.log(dynamic.controller.boost))
     return replace(state, tuning=replace(tuning, steps=steps, log_boost=log_boost), dynamic=dynamic)
 
@@ -153,15 +156,14 @@ def _steered(
     controller, settings = dynamic.controller, problem.settings
     if settings.boost:
         controller = replace(controller, settled=True)
-    elif dynamic.efficiency < 5 * COLLAPSED and controller.boost > 1.1:
+    elif dynamic.efficiency < NEAR_COLLAPSE and controller.boost > 1.1:
         controller = controller.capped(controller.boost**0.5)
     else:
         controller = controller.after(
             float(trace.decisions.accepted.mean()), settings.target_acceptance
         )
-    change = np.diff(log_posterior(trace.cold[np.array([0, -1])], problem.space), axis=0)[0].mean(
-        axis=0
-    )
+    first, last = log_posterior(trace.cold[np.array([0, -1])], problem.space)
+    change = (last - first).mean(axis=0)
     steady = controller.settled and abs(change.mean()) <= 2 * standard_error(change)
     if rounds < (FEWEST_SETTLING_ROUNDS if steady else MOST_SETTLING_ROUNDS):
         dynamic = replace(

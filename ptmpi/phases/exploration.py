@@ -16,7 +16,7 @@ from ptmpi.estimate.coverage import Coverage
 from ptmpi.modes.objective import Objective
 from ptmpi.modes.outward import push_outwards
 from ptmpi.modes.recombination import recombine
-from ptmpi.modes.reseeding import reseed_hot_rungs, reseed_walkers, weigh
+from ptmpi.modes.reseeding import LARGEST_SHARE, reseed_hot_rungs, reseed_walkers, weigh
 from ptmpi.modes.search import search
 from ptmpi.phases.attempts import Attempts, is_notable
 from ptmpi.phases.state import SMC, SamplerState, Suspended
@@ -28,8 +28,11 @@ from ptmpi.weights import resample, weighted_quantiles
 WEIGHING_DRAWS, DRAWS_PER_COMPONENT = 512, 24
 FRESH_STARTS = 3000  # prior draws for a later search, once the warm points have been picked over
 PUSH_WAIT = 400  # draws of each walker, at the least, between pushes that have all found nothing
-RESPITE = 0.25  # of a search's calls, which the chains get before the next
-LEAST_RECAPTURED = 0.2  # of a replicate's particles, that must be as likely as the known mass
+SEARCH_WAIT = 0.25  # of a search's calls, which the chains get before the next
+STARTS_GROWTH = 1.5  # at each find, since a posterior that hid one mode may hide many
+# A replicate has reached the known mass if this share of it is above that quantile of the run's
+# log posterior.
+LEAST_RECAPTURED, LOW_QUANTILE = 0.2, 0.02
 REPLICATE_NOISE = 0.2  # over the root of the particles' number: a share that may be chance
 
 
@@ -49,7 +52,7 @@ def absorb(
         state = state.with_cold(find.added_to(state.tuning.cold))
     else:
         state = state.with_attempts(unlisted=True)
-    share = min(find.share, 0.95)
+    share = min(find.share, LARGEST_SHARE)
     new = find.sample(tools.problem.walkers).with_total(share)
     state = replace(state, pool=concatenate([state.pool.with_total(1 - share), new]))
     if is_notable(find.missed):
@@ -78,7 +81,7 @@ def _objective(tools: Tools, state: SamplerState) -> Objective:
 def _start_count(attempts: Attempts) -> int:
     """Of each kind. There are more after each find."""
     finds = min(sum(map(is_notable, attempts.found_by("search"))), 20)
-    return min(int(POLICY.search_starts * 1.5**finds), POLICY.most_search_starts)
+    return min(int(POLICY.search_starts * STARTS_GROWTH**finds), POLICY.most_search_starts)
 
 
 def _warm_points(tools: Tools, state: SamplerState, with_fresh: bool) -> WeightedSample:
@@ -109,14 +112,14 @@ def _search(
     )
     now, cost = tools.evaluations(state), target.calls - before
     ended = attempts.search_has_ended(target.model)
-    wait = max(now, cost / POLICY.later_search_share) if ended else RESPITE * cost
+    wait = max(now, cost / POLICY.later_search_share) if ended else SEARCH_WAIT * cost
     return replace(state, attempts=replace(attempts, search_from=now + int(wait))), found
 
 
 def search_if_due(
     tools: Tools, state: SamplerState, coverage: Coverage
 ) -> tuple[SamplerState, float]:
-    """Predictions from the known modes come first, as they are cheap."""
+    """The state after any mode search, and the mass found. Recombination is cheap, so is first."""
     attempts, mixture = state.attempts, state.tuning.cold.mixture
     due = POLICY.mode_search and state.evaluations >= attempts.search_from and not attempts.unlisted
     if not (due or len(attempts.untried_guesses(tools.target.model))):
@@ -133,16 +136,15 @@ def search_if_due(
 def push_if_due(
     tools: Tools, state: SamplerState, coverage: Coverage
 ) -> tuple[SamplerState, float]:
-    """Again at once after a find, and otherwise once for each doubling of the draws."""
+    """The same for the outward push, which is due after its own finds and at each doubling."""
     if not POLICY.outward_push or state.age < state.attempts.push_from:
         return state, 0.0
     problem, rung = tools.problem, state.tuning.cold
     candidate = push_outwards(problem, rung, state.pool, coverage, tools.target, tools.rng)
     state, found = absorb(tools, state, candidate, coverage, hot=False)
     attempts = state.attempts.with_result("push", found)
-    wait = (
-        state.age if any(map(is_notable, attempts.found_by("push"))) else max(state.age, PUSH_WAIT)
-    )
+    has_found = any(map(is_notable, attempts.found_by("push")))
+    wait = state.age if has_found else max(state.age, PUSH_WAIT)
     push_from = 0 if is_notable(found) else state.age + wait
     return replace(state, attempts=replace(attempts, push_from=push_from)), found
 
@@ -152,19 +154,15 @@ def compare_replicate(
 ) -> tuple[SamplerState, float]:
     """Resume the main run, and give it whatever only the replicate in `state` has found."""
     space, coverage, particles = tools.space, main.coverage, state.pool.with_total(1)
-    state, found = absorb(
-        tools, state.resuming(main), state.tuning.cold.mixture, coverage, hot=True
-    )
+    candidate = state.tuning.cold.mixture
+    state, found = absorb(tools, state.resuming(main), candidate, coverage, hot=True)
     # The particles count for themselves too, as their mixture may describe few of many modes.
     excess = coverage.excess(particles.latent, particles.log_likelihood, space)
     masses = particles.weights * np.exp(min(smc.log_evidence - coverage.log_evidence, 0))
     found = max(found, coverage.missed(excess, masses) - REPLICATE_NOISE / np.sqrt(particles.count))
-    low = weighted_quantiles(
-        main.pool.log_posterior(space)[:, None], main.pool.weights, np.array([0.02])
-    )
-    recaptured = (
-        particles.weights @ (particles.log_posterior(space) >= low.item()) > LEAST_RECAPTURED
-    )
+    known = main.pool.log_posterior(space)[:, None]
+    low = weighted_quantiles(known, main.pool.weights, np.array([LOW_QUANTILE])).item()
+    recaptured = particles.weights @ (particles.log_posterior(space) >= low) > LEAST_RECAPTURED
     state = replace(state, attempts=state.attempts.with_result("replicate", found))
     if is_notable(found):
         unknown = particles.weights * (excess > coverage.threshold)

@@ -7,13 +7,13 @@ import numpy as np
 from ptmpi.arrays import Floats
 from ptmpi.density.base import WeightedSample
 from ptmpi.estimate.draws import as_draws
-from ptmpi.methods.cooling import Search
+from ptmpi.methods.cooling import BestFitSettings
 from ptmpi.model import Evaluation
 from ptmpi.phases import boosted, sampling, smc, warmup
 from ptmpi.phases.attempts import Attempts
 from ptmpi.phases.outcome import assessed, kept_statistics, with_milestone
 from ptmpi.phases.particles import from_prior
-from ptmpi.phases.state import SMC, Boosted, Done, SamplerState, Sampling, Warmup
+from ptmpi.phases.state import LATEST_STEPS, SMC, Boosted, Done, SamplerState, Sampling, Warmup
 from ptmpi.phases.tools import Tools
 from ptmpi.problem import Problem
 from ptmpi.record import Draws, Event, Outcome
@@ -22,8 +22,6 @@ from ptmpi.target import Evaluate, Target
 from ptmpi.tempering.trace import Trace
 from ptmpi.walkers import fieldwise
 
-LATEST_STEPS = 8
-
 
 def begin(problem: Problem, evaluate: Evaluate) -> SamplerState:
     """Draw from the prior, and plan the first round."""
@@ -31,12 +29,14 @@ def begin(problem: Problem, evaluate: Evaluate) -> SamplerState:
         problem, Target(problem.model, evaluate), stream(problem.settings.seed, Purpose.START, 0)
     )
     phase, walkers, tuning, pool = from_prior(tools, problem.smc_copies)
-    if isinstance(problem.settings, Search):  # so that it returns nothing worse, however short
+    if isinstance(
+        problem.settings, BestFitSettings
+    ):  # so that it returns nothing worse, however short
         tools.target(problem.model.guess)
     outcome = Outcome("running", "anneal", 0, events=(Event(0, "SMC", "the run began"),))
     no_points = problem.model.guess[:0]
     attempts = Attempts(WeightedSample.of(phase.passed_walkers), no_points, no_points)
-    return settled(tools, SamplerState(phase, walkers, tuning, pool, attempts, outcome))
+    return ready_for_round(tools, SamplerState(phase, walkers, tuning, pool, attempts, outcome))
 
 
 def end_round(
@@ -58,12 +58,12 @@ def end_round(
             state = boosted.end_round(tools, state, phase, trace)
         case Done():
             state = state.warming_up("there is a new guess")
-    state = settled(tools, replace(state, round=state.round + 1, trace=None))
+    state = ready_for_round(tools, replace(state, round=state.round + 1, trace=None))
     return state, draws if kept_statistics(state) else None
 
 
-def settled(tools: Tools, state: SamplerState) -> SamplerState:
-    """Ready for a round: past any SMC that is at T=1, with its calls counted and its outcome."""
+def ready_for_round(tools: Tools, state: SamplerState) -> SamplerState:
+    """Leave any SMC that is at T=1, count the calls made since the round, and assess the run."""
     while isinstance(state.phase, SMC) and state.tuning.cold.beta == 1:
         state = smc.arrive(tools, state, state.phase)
     target = tools.target
@@ -84,6 +84,7 @@ def _recorded(
 ) -> tuple[SamplerState, Draws | None]:
     """Enter a round, whole or not, in the history, the best fit and any statistics."""
     values, target.best = trace.cold.log_likelihood, state.outcome.best_fit
+    # Only the likeliest quarter, as the prior density costs calls of its own.
     target.see(trace.cold[trace.decisions.accepted & (values >= np.quantile(values[-4:], 0.75))])
     state = with_milestone(
         replace(state, outcome=replace(state.outcome, best_fit=target.best)), trace

@@ -8,12 +8,12 @@ import numpy as np
 from ptmpi.estimate import checks
 from ptmpi.estimate.errors import bridge_evidence, effective_sizes, ladder_evidence, mode_weights
 from ptmpi.estimate.statistics import ChainStatistics
-from ptmpi.methods.cooling import Search
+from ptmpi.methods.cooling import BestFitSettings
 from ptmpi.methods.dynamic import APPROXIMATIONS, finish_check, weights_check
 from ptmpi.phases.state import SMC, Boosted, Done, SamplerState, Sampling
 from ptmpi.policy import POLICY
 from ptmpi.problem import Problem
-from ptmpi.record import Check, Milestone, ModeWeight, Outcome, Phase
+from ptmpi.record import Check, Milestone, ModeWeight, Outcome, PhaseName
 from ptmpi.tempering.trace import Trace
 
 MOST_MILESTONES = 200
@@ -24,14 +24,12 @@ COLLAPSED_STATES = 60_000  # kept ones, after which collapsed boost weights are 
 
 def kept_statistics(state: SamplerState) -> ChainStatistics | None:
     phase = state.phase
-    return (
-        phase.statistics
-        if isinstance(phase, Sampling | Boosted) and phase.statistics.batches
-        else None
-    )
+    if isinstance(phase, Sampling | Boosted) and phase.statistics.batches:
+        return phase.statistics
+    return None
 
 
-def _phase_shown(state: SamplerState) -> Phase:
+def _phase_shown(state: SamplerState) -> PhaseName:
     if isinstance(state.phase, SMC) and not state.phase.replicate_of:
         return "anneal"
     return "sampling" if kept_statistics(state) else "warm-up"
@@ -74,11 +72,8 @@ def _with_estimates(
 ) -> Outcome:
     """Its checks leave out the effective size, which alone depends on the `ess` wanted."""
     model, whole, sizes = problem.model, statistics.whole, effective_sizes(statistics.whole)
-    ess, bridge, ladder = (
-        float(sizes.min()),
-        bridge_evidence(statistics),
-        ladder_evidence(statistics),
-    )
+    bridge, ladder = bridge_evidence(statistics), ladder_evidence(statistics)
+    ess = float(sizes.min())
     phase, tempered = state.phase, state.relies_on_tempering
     names = [kernel.name for kernel in problem.kernel_set.kernels]
     outcome = replace(
@@ -99,6 +94,7 @@ def _with_estimates(
         first_kept_round=whole.first_round,
         ess=ess,
         ess_by_parameter=tuple(sizes[: model.dim].tolist()),
+        # Gelman and Rubin's ratio, which follows from the scatter that gave the effective size.
         r_hat=max(1 - problem.walkers / ess, 1e-4) ** -0.5,
         modes=_modes(statistics),
         acceptance={n: float(a / t) for n, (t, a) in zip(names, whole.kernels, strict=True) if t},
@@ -120,7 +116,7 @@ def _with_estimates(
 
 
 def _enough_for(outcome: Outcome) -> float:
-    """A run goes on a while for a precise evidence, but not at any price."""
+    """The highest `ess` wanted for which a run may stop: less while its evidence is imprecise."""
     precise_for = (POLICY.evidence_precision / (outcome.log_evidence_error or 1e-9)) ** 2
     return outcome.converged * min(outcome.ess, max(precise_for, outcome.ess / PRECISION_PRICE))
 
@@ -129,11 +125,8 @@ def _with_dynamic(problem: Problem, state: SamplerState) -> SamplerState:
     dynamic, reweighting, outcome = state.dynamic, problem.settings.reweighting, state.outcome
     if dynamic is None:
         return state
-    exact, boosted, enough_for = (
-        reweighting == "exact",
-        isinstance(state.phase, Boosted),
-        state.enough_for,
-    )
+    exact, boosted = reweighting == "exact", isinstance(state.phase, Boosted)
+    enough_for = state.enough_for
     added = [weights_check(dynamic, not exact)] if dynamic.recursion else []
     if exact:  # more exact draws cannot undo a finish that moved the answer, so the run may stop
         added.append(
@@ -158,17 +151,15 @@ def assessed(problem: Problem, state: SamplerState) -> SamplerState:
         Outcome("running", _phase_shown(state), state.evaluations, (), state.nans, state.round),
         **{name: getattr(state.outcome, name) for name in carried},
     )
-    if isinstance(problem.settings, Search):
+    if isinstance(problem.settings, BestFitSettings):
         done = isinstance(state.phase, Done)
         finding = f"The best-fit search has {'' if done else 'not '}ended. It keeps no draws."
         outcome = replace(outcome, checks=(Check("search", done, finding),))
         return replace(state, outcome=outcome, enough_for=math.inf if done else 0)
     if statistics := kept_statistics(state):
         outcome = _with_estimates(problem, state, statistics, outcome)
-        first, enough_for = (
-            checks.size_check(outcome.ess, problem.settings.ess),
-            _enough_for(outcome),
-        )
+        first = checks.size_check(outcome.ess, problem.settings.ess)
+        enough_for = _enough_for(outcome)
     else:
         finding = "The warm-up has not ended, so any draws may not follow the posterior."
         first, enough_for = Check("warm-up", False, finding), 0

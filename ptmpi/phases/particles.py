@@ -1,4 +1,4 @@
-"""Start a population of particles at the prior, and take it to the next beta."""
+"""Draw the particles of an SMC from the prior, and take them to the next beta."""
 
 from dataclasses import replace
 
@@ -15,7 +15,7 @@ from ptmpi.tempering.tuning import Rung, Tuning
 from ptmpi.walkers import Walkers
 from ptmpi.weights import log_sum_exp
 
-FIRST_STEPS = 3
+FIRST_STEPS = 3  # at the first beta, where no efficiency has been measured yet
 
 
 def next_temperature(
@@ -57,6 +57,6 @@ def from_prior(
 def restarted(
     tools: Tools, state: SamplerState, copies: int, reason: str, main: Suspended | None = None
 ) -> SamplerState:
-    """The run with a new population, which is a replicate if `main` is to be resumed after it."""
+    """The run with a new SMC, which is a replicate if `main` is to be resumed after it."""
     phase, walkers, tuning, pool = from_prior(tools, copies, main)
     return replace(state.entering(phase, reason), walkers=walkers, tuning=tuning, pool=pool)

@@ -9,7 +9,7 @@ from ptmpi.density.base import WeightedSample
 from ptmpi.errors import InputError
 from ptmpi.phases import warmup
 from ptmpi.phases.attempts import Attempts
-from ptmpi.phases.machine import settled
+from ptmpi.phases.machine import ready_for_round
 from ptmpi.phases.particles import from_prior
 from ptmpi.phases.state import SMC, Boosted, SamplerState, Warmup
 from ptmpi.phases.tools import Tools
@@ -51,9 +51,8 @@ def from_restart(problem: Problem, restart: Restart, evaluate: Evaluate) -> Samp
     tools, beta = Tools(problem, Target(problem.model, evaluate), rng), float(restart.betas[0])
     cold = restart.latent[restart.betas == beta].reshape(-1, problem.model.dim)
     if restart.sample_weights.any():
-        cold = np.vstack(
-            [cold, restart.sample_latent[resample(restart.sample_weights, SAMPLE_POINTS // 2, rng)]]
-        )
+        rows = resample(restart.sample_weights, SAMPLE_POINTS // 2, rng)
+        cold = np.vstack([cold, restart.sample_latent[rows]])
     states, modes = (tools.target(tools.target.canonical(x)) for x in (cold, restart.mode_latent))
     states, modes = (each[np.isfinite(each.log_likelihood)] for each in (states, modes))
     if not len(states):
@@ -69,10 +68,7 @@ def from_restart(problem: Problem, restart: Restart, evaluate: Evaluate) -> Samp
     walkers = pool.states(problem.model, copies * problem.walkers, rng).reshape(copies, -1)
     # The stored modes are searched from, so that a light one is not lost.
     attempts = Attempts(WeightedSample.of(modes), modes.latent, problem.model.guess[:0])
-    outcome, reason = (
-        Outcome("running", "anneal", 0),
-        "the run continues from another version's save",
-    )
+    outcome, reason = Outcome("running", "anneal", 0), "the run continues from its stored walkers"
     state = SamplerState(
         Warmup(0),
         walkers,
@@ -83,8 +79,8 @@ def from_restart(problem: Problem, restart: Restart, evaluate: Evaluate) -> Samp
         restart.evaluations,
         restart.nans,
         restart.next_round,
-        step=restart.next_round << 32,
+        step=restart.next_round << 32,  # past every step whose random stream has been used
     )
     if beta == 1:
-        return settled(tools, warmup.begin(tools, state, None, reason))
-    return settled(tools, state.entering(from_prior(tools, 1)[0], reason))
+        return ready_for_round(tools, warmup.begin(tools, state, None, reason))
+    return ready_for_round(tools, state.entering(from_prior(tools, 1)[0], reason))

@@ -23,13 +23,16 @@ from ptmpi.record import Draws
 from ptmpi.tempering.trace import Trace
 
 MOST_REPARTITIONS = 2  # a neck that is nearly a barrier must not reopen the warm-up for ever
+EXPLORATION_PER_UNDERRATED = 5  # so that local kernels give way once the proposal fits
 LISTED_MODE = 0.02  # the weight from which a change in the number of modes is worth the draws
 
 
 def end_round(tools: Tools, state: SamplerState, phase: Sampling, trace: Trace) -> SamplerState:
     """The round's draws are in `phase.statistics` already, by `keep`."""
     coverage = Coverage.of(state.tuning.cold, trace.cold[-4:], tools.space, trace)
-    exploration = min(POLICY.exploration_weight, 5 * coverage.underrated_share)
+    exploration = min(
+        POLICY.exploration_weight, EXPLORATION_PER_UNDERRATED * coverage.underrated_share
+    )
     state = learn(tools, state, trace, coverage, exploration)
     state, found = search_if_due(tools, state, coverage)
     if not is_notable(found):
@@ -88,6 +91,7 @@ def _with_modes_confirmed(tools: Tools, state: SamplerState, phase: Sampling) ->
     if count < MOST_REPARTITIONS:
         old, new = phase.statistics.partition.weights, _partition(tools, state).weights
         light = min(LISTED_MODE, 0.5 / len(old))
+        # The factor keeps a weight that wavers about the limit from counting as a change.
         if any(np.sum(a > light) > np.sum(b > light / 8) for a, b in ((old, new), (new, old))):
             state = state.with_attempts(repartitions=count + 1)
             return state.warming_up("a new fit shows other modes")

@@ -17,12 +17,13 @@ from ptmpi.phases.particles import next_temperature
 from ptmpi.phases.state import SMC, SamplerState
 from ptmpi.phases.tools import Tools
 from ptmpi.policy import POLICY
-from ptmpi.problem import MOST_AUTOMATIC_RUNGS
+from ptmpi.problem import MOST_AUTOMATIC_RUNGS, SHORTEST_ROUND
 from ptmpi.tempering.trace import Trace
 from ptmpi.tempering.tuning import Rung
 from ptmpi.walkers import Walkers, concatenate, fieldwise
 
 WARM_VALUES = 120_000  # latent values that are kept as starts for the mode search
+LAPLACE_WAIT = 1.4  # times the calls so far, before one that added little is tried again
 LAPLACE_SHARE = 0.2  # of the mass, which a Laplace approximation must add to be taken
 
 
@@ -35,6 +36,7 @@ def end_round(tools: Tools, state: SamplerState, phase: SMC, trace: Trace) -> Sa
     state = _with_warm_points(tools, state, trace, len(phase.passed))
     # The later steps have moved furthest from the copies that resampling made.
     moved = trace.cold[trace.steps // 3 :].reshape(-1, problem.walkers)
+    # Six steps of every particle, and the earlier betas at half their weight.
     new = round_sample(trace, 6 * copies * problem.walkers)
     pool = concatenate([state.pool[-len(new) :].with_total(0.5), new.with_total(1)])
     phase, walkers, tuning, pool = next_temperature(tools, phase, rung, moved, pool, copies)
@@ -87,7 +89,7 @@ def _with_laplace(tools: Tools, state: SamplerState, phase: SMC) -> SamplerState
     find = weigh(peak, Coverage.of(rung, walkers, space), len(flat), target, tools.rng)
     spent = tools.evaluations(state)
     if not find or find.missed < LAPLACE_SHARE:
-        return replace(state, phase=replace(phase, laplace_from=int(1.4 * spent)))
+        return replace(state, phase=replace(phase, laplace_from=int(LAPLACE_WAIT * spent)))
     reseed_walkers(walkers, find, tools.rng)
     weights = tools.problem.kernel_set.first_weights
     rung = replace(find.added_to(rung), squared_jumps=0 * rung.squared_jumps, weights=weights)
@@ -95,6 +97,6 @@ def _with_laplace(tools: Tools, state: SamplerState, phase: SMC) -> SamplerState
         state,
         phase=replace(phase, laplace_from=spent + 2 * target.calls),
         walkers=walkers,
-        tuning=replace(state.tuning, cold=rung, steps=min(state.tuning.steps, 8)),
+        tuning=replace(state.tuning, cold=rung, steps=min(state.tuning.steps, SHORTEST_ROUND)),
         pool=WeightedSample.of(walkers),
     )

@@ -16,10 +16,12 @@ from ptmpi.tempering.trace import Segment, Trace
 from ptmpi.tempering.tuning import Rung, Tuning
 from ptmpi.walkers import Walkers
 
+LATEST_STEPS = 8  # in `SamplerState.latest`
+
 
 @dataclass(frozen=True)
 class Suspended:
-    """The main run, while a replicate or the boosted chains have the ranks."""
+    """The main run, while a replicate or the boosted chains run in its place."""
 
     walkers: Walkers
     tuning: Tuning
@@ -48,7 +50,7 @@ class Warmup:
 
 @dataclass(frozen=True)
 class Sampling:
-    """Draws are kept. Leaving this phase is the only way to lose them."""
+    """Draws are kept. Burn-in may drop the first of them, and leaving this phase drops them all."""
 
     statistics: ChainStatistics
     draws_at_fit: int
@@ -129,7 +131,7 @@ class SamplerState:
 
     @property
     def relies_on_tempering(self) -> bool:
-        """Whether the posterior is too much for the proposal to describe."""
+        """Whether the proposal underrates too many states, or the modes are too many to fit."""
         poor = POLICY.tempering_if_poorly_fitted and self.underrated > POLICY.poor_fit
         return poor or self.attempts.unlisted
 

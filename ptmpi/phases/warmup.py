@@ -6,7 +6,7 @@ import numpy as np
 
 from ptmpi.estimate.coverage import Coverage
 from ptmpi.estimate.stationarity import round_is_stationary
-from ptmpi.methods.cooling import Search
+from ptmpi.methods.cooling import BestFitSettings
 from ptmpi.methods.multiplier import stuck_boost
 from ptmpi.modes.symmetries import find_symmetry
 from ptmpi.phases import boosted, polish, sampling
@@ -24,7 +24,7 @@ from ptmpi.walkers import concatenate
 # Attempts wait for the walkers to settle, but for no more than this share of the calls so far,
 # and this many besides. Unsettled, they would only report where the walkers are going.
 PATIENCE, LEAST_PATIENCE = 0.5, 20_000
-MOST_BOOSTS = 4
+MOST_BOOSTS = 4  # rounds in one warm-up, lest a walker that no boost frees hold it up for ever
 
 
 def end_round(tools: Tools, state: SamplerState, phase: Warmup, trace: Trace) -> SamplerState:
@@ -39,7 +39,7 @@ def end_round(tools: Tools, state: SamplerState, phase: Warmup, trace: Trace) ->
         return planned(tools, refit(tools, state, trace))
 
     check_resolution(tools, state)
-    if isinstance(tools.problem.settings, Search):
+    if isinstance(tools.problem.settings, BestFitSettings):
         return polish.search_or_finish(tools, state, coverage, trace)
     if symmetry := _new_symmetry(tools, state):
         return _restarted_under(tools, state, symmetry)
