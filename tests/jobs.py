@@ -10,6 +10,8 @@ from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
 
+import pytest
+
 import ptmpi as package
 from ptmpi.process.requeue import history
 from ptmpi.record import Effort
@@ -17,6 +19,11 @@ from ptmpi.record import Effort
 MODEL = Path(__file__).parent / "scenarios" / "two_peaks.py"
 JOB = {"seed": 3, "ess": None, "max_evaluations": 30_000}
 JOB_FLAGS = [f"--{name.replace('_', '-')}={value}" for name, value in JOB.items()]
+
+
+def slow(*values):
+    """A case that is close to another, and so runs only with --slow."""
+    return pytest.param(*values, marks=pytest.mark.slow)
 
 
 def command(*words, ranks=1):

@@ -14,7 +14,7 @@ import sliver
 import two_peaks
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from jobs import command, finish, forget_signals, ptmpi, started, wait_for
+from jobs import command, finish, forget_signals, ptmpi, slow, started, wait_for
 
 import ptmpi as package
 from ptmpi.calls import isolation, supervisor, watchdog
@@ -34,10 +34,6 @@ def right():
         result = package.sample(sliver.model(), **JOB)
     result.zeros = zeros
     return result
-
-
-def slow(*values):
-    return pytest.param(*values, marks=pytest.mark.slow)
 
 
 def assert_same(result, right):

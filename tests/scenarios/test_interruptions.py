@@ -19,6 +19,7 @@ from jobs import (
     finish,
     forget_signals,
     ptmpi,
+    slow,
     started,
     wait_for,
 )
@@ -69,7 +70,7 @@ def test_two_signals_during_a_save(output, unbroken, monkeypatch):
     assert fingerprint(sample(output)) == unbroken
 
 
-@pytest.mark.parametrize("name", ["SIGUSR1", "SIGTERM", "SIGINT"])
+@pytest.mark.parametrize("name", ["SIGUSR1", slow("SIGTERM"), "SIGINT"])
 def test_signals_save_and_give_status_75(output, unbroken, name):
     text = ptmpi("run", MODEL, f"fault={name}", "after=20000", "-o", output, *JOB_FLAGS, status=75)
     assert f"stopped by {name}" in text
@@ -111,8 +112,10 @@ def saved_twice(tmp_path_factory):
     return folder, fingerprint(sample(None, max_evaluations=52_000))
 
 
-@pytest.mark.parametrize("kind", ["state", "draws"])
-@pytest.mark.parametrize("damage", ["cut", "changed"])
+@pytest.mark.parametrize(
+    ("kind", "damage"),
+    [("state", "cut"), ("draws", "changed"), slow("state", "changed"), slow("draws", "cut")],
+)
 def test_the_newest_file_is_damaged(output, saved_twice, capsys, kind, damage):
     folder, unbroken = saved_twice
     shutil.copytree(folder, output)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 import two_peaks
-from jobs import JOB, JOB_FLAGS, MODEL, command, fingerprint, finish, ptmpi, started, wait_for
+from jobs import JOB, JOB_FLAGS, MODEL, command, fingerprint, finish, ptmpi, slow, started, wait_for
 
 import ptmpi as package
 from ptmpi.store.snapshot import state_numbers
@@ -62,7 +62,7 @@ ptmpi.sample(model, output=sys.argv[1], **JOB)
 """
 
 
-@pytest.mark.parametrize("ranks", [1, 2])
+@pytest.mark.parametrize("ranks", [slow(1), 2])
 def test_the_callers_own_handler_exits_after_the_save(output, unbroken, ranks):
     with script(EXITS_FROM_ITS_HANDLER, output, ranks - 1, ranks=ranks) as process:
         assert "Traceback" not in finish(process, 77)
