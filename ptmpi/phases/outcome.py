@@ -81,7 +81,7 @@ def _with_estimates(
         checks=(
             checks.mixing_check(ess, state.tuning.copies * problem.walkers, tempered),
             *(
-                [checks.doubling_check(phase.learning, state.age - phase.age_at_start)]
+                [checks.doubling_check(state.learning, state.age - phase.age_at_start)]
                 if isinstance(phase, Sampling)
                 else []
             ),

@@ -78,11 +78,7 @@ def new_statistics(tools: Tools, state: SamplerState, coverage: Coverage) -> Cha
 
 def begin(tools: Tools, state: SamplerState, statistics: ChainStatistics) -> SamplerState:
     reason = "the walkers have settled, and no attempt finds missed mass"
-    # New modes are learnt at once, but tails that had to be pushed out may still be growing.
-    learning = state.age if any(map(is_notable, state.attempts.found_by("push"))) else state.draws
-    return planned(
-        tools, state.entering(Sampling(statistics, state.draws, state.age, learning), reason)
-    )
+    return planned(tools, state.entering(Sampling(statistics, state.draws, state.age), reason))
 
 
 def _with_modes_confirmed(tools: Tools, state: SamplerState, phase: Sampling) -> SamplerState:

@@ -55,7 +55,6 @@ class Sampling:
     statistics: ChainStatistics
     draws_at_fit: int
     age_at_start: int
-    learning: int  # draws of each walker that the warm-up took to learn the posterior
 
 
 @dataclass(frozen=True)
@@ -91,6 +90,7 @@ class SamplerState:
     latest: Walkers | None = None  # the last steps at T=1, to show while no draws are kept
     age: int = 0  # draws of each walker at T=1
     draws: int = 0  # those of them that still describe the posterior, after any finds
+    learning: int = 0  # those of them that the warm-up spent on more than waiting for a search
     underrated: float = 0.0  # the recent share of T=1 states that the proposal underrates
     dynamic: Dynamic | None = None
     enough_for: float = 0.0  # the highest `ess` for which the run may stop

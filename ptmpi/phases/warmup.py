@@ -34,6 +34,8 @@ def end_round(tools: Tools, state: SamplerState, phase: Warmup, trace: Trace) ->
     overdue = state.evaluations > (1 + PATIENCE) * phase.waiting_since + LEAST_PATIENCE
 
     state = learn(tools, state, trace, coverage, POLICY.exploration_weight, forget=not stationary)
+    if not settled or state.attempts.search_has_ended(tools.problem.model):
+        state = replace(state, learning=state.learning + trace.steps * state.tuning.copies)
     state = _with_stuck_walkers_boosted(state, phase, trace)
     if was_boosted or state.tuning.log_boost is not None or not (settled or overdue):
         return planned(tools, refit(tools, state, trace))
