@@ -37,7 +37,8 @@ class Policy:
     even_share: float = 0.2  # of a mixture's draws, spread evenly so that light parts are learnt
     defensive_share: float = 0.15  # of a transport map's draws, which widen one tail
     tail_emphasis: float = 0.7  # the power of a parent's tail probability by which a fit divides
-    least_density_weight: float = 0.08  # in the blend; under it a density is not worth its time
+    least_density_weight: float = 0.08  # in the blend, so that each can show its worth
+    least_density_gain: float = 0.08  # nats a point that repay its time, once draws are kept
     split_gain: float = 0.003  # nats a point that repay the time that one more component costs
     cold_components: int = 128  # a thin curved ridge needs about this many
     hot_components: int = 16  # hot targets are smoother, and have fewer draws

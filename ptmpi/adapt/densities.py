@@ -13,7 +13,6 @@ from ptmpi.density.copula import Copula
 from ptmpi.density.latent_class import LatentClasses
 from ptmpi.density.mixture import single
 from ptmpi.density.split_merge import fit_mixture
-from ptmpi.density.transport import TransportMap
 from ptmpi.density.transport_fit import fit_transport
 from ptmpi.policy import POLICY
 from ptmpi.problem import ARCHIVE_SIZE, Problem
@@ -26,7 +25,6 @@ HEAVY_CLUSTER = 0.03  # of the mass, in it and outside it
 FEWEST_DRAWS_FOR_A_MAP = 100
 # Points that each fit is thinned to, which bounds its time.
 QUICK_MAP_POINTS, MAP_POINTS, MARGINAL_POINTS, UNSEEN_POINTS = 1000, 3000, 8000, 2000
-UNTRIED_WEIGHT = 0.1  # in the blend, of the clusters' maps where there were none
 
 
 def prior_rung(problem: Problem, latent: Floats) -> Rung:
@@ -71,19 +69,15 @@ def with_map(problem: Problem, rung: Rung, sample: WeightedSample) -> Rung:
     )
 
 
-def _maps(problem: Problem, rung: Rung, sample: WeightedSample) -> list[tuple[TransportMap, float]]:
-    """A map of the whole sample, and of each heavy cluster if there are a few, with its weight."""
-    space, most = problem.space, max(MAP_POINTS, 20 * problem.model.dim)
+def _heavy_clusters(problem: Problem, rung: Rung, sample: WeightedSample) -> list[WeightedSample]:
+    """The parts of a sample that are worth a map of their own."""
+    space = problem.space
     clustered = clusters(rung.mixture, sample, sample.log_posterior(space), space)
     label = clustered[rung.mixture.nearest(sample.latent, space)]
     masses = np.bincount(label, sample.weights)
     heavy = np.flatnonzero((masses > HEAVY_CLUSTER) & (masses < 1 - HEAVY_CLUSTER))
     parts = [sample[label == each] for each in heavy] if len(heavy) <= MOST_CLUSTER_MAPS else []
-    parts = [sample, *(part for part in parts if part.count > FEWEST_DRAWS_FOR_A_MAP)]
-    return [
-        (fit_transport(part.thinned(most), space, problem.model.bounded), part.weights.sum())
-        for part in parts
-    ]
+    return [part for part in parts if part.count > FEWEST_DRAWS_FOR_A_MAP]
 
 
 def _marginals(
@@ -92,6 +86,17 @@ def _marginals(
     if POLICY.latent_classes and problem.model.discrete.any():
         return LatentClasses.fit(rung.mixture, sample, problem.model)
     return Copula.fit(sample) if POLICY.copula else None
+
+
+def _worth(problem: Problem, rung: Rung, unseen: WeightedSample | None, prune: bool) -> Floats:
+    """Weights for the mixture, the marginals, the whole map and the clusters' maps."""
+    if not (rung.blend and unseen):
+        return np.full(4, 0.25)
+    least_gain = POLICY.least_density_gain * prune
+    found = rung.proposal.best_weights(unseen.thinned(UNSEEN_POINTS), problem.space, least_gain)
+    worth = np.bincount(np.minimum(np.arange(len(found)), 3), found, 4)
+    kept = (worth > 0) | (np.arange(4) == 0) | (not prune)
+    return np.asarray(kept * np.maximum(worth, POLICY.least_density_weight))
 
 
 def fit_cold_rung(
@@ -104,24 +109,21 @@ def fit_cold_rung(
 ) -> Rung:
     """Refit every density at T=1, and weigh each by how its last fit served an `unseen` sample.
 
-    With `prune`, those that served poorly get no weight, which saves their time in each step.
+    With `prune`, those that added little are left out, to save their time.
     """
-    worth = np.full(4, 0.25)  # of the mixture, the marginals, the whole map and the clusters' maps
-    if rung.blend and unseen:
-        best = rung.proposal.best_weights(unseen.thinned(UNSEEN_POINTS), problem.space)
-        best = np.append(best, [0, 0])
-        worth = np.append(best[:3], best[3:].sum() if len(rung.blend.maps) > 1 else UNTRIED_WEIGHT)
-    least = POLICY.least_density_weight
-    worth = worth * (worth > least) if prune else np.maximum(worth, least)
+    worth = _worth(problem, rung, unseen, prune)
     rung, sample = fit_rung(problem, rung, pool, POLICY.cold_components, rng)
-    maps = _maps(problem, rung, sample) if POLICY.transport_maps and worth[2:].any() else []
-    masses = np.array([mass for _, mass in maps[1:]])
-    marginals = _marginals(problem, rung, sample.thinned(MARGINAL_POINTS))
-    weights = np.array(
-        [max(worth[0], least), worth[1] * bool(marginals), *worth[2 : 2 + len(maps[:1])]]
+    marginals = _marginals(problem, rung, sample.thinned(MARGINAL_POINTS)) if worth[1] else None
+    parts = [sample, *(_heavy_clusters(problem, rung, sample) if worth[3] else [])]
+    parts = parts if POLICY.transport_maps and worth[2:].any() else []
+    most, masses = (
+        max(MAP_POINTS, 20 * problem.model.dim),
+        [part.weights.sum() for part in parts[1:]],
     )
-    weights = np.append(weights, worth[3] * masses / (masses.sum() + 1e-300))
-    blend = Blend(
-        rung.proposal.mixture, marginals, tuple(m for m, _ in maps), weights / weights.sum()
-    )
+    maps = [
+        fit_transport(part.thinned(most), problem.space, problem.model.bounded) for part in parts
+    ]
+    of_maps = [worth[2], *(worth[3] * mass / sum(masses) for mass in masses)][: len(maps)]
+    weights = np.array([worth[0], worth[1] * bool(marginals), *of_maps])
+    blend = Blend(rung.proposal.mixture, marginals, tuple(maps), weights / weights.sum())
     return replace(rung, blend=blend)

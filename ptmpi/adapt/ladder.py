@@ -47,7 +47,7 @@ def adapt_hot_rungs(
 
 def respaced(
     problem: Problem, tuning: Tuning, walkers: Walkers, swap_rates: Floats
-) -> tuple[Tuning, Walkers]:
+) -> tuple[Tuning, Walkers] | None:
     """With a new ladder, if the old one is uneven enough to be worth the disturbance."""
     count, fixed = len(tuning.betas), problem.settings.rungs
     wanted = fixed or int(np.clip(rungs_needed(swap_rates), 2, MOST_AUTOMATIC_RUNGS))
@@ -55,7 +55,7 @@ def respaced(
     # The margin keeps the noise of the swap rates from changing the number of rungs.
     miscounted = count != fixed if fixed else abs(count - wanted) > 2 + 0.4 * wanted
     if not (cut or miscounted):
-        return tuning, walkers
+        return None
     betas, positions = respace(tuning.betas, swap_rates, wanted)
     # Each takes after its colder neighbour: states spread out faster than they find a peak.
     sources = np.append(np.minimum(positions[1:-1] + 0.25, count - 2), count - 1).astype(np.int64)

@@ -47,12 +47,22 @@ class Blend:
     def log_density(self, latent: Floats, space: Space) -> Floats:
         return log_sum_exp(self._log_terms(latent, space))
 
-    def best_weights(self, sample: WeightedSample, space: Space) -> Floats:
-        """The weights that fit a sample best, by EM. It should be one that no density has seen."""
-        used = np.flatnonzero(self.weights)
+    def best_weights(self, sample: WeightedSample, space: Space, least_gain: float = 0) -> Floats:
+        """The weights that fit a sample best, by EM. It should be one that no density has seen.
+
+        A density other than the mixture gets none unless it adds `least_gain` nats a point.
+        """
+        used, sample = np.flatnonzero(self.weights), sample.with_total(1)
         terms = self._log_terms(sample.latent, space) - np.log(self.weights[used, None])
-        densities, weights = np.exp(terms - terms.max(axis=0)), np.full(len(used), 1 / len(used))
-        for _ in range(40):
-            weights = weights * (densities @ (sample.weights / (weights @ densities)))
-            weights /= weights.sum()
+        densities = np.exp(np.maximum(terms - terms.max(axis=0), -30))
+
+        def fitted(weights: Floats) -> tuple[Floats, float]:
+            for _ in range(30):
+                weights = weights * (densities @ (sample.weights / (weights @ densities)))
+            return weights, float(sample.weights @ np.log(weights @ densities))
+
+        weights, fit = fitted(np.ones(len(used)))
+        for part in range(len(used) - 1, 0, -1) if least_gain else ():
+            fewer, worse = fitted(1.0 * ((weights > 0) & (np.arange(len(used)) != part)))
+            weights, fit = (fewer, worse) if worse > fit - least_gain else (weights, fit)
         return np.asarray(np.bincount(used, weights, len(self.weights)), dtype=np.float64)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import log_ndtr, ndtr, ndtri
+from scipy.special import ndtr, ndtri
 
 from ptmpi.arrays import Bools, Floats, Ints
 from ptmpi.density.marginals import to_scores, to_values
@@ -40,6 +40,10 @@ class Frame:
     def _quantile_width(self) -> Floats:
         return np.asarray(self.width * np.exp(-np.minimum(self.centre**2, 50) / 2) / 2.5)
 
+    @cached_property
+    def _below(self) -> Floats:
+        return np.asarray(ndtr(self.centre) + 1e-100)
+
     def quantile(self, offsets: Floats) -> Floats:
         return np.asarray((ndtr(self.centre + offsets) - ndtr(self.centre)) / self._quantile_width)
 
@@ -54,7 +58,7 @@ class Frame:
     def features(self, offsets: Floats) -> Floats:
         """The basis functions of each parameter, (..., dim, FEATURES). The first is linear."""
         y, u = offsets / self.width, self.quantile(offsets)
-        logs = (log_ndtr(self.centre + offsets) - log_ndtr(self.centre)) / self.width
+        logs = np.log1p(np.maximum(u * self._quantile_width / self._below, -1 + 1e-15)) / self.width
         smooth = np.stack([y, u, logs, u * u, y * y, np.hypot(1, y), np.tanh(y)], axis=-1)
         return np.concatenate([smooth, np.exp(-np.square(y[..., None] - BUMPS))], axis=-1)
 

@@ -14,6 +14,7 @@ from ptmpi.space import Space
 
 class Transported(Kernel):
     name = "transport"
+    least_weight = 0.015
     needs_blend = True
 
     def options(self, dim: int) -> int:

@@ -58,13 +58,14 @@ def _push(
 
     copies, mixtures, reached = problem.copies_for(CHAINS), [], -np.inf
     walkers = pool.states(problem.model, 4 * copies * problem.walkers, rng).reshape(4 * copies, -1)
+    mapped = bool(rung.blend and rung.blend.maps)
     first_step = int(rng.integers(2**40, 2**41))  # apart from the run's own random streams
     for turn in range(MOST_ROUNDS):
         step = 0 if bias else rung.beta * next_beta(0, rung.beta * walkers.log_likelihood.ravel())
         walkers = resampled(walkers, step * walkers.log_likelihood, copies, rng)
         rung, pool = replace(rung, beta=rung.beta + step), pool.tempered(step)
         rung, sample = fit_rung(problem, rung, pool, POLICY.hot_components, rng)
-        rung = with_map(problem, rung, sample)
+        rung = with_map(problem, rung, sample) if mapped else replace(rung, blend=None)
         tuning = Tuning(rung, copies, STEPS).reaching_past(walkers.latent)
         segment = advance(problem, tuning, walkers, first_step + turn * STEPS, STEPS, evaluate)
         later = segment.trace.cold[STEPS // 2 :].reshape(-1, problem.walkers)

@@ -47,7 +47,6 @@ def learn(
         rates = swap_rates(tuning.betas, ladder_snapshots(tuning, walkers, trace).log_likelihood)
         outcome = replace(outcome, betas=(*tuning.betas.tolist(),), swap_rates=(*rates.tolist(),))
         tuning = adapt_hot_rungs(problem, tuning, trace, tools.rng)
-        tuning, walkers = respaced(problem, tuning, walkers, rates)
     pool = refreshed(state.pool, new, share, problem.pool_size)
     return replace(
         state,
@@ -59,6 +58,15 @@ def learn(
         age=state.age + fresh,
         draws=state.draws + fresh,
     )
+
+
+def with_ladder_respaced(tools: Tools, state: SamplerState) -> SamplerState | None:
+    """If it needs that. Hot states are copied to other betas, which is for the warm-up only."""
+    rates = np.array(state.outcome.swap_rates)
+    changed = (
+        respaced(tools.problem, state.tuning, state.walkers, rates) if state.tuning.hot else None
+    )
+    return changed and replace(state, tuning=changed[0], walkers=changed[1])
 
 
 def check_resolution(tools: Tools, state: SamplerState) -> None:

@@ -27,7 +27,7 @@ from ptmpi.weights import resample, weighted_quantiles
 
 WEIGHING_DRAWS, DRAWS_PER_COMPONENT = 512, 24
 FRESH_STARTS = 3000  # prior draws for a later search, once the warm points have been picked over
-PUSH_WAIT = 400  # draws of each walker, at the least, between pushes that have all found nothing
+PUSH_WAIT = 1000  # draws of each walker, at the least, between pushes that have all found nothing
 SEARCH_WAIT = 0.25  # of a search's calls, which the chains get before the next
 STARTS_GROWTH = 1.5  # at each find, since a posterior that hid one mode may hide many
 # A replicate has reached the known mass if this share of it is above that quantile of the run's
@@ -136,7 +136,7 @@ def search_if_due(
 def push_if_due(
     tools: Tools, state: SamplerState, coverage: Coverage
 ) -> tuple[SamplerState, float]:
-    """The same for the outward push, which is due after its own finds and at each doubling."""
+    """The same for the outward push, due after its own finds and then ever more rarely."""
     if not POLICY.outward_push or state.age < state.attempts.push_from:
         return state, 0.0
     problem, rung = tools.problem, state.tuning.cold
@@ -144,7 +144,7 @@ def push_if_due(
     state, found = absorb(tools, state, candidate, coverage, hot=False)
     attempts = state.attempts.with_result("push", found)
     has_found = any(map(is_notable, attempts.found_by("push")))
-    wait = state.age if has_found else max(state.age, PUSH_WAIT)
+    wait = state.age if has_found else max(3 * state.age, PUSH_WAIT)
     push_from = 0 if is_notable(found) else state.age + wait
     return replace(state, attempts=replace(attempts, push_from=push_from)), found
 

@@ -83,9 +83,10 @@ def _recorded(
     problem: Problem, state: SamplerState, trace: Trace, target: Target
 ) -> tuple[SamplerState, Draws | None]:
     """Enter a round, whole or not, in the history, the best fit and any statistics."""
-    values, target.best = trace.cold.log_likelihood, state.outcome.best_fit
-    # Only the likeliest quarter, as the prior density costs calls of its own.
-    target.see(trace.cold[trace.decisions.accepted & (values >= np.quantile(values[-4:], 0.75))])
+    target.best, fresh = state.outcome.best_fit, trace.cold[trace.decisions.accepted]
+    if len(fresh):  # the user's prior density is costly, so only likely winners are tried
+        scores = fresh.log_likelihood + np.outer([0, 1], problem.space.log_prior(fresh.latent))
+        target.see(fresh[(scores >= np.quantile(scores, 0.9, axis=1)[:, None]).any(axis=0)])
     state = with_milestone(
         replace(state, outcome=replace(state.outcome, best_fit=target.best)), trace
     )

@@ -12,7 +12,7 @@ from ptmpi.estimate.mbar import reweight
 from ptmpi.estimate.stationarity import burned_in
 from ptmpi.estimate.statistics import ChainStatistics
 from ptmpi.modes.partition import find_partition
-from ptmpi.phases.adaptation import check_resolution, learn, planned, refit
+from ptmpi.phases.adaptation import check_resolution, learn, planned, refit, with_ladder_respaced
 from ptmpi.phases.attempts import is_notable
 from ptmpi.phases.exploration import push_if_due, search_if_due
 from ptmpi.phases.state import SamplerState, Sampling
@@ -39,6 +39,8 @@ def end_round(tools: Tools, state: SamplerState, phase: Sampling, trace: Trace) 
         state, found = push_if_due(tools, state, coverage)
     if is_notable(found):
         state = state.warming_up(f"a later attempt found {found:.1%} of missed mass")
+    elif _lacks_round_trips(state, phase) and (respaced := with_ladder_respaced(tools, state)):
+        state = respaced.warming_up("the ladder had to be respaced")
     elif phase.statistics.is_stale:
         state = state.warming_up("the walkers have moved far since the draws were first kept")
     elif state.draws < POLICY.refit_growth * phase.draws_at_fit:
@@ -64,6 +66,12 @@ def keep(
     draws = with_weighted_points(problem, draws, trace, tuning.symmetry, snapshots, ladder)
     outcome = replace(state.outcome, recursion=ladder.changes if ladder else ())
     return replace(state, phase=replace(phase, statistics=statistics), outcome=outcome), draws
+
+
+def _lacks_round_trips(state: SamplerState, phase: Sampling) -> bool:
+    return (
+        state.relies_on_tempering and phase.statistics.whole.round_trips < POLICY.least_round_trips
+    )
 
 
 def _partition(tools: Tools, state: SamplerState) -> ModePartition:

@@ -10,7 +10,7 @@ from ptmpi.methods.cooling import BestFitSettings
 from ptmpi.methods.multiplier import stuck_boost
 from ptmpi.modes.symmetries import find_symmetry
 from ptmpi.phases import boosted, polish, sampling
-from ptmpi.phases.adaptation import check_resolution, learn, planned, refit
+from ptmpi.phases.adaptation import check_resolution, learn, planned, refit, with_ladder_respaced
 from ptmpi.phases.attempts import is_notable
 from ptmpi.phases.exploration import compare_replicate, push_if_due, search_if_due
 from ptmpi.phases.particles import restarted
@@ -34,6 +34,7 @@ def end_round(tools: Tools, state: SamplerState, phase: Warmup, trace: Trace) ->
     overdue = state.evaluations > (1 + PATIENCE) * phase.waiting_since + LEAST_PATIENCE
 
     state = learn(tools, state, trace, coverage, POLICY.exploration_weight, forget=not stationary)
+    state = with_ladder_respaced(tools, state) or state
     if not settled or state.attempts.search_has_ended(tools.problem.model):
         state = replace(state, learning=state.learning + trace.steps * state.tuning.copies)
     state = _with_stuck_walkers_boosted(state, phase, trace)
