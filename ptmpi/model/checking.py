@@ -16,11 +16,11 @@ TOLERANCE = 0.01  # nats of error in a log-likelihood, which change no weight by
 # The error of a solver or a float32 sum grows with the depth below the peak, and is harmless there.
 _SHARE_OF_DEPTH = 1e-3
 _ROUNDING = 1e-13
-_STAND_IN = -1e10  # a whole number this low stands for a zero likelihood
+STAND_IN = -1e10  # a whole number this low stands for a zero likelihood
 
 
 def is_zero(log_likelihood: Floats) -> Bools:
-    return np.asarray((log_likelihood <= _STAND_IN) & (log_likelihood == np.floor(log_likelihood)))
+    return np.asarray((log_likelihood <= STAND_IN) & (log_likelihood == np.floor(log_likelihood)))
 
 
 @dataclass(frozen=True)

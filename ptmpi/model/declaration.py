@@ -16,7 +16,7 @@ from ptmpi.model.flat import Flat
 from ptmpi.model.joint import IndependentPriors, JointPrior
 from ptmpi.model.priors import Prior, Uniform
 
-Jump = Callable[[Floats, int, float], tuple[Floats, float]]
+JumpFunction = Callable[[Floats, int, float], tuple[Floats, float]]
 Guess = Mapping[str, float] | Sequence[float] | Sequence[Sequence[float]] | Floats
 
 
@@ -170,7 +170,7 @@ def require_known(keyword: str, names: Iterable[str], known: Sequence[str]) -> N
             raise InputError(f"{keyword} names {name!r}, which is not one of {', '.join(known)}")
 
 
-def read_jump(jump: Any) -> tuple[Jump, float]:
+def read_jump(jump: Any) -> tuple[JumpFunction, float]:
     function, weight = jump if isinstance(jump, tuple | list) and len(jump) == 2 else (jump, 1)
     if callable(function) and isinstance(weight, Real) and 0 < float(weight) < np.inf:
         return function, float(weight)

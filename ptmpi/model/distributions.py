@@ -43,10 +43,8 @@ class Quantiles(Prior):
 
     def to_points(self, latent: Floats) -> Values:
         tail, points = ndtr(-np.abs(latent)), np.full(latent.shape, np.nan)
-        below, above = (
-            (latent < 0) & (tail > THINNEST),
-            (latent >= 0) & (tail > self.thinnest_above),
-        )
+        below = (latent < 0) & (tail > THINNEST)
+        above = (latent >= 0) & (tail > self.thinnest_above)
         for side, quantile in ((below, self.ppf), (above, self.isf)):
             if side.any():
                 points[side] = _quantiles(quantile, tail[side])

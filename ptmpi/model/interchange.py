@@ -7,13 +7,13 @@ values, so that the share is 1/n! for discrete priors too.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import lgamma
 
 import numpy as np
 
 from ptmpi.arrays import Bools, Floats, Ints
 from ptmpi.errors import InputError
 from ptmpi.model.joint import JointPrior, differing
+from ptmpi.symmetry import Symmetry
 
 
 @dataclass(frozen=True)
@@ -37,25 +37,24 @@ class Interchange:
         """Whether exchanging latent values exchanges the parameters, and changes nothing else."""
         latent = prior.probes(64)
         turn = np.tile(np.roll(np.arange(len(self.columns)), 1), (len(latent), 1))
-        before = self._arrange(prior.to_points(latent), turn)
-        return not differing(before, prior.to_points(self._arrange(latent, turn))).any()
+        before = self._symmetry.permute(prior.to_points(latent), turn)
+        return not differing(before, prior.to_points(self._symmetry.permute(latent, turn))).any()
+
+    @property
+    def _symmetry(self) -> Symmetry:
+        return Symmetry(self.columns)
 
     @property
     def log_copies(self) -> float:
-        return lgamma(len(self.columns) + 1)
+        return self._symmetry.log_copies
 
     def in_order(self, latent: Floats, keys: Floats) -> Bools:
         return np.asarray((self._order(latent, keys) == np.arange(len(self.columns))).all(axis=1))
 
     def sort(self, latent: Floats, keys: Floats) -> Floats:
         """`latent`, (n, dim), with the components put in order. `keys` rise with the points."""
-        return self._arrange(latent, self._order(latent, keys))
+        return self._symmetry.permute(latent, self._order(latent, keys))
 
     def _order(self, latent: Floats, keys: Floats) -> Ints:
         last_first = [keys[:, columns] for columns in self.columns.T[::-1]]
         return np.asarray(np.lexsort([latent[:, self.columns[:, 0]], *last_first]))
-
-    def _arrange(self, rows: Floats, order: Ints) -> Floats:
-        result = rows.copy()
-        result[:, self.columns] = rows[np.arange(len(rows))[:, None, None], self.columns[order]]
-        return result

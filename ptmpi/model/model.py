@@ -12,7 +12,7 @@ from ptmpi.arrays import Bools, Floats
 from ptmpi.errors import InputError, ModelError
 from ptmpi.model import declaration, resolution
 from ptmpi.model.calls import FAILURES, Function, Signature, UserFunction
-from ptmpi.model.declaration import Jump, read_dict, read_flag, read_list, read_text
+from ptmpi.model.declaration import JumpFunction, read_dict, read_flag, read_list, read_text
 from ptmpi.model.derived import Derived, DerivedParameter
 from ptmpi.model.extent import wider_scales
 from ptmpi.model.flat import Flat, WholeLine
@@ -79,7 +79,7 @@ class Model:
         units: Mapping[str, str] | None = None,
         guess: declaration.Guess | None = None,
         groups: Iterable[Iterable[str]] = (),
-        jumps: Iterable[Jump | tuple[Jump, float]] = (),
+        jumps: Iterable[JumpFunction | tuple[JumpFunction, float]] = (),
         interchangeable: Iterable[Iterable[str]] = (),
         predict: Predict = (),
         evidence_note: str = "",
@@ -228,7 +228,7 @@ class Model:
             )
         return weight, nans
 
-    def check_draws(self, latent: Floats, evaluate: resolution.Evaluate | None = None) -> None:
+    def check_draws(self, latent: Floats, evaluate: resolution.TemperedTerm | None = None) -> None:
         """Raises InputError if posterior draws, (n, dim), show the posterior to be improper, or
         beyond what the priors' maps can reach or resolve.
 

@@ -23,10 +23,10 @@ UNSETTLED = 0.25  # latent standard deviation: a factor of 1.6
 FLAT_MARGIN = 2.0  # latent: a factor of 50 in a parameter with a flat prior
 MARGIN = 0.25  # latent, or in standard deviations of the draws if those are narrower
 
-Evaluate = Callable[[Floats], Floats]  # latent rows -> the tempered term of each
+TemperedTerm = Callable[[Floats], Floats]  # of each of some latent rows
 
 
-def check_draws(prior: JointPrior, latent: Floats, evaluate: Evaluate) -> None:
+def check_draws(prior: JointPrior, latent: Floats, evaluate: TemperedTerm) -> None:
     """Raises InputError if posterior draws, (n, dim), reach the map's end or show its rounding."""
     beyond = _at_the_end(prior, latent)
     columns = beyond if beyond.any() else _unresolved(prior, latent, evaluate)
@@ -62,7 +62,7 @@ def _at_the_end(prior: JointPrior, latent: Floats) -> Bools:
     return reached
 
 
-def _unresolved(prior: JointPrior, latent: Floats, evaluate: Evaluate) -> Bools:
+def _unresolved(prior: JointPrior, latent: Floats, evaluate: TemperedTerm) -> Bools:
     """Columns in which the next point that the map can give has another posterior density."""
     draws = latent[np.linspace(0, len(latent) - 1, PROBES).astype(int)]
     steps = np.array([_smallest_steps(prior, draw) for draw in draws])

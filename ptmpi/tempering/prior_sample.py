@@ -1,13 +1,13 @@
-"""The first population: draws from the part of the prior where the likelihood is not zero."""
+"""The first particles: draws from the part of the prior where the likelihood is not zero."""
 
 import numpy as np
 
 from ptmpi.errors import ModelError
+from ptmpi.model.checking import STAND_IN
 from ptmpi.target import Target
 from ptmpi.walkers import Walkers, concatenate
 
 MOST_PRIOR_DRAWS = 200_000
-STAND_IN = -1e10  # one value this low, returned for every first draw, means zero likelihood
 
 
 def _spread(
@@ -32,6 +32,7 @@ def prior_sample(count: int, target: Target, rng: np.random.Generator) -> tuple[
 
     first = draw(count)
     top = first.log_likelihood.max()
+    # One very low value for every draw stands for zero likelihood.
     floor = top if top <= STAND_IN and (first.log_likelihood == top).all() else -np.inf
     states, drawn, guesses = first[first.log_likelihood > floor], count, first[:0]
     if len(states) < count / 100:
