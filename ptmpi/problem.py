@@ -15,6 +15,8 @@ from ptmpi.space import Space
 ROUND_VALUES = 600_000  # latent values in the longest round, which bounds memory
 SHORTEST_ROUND = 8  # steps
 MOST_AUTOMATIC_RUNGS = 128
+PARTICLES_PER_PARAMETER, MOST_PARTICLES = 12, 4096
+POOL_SIZES = (16_000, 40_000)  # enough for many components, and a bound on the time of a fit
 ARCHIVE_SIZE = 512  # points of each rung, from which difference kernels take their pairs
 
 
@@ -39,6 +41,7 @@ class Problem:
 
     @cached_property
     def options(self) -> int:
+        """The most variants that any kernel has."""
         return max(kernel.options(self.model.dim) for kernel in self.kernel_set.kernels)
 
     @property
@@ -52,12 +55,13 @@ class Problem:
     @property
     def smc_copies(self) -> int:
         """Enough for the particles to outline a covariance."""
-        return self.copies_for(np.clip(12 * self.model.dim, POLICY.cold_chains, 4096))
+        wanted = PARTICLES_PER_PARAMETER * self.model.dim
+        return self.copies_for(np.clip(wanted, POLICY.cold_chains, MOST_PARTICLES))
 
     @property
     def pool_size(self) -> int:
         """Points that are held for fitting."""
-        return int(np.clip(4 * self.model.dim**2, 16_000, 40_000))
+        return int(np.clip(4 * self.model.dim**2, *POOL_SIZES))
 
     def longest_round(self, rungs: int) -> int:
         return max(SHORTEST_ROUND, ROUND_VALUES // (rungs * self.walkers * (self.model.dim + 2)))

@@ -1,4 +1,4 @@
-"""The one evaluator: it turns latent points into states, counts calls, and keeps the best fit."""
+"""The posterior as the phases call it: latent points to states, with a count and the best fit."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

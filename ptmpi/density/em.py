@@ -9,7 +9,8 @@ from ptmpi.density.base import WeightedSample
 from ptmpi.density.mixture import Mixture, log_student
 from ptmpi.space import Space
 
-TAILS = np.array([3.0, 4, 6, 9, 14, 22, 35, 60, 100, 200, 400])
+TAILS = np.array([3.0, 4, 6, 9, 14, 22, 35, 60, 100, 200, 400])  # degrees of freedom to try
+FEWEST_TO_MOVE = 4  # effective points; a component with fewer stays as it is
 SMALLEST_VARIANCE = 1e-30  # of the prior's: near the rounding error of a latent point
 
 
@@ -24,6 +25,7 @@ def _denoised(covariance: Floats, count: float, guide: Floats) -> tuple[float, F
     values, vectors = np.linalg.eigh(whitener.T @ covariance @ whitener)
     logs = np.log(np.maximum(values, 1e-15 * values[-1] + 1e-100))
     distance, ratio = float(logs.var()), min(dim / count, 0.7)
+    # The variance of the log eigenvalues under noise alone, and their band, widened by 15%.
     noise, edges = ratio / (1 - 0.8 * ratio), 2.3 * np.log(1 + np.sqrt(ratio) * np.array([-1, 1]))
     centred = logs - logs[dim // 2] + np.log(1 - ratio / 3)
     bulk = (centred > edges[0]) & (centred < edges[1])
@@ -73,7 +75,7 @@ def maximise(
     pulls = shares * ((mixture.dof + space.dim) / (mixture.dof + squared_radii))
     means, roots = mixture.means.copy(), mixture.roots.copy()
     memory = fewest_points(space.dim) / 5  # keeps a covariance from few points invertible
-    for k in np.flatnonzero(counts >= 4):
+    for k in np.flatnonzero(counts >= FEWEST_TO_MOVE):
         rows = np.flatnonzero(shares[k] > 1e-3 * sample.weights)
         if not len(rows):
             continue

@@ -76,9 +76,8 @@ class LatentClasses:
         """Each class's part of the density, (..., classes, n)."""
         mixture, intervals = self.mixture, self._intervals(latent)
         radii = mixture.squared_radii(latent * ~self.discrete, space)
-        terms = mixture.log_heights[:, None] + log_student(
-            radii, mixture.dof, int((~self.discrete).sum())
-        )
+        continuous = int((~self.discrete).sum())
+        terms = mixture.log_heights[:, None] + log_student(radii, mixture.dof, continuous)
         ratios = np.log((self.probabilities + 1e-300) / (np.diff(self.edges) + 1e-300))
         own = np.moveaxis(ratios[:, np.arange(len(self.edges)), intervals].sum(axis=-1), 0, -2)
         log_prior = -(np.square(latent[..., self.discrete]) + np.log(2 * np.pi)).sum(axis=-1) / 2
@@ -93,9 +92,8 @@ class LatentClasses:
         stretch = np.sqrt(mixture.dof[:, None] / random.chi_squared(mixture.dof))
         latent, inside = mixture.place(random.normal(space.dim) * stretch[..., None], chosen, space)
         totals = np.cumsum(self.probabilities, axis=-1)[chosen]
-        interval = (random.uniform(len(columns), 1) * totals[..., -1:] > totals[..., :-1]).sum(
-            axis=-1
-        )
+        levels = random.uniform(len(columns), 1) * totals[..., -1:]
+        interval = (levels > totals[..., :-1]).sum(axis=-1)
         low, high = self.edges[columns, interval], self.edges[columns, interval + 1]
         quantiles = low + (high - low) * random.uniform(len(columns))
         latent[..., self.discrete] = ndtri(np.clip(quantiles, 1e-300, 1 - 1e-16))

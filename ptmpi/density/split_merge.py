@@ -14,6 +14,10 @@ from ptmpi.space import Space
 POINTS_FOR_A_SPLIT = 2000  # more would cost time and change no decision
 SPLITS_TRIED, MERGES_TRIED = 24, 3  # in one pass, which bounds its time
 MOST_PASSES = 5
+LEAST_OVERLAP = 0.1  # of the lighter one's mass, for a merge to be tried
+# A gap has so many points in each quarter, this width in standard deviations, and a width times
+# the count of points that chance would hardly leave empty.
+GAP_POINTS, GAP_WIDTH, GAP_SIGNIFICANCE = 3, 0.1, 25
 
 
 def _two_groups(values: Floats, weights: Floats) -> Bools:
@@ -29,7 +33,8 @@ def _is_gap(line: Floats, side: Bools, sample: WeightedSample) -> bool:
     quarters = np.array([s & h for s in (side, ~side) for h in (sample.half, ~sample.half)])
     counts = sample.counts(1.0 * quarters)
     width = (line[side].min() - line[~side].max()) / (line.std() + 1e-300)
-    return bool(counts.min() >= 3 and width > 0.1 and width * counts.sum() > 25)
+    is_wide = width > GAP_WIDTH and width * counts.sum() > GAP_SIGNIFICANCE
+    return bool(counts.min() >= GAP_POINTS and is_wide)
 
 
 def _candidate_lines(parent: Mixture, sample: WeightedSample, space: Space) -> list[Floats]:
@@ -142,7 +147,7 @@ def merge(
     owners, merged = _owners(shares, rng), []
     for _ in range(MERGES_TRIED + mixture.size // 16):
         pair = np.array(np.unravel_index(overlap.argmax(), overlap.shape))
-        if overlap[tuple(pair)] < 0.1:
+        if overlap[tuple(pair)] < LEAST_OVERLAP:
             break
         overlap[pair], overlap[:, pair] = 0, 0
         both = sample[np.isin(owners, pair)].thinned(max(POINTS_FOR_A_SPLIT, space.dim**2))
@@ -174,6 +179,6 @@ def fit_mixture(
             break
         mixture = improve(mixture, sample, space, passes=2)
         if mixture.size < size + min(0.3 * size, SPLITS_TRIED / 2):
-            break
+            break  # few splits were taken, so the rest can wait for the next sample
     counts = sample.counts(mixture.responsibilities(mixture.squared_radii(sample.latent, space)))
     return widened(fit_tails(mixture, sample, space), counts)

@@ -39,11 +39,10 @@ class Conditional:
 def _frame(sample: WeightedSample, space: Space) -> Frame:
     turns = sample.weights @ np.exp(2j * np.pi * sample.latent / CIRCLE)
     origin = np.where(space.periodic, np.angle(turns) * CIRCLE / (2 * np.pi), 0)
-    levels = np.array([0.1, 0.5, 0.9])
-    low, middle, high = weighted_quantiles(
-        space.wrap(sample.latent - origin), sample.weights, levels
-    ).T
-    return Frame(np.where(space.periodic, origin, middle), (high - low) / 2.56 + 1e-15)
+    offsets, levels = space.wrap(sample.latent - origin), np.array([0.1, 0.5, 0.9])
+    low, middle, high = weighted_quantiles(offsets, sample.weights, levels).T
+    width = (high - low) / 2.56 + 1e-15  # a normal's standard deviation
+    return Frame(np.where(space.periodic, origin, middle), width)
 
 
 def _regress(design: Floats, response: Floats, precision: Floats, first: Ints) -> Floats:
@@ -73,16 +72,15 @@ def _conditional(values: Floats, design: Floats, information: Floats, first: Int
     # A steep function of a heavy-tailed parent would be wild, and more so its exponential.
     rows = np.arange(len(design))
     tame = (np.abs(design).max(axis=1) < TAME) | (rows <= FEATURES)
-    for_scale, design = (
-        design * tame[:, None],
-        design * (tame | np.isin(rows % FEATURES, (1, 2)))[:, None],
-    )
+    for_scale = design * tame[:, None]
+    design = design * (tame | np.isin(rows % FEATURES, (1, 2)))[:, None]
     pull, spread = (DOF + 1) / (DOF + values**2), np.zeros(len(values))
     turn = 0 if len(design) > 1 else PASSES - 1
     while turn < PASSES:
         location = _regress(design, values, information * pull * np.exp(-2 * spread), first)
         errors = values - location @ design
         if turn < LOG_PASSES:  # in logarithms, which bridges any range of scales in one step
+            # The 0.5 and 1.2 are near minus the mean, and the precision, of a unit error's log.
             sizes = np.abs(errors) * np.exp(-spread)
             working, precision = spread + np.log(sizes + 0.05 * np.median(sizes) + 1e-15) + 0.5, 1.2
         else:
@@ -104,7 +102,7 @@ def _fit(
     sample: WeightedSample,
     frame: Frame,
     offsets: Floats,
-    emphasis: Floats,
+    tail_weights: Floats,
     structure: Structure,
     bounded: Bools,
 ) -> TransportMap:
@@ -117,15 +115,14 @@ def _fit(
             features[parent] = frame[parent[None]].features(offsets[:, [parent]])[:, 0].T.copy()
         design = np.vstack([np.ones(len(values)), *(features[each] for each in parents)])
         first = np.append(0, 1 + FEATURES * np.flatnonzero(np.isin(parents, structure.hubs)))
-        raised = plain * emphasis[:, parents[:2]].max(axis=1, initial=1)
+        raised = plain * tail_weights[:, parents[:2]].max(axis=1, initial=1)
         information = np.maximum(plain, np.minimum(raised, sample.independence))
         fit = _conditional(values[:, column], design, information, first)
         if bounded[column] and fit.least_scale < TIGHT:
             own, offset = frame[column[None]], offsets[:, column]
             other = _conditional(own.quantile(offset), design, information, first)
-            log_slope = np.average(own.log_quantile_slope(offset), weights=information) + np.log(
-                own.width[0]
-            )
+            log_slope = np.average(own.log_quantile_slope(offset), weights=information)
+            log_slope += np.log(own.width[0])
             if other.log_fit + log_slope > fit.log_fit:
                 fit, in_quantiles[column] = other, True
         both = np.column_stack([fit.location, fit.log_scale])
@@ -150,15 +147,13 @@ def _fit(
 def fit_transport(sample: WeightedSample, space: Space, bounded: Bools) -> TransportMap:
     """`bounded` marks the parameters that may be described by their prior quantiles."""
     sample, frame = sample.with_total(1), _frame(sample, space)
-    offsets, bounded = (
-        space.wrap(sample.latent - frame.centre),
-        bounded & (np.abs(frame.centre) < 5),
-    )
+    offsets = space.wrap(sample.latent - frame.centre)
+    bounded = bounded & (np.abs(frame.centre) < 5)  # further out, quantiles lose their digits
     scores = normal_scores(offsets, sample.weights)
     # More weight where a parent is extreme leaves its children's laws as they are.
-    emphasis = (2 * ndtr(-np.abs(scores))) ** -POLICY.tail_emphasis
+    tail_weights = (2 * ndtr(-np.abs(scores))) ** -POLICY.tail_emphasis
     candidates = structures(offsets / frame.width, scores, sample.weights, sample.count)
-    maps = [_fit(sample, frame, offsets, emphasis, each, bounded) for each in candidates]
+    maps = [_fit(sample, frame, offsets, tail_weights, each, bounded) for each in candidates]
 
     def merit(transport: TransportMap) -> float:
         terms = np.count_nonzero(transport.coefficients)

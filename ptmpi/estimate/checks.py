@@ -9,8 +9,9 @@ from ptmpi.policy import POLICY
 from ptmpi.record import Check
 
 LEAST_ESS_WITHOUT_TARGET = 1000
-COMMON = 0.05  # of the draws
+COMMON = 0.05  # of the draws, from which underrated points count as common
 LADDER_ERRORS = 4.0  # standard errors by which the ladder's evidence may exceed the bridge's
+LADDER_SLACK = 0.05  # nats besides, since a smaller gap is no sign of a missing mode
 VAGUE_LADDER = 0.15  # nats of error, past which that would let a missed half of the mass pass
 
 
@@ -48,7 +49,7 @@ def weights_check(statistics: ChainStatistics, bridge: Estimate | None) -> Check
     if bridge is None:
         return Check(name, None, "This needs the mixture move.")
     weighed, held = whole.underrated / whole.proposals
-    weighed = weighed * np.exp(statistics.log_guess - bridge.value)
+    weighed = weighed * np.exp(statistics.rough_log_evidence - bridge.value)
     # The weights' own scatter counts only as far as the chains confirm that such points are common.
     error = np.hypot(standard_error(held), standard_error(weighed) * min(1, held.mean() / COMMON))
     allowed = held.mean() + 3 * error + 2 * POLICY.notable_mass
@@ -61,14 +62,14 @@ def weights_check(statistics: ChainStatistics, bridge: Estimate | None) -> Check
 
 
 def ladder_check(bridge: Estimate | None, ladder: Estimate | None, whole: Batch) -> Check:
-    """Tempering that reaches the prior sees mass by another route than the proposal does."""
+    """MBAR over the ladder does not rely on the proposal, so it may see mass that this lacks."""
     name = "evidence estimates agree"
     if bridge is None or ladder is None:
         return Check(name, None, "This needs both the mixture move and more than one rung.")
     gap, error = ladder.value - bridge.value, float(np.hypot(bridge.error, ladder.error))
     if whole.round_trips < POLICY.least_round_trips or error > VAGUE_LADDER:
         return Check(name, None, "The hot rungs have had too few steps to test the evidence.")
-    allowed = LADDER_ERRORS * error + 0.05
+    allowed = LADDER_ERRORS * error + LADDER_SLACK
     if gap < -allowed:
         return Check(name, None, "The hot rungs have not settled enough to test the evidence.")
     finding = (

@@ -6,7 +6,7 @@ import numpy as np
 
 from ptmpi.arrays import Floats
 from ptmpi.density.blend import Blend
-from ptmpi.estimate.bridge import best_guess
+from ptmpi.estimate.bridge import iterated_log_evidence
 from ptmpi.policy import POLICY
 from ptmpi.space import Space
 from ptmpi.tempering.trace import Trace
@@ -36,7 +36,7 @@ class Coverage:
         log_evidence = float(np.median(held))
         if trace and (drawn := trace.decisions.independent).any():
             both = trace.decisions.log_weight[drawn], trace.decisions.log_weight_held[drawn]
-            log_evidence = best_guess(*(each.ravel()[-LATEST_DRAWS:] for each in both))
+            log_evidence = iterated_log_evidence(*(each.ravel()[-LATEST_DRAWS:] for each in both))
         return Coverage(rung.beta, rung.proposal, log_evidence, held - log_evidence)
 
     def log_density(self, latent: Floats, log_likelihood: Floats, space: Space) -> Floats:

@@ -17,6 +17,8 @@ from ptmpi.walkers import Walkers, fieldwise
 from ptmpi.weights import effective_count, evenly_spaced, normalised
 
 MBAR_VALUES = 250_000  # in the matrix of rungs by points
+FEWEST_PROPOSALS = 200  # effective ones; normalising by fewer would bias their weights
+HOT_WORTH = 0.1  # of a hot state's effective number, since it reaches T=1 through swaps anyway
 FAINT = 0.02  # of a draw's weight; fainter points are thinned, to keep the files small
 
 
@@ -53,11 +55,9 @@ def as_draws(
     states = fieldwise(lambda array: np.swapaxes(array, 0, 2), states).reshape(problem.walkers, -1)
     model, shape = problem.model, states.log_likelihood.shape
     flat, orders = unsorted(problem, number, states.reshape(-1).points, symmetry)
-    labels = (
-        partition.copy_labels(modes.T.ravel(), orders)
-        if partition and modes is not None
-        else 0 * orders[:, 0]
-    )
+    labels = np.zeros(len(flat), dtype=np.int64)
+    if partition and modes is not None:
+        labels = partition.copy_labels(modes.T.ravel(), orders)
     return Draws(
         number,
         flat.reshape(states.points.shape),
@@ -78,7 +78,7 @@ def _proposal_weights(log_weights: Floats) -> Floats:
         return np.zeros_like(log_weights)
     weights = normalised(log_weights)
     count = effective_count(weights)
-    return weights * count * (count > 200)  # normalising by fewer points would bias them
+    return weights * count * (count > FEWEST_PROPOSALS)
 
 
 def with_weighted_points(
@@ -91,12 +91,12 @@ def with_weighted_points(
 ) -> Draws:
     """Add the rejected proposals and the hot states, and weigh each kind by what it is worth."""
     accepted, proposed = trace.decisions.accepted, _proposal_weights(trace.decisions.log_weight)
+    # Half the effective size of chains whose only memory is their rejections.
     chains = 0.5 * accepted.sum() / (2 - accepted.mean()) + 1
     weights, rejected = chains / accepted.size + proposed * accepted, ~accepted & (proposed > 0)
     points, extra = trace.proposals.points[rejected], proposed[rejected]
     if ladder and len(trace.hot):
-        # Hot states reach T=1 through swaps anyway, so they add less than their number suggests.
-        hot = 0.1 * effective_count(ladder.cold_weights) * ladder.cold_weights
+        hot = HOT_WORTH * effective_count(ladder.cold_weights) * ladder.cold_weights
         points, extra = np.vstack([points, snapshots.reshape(-1).points]), np.append(extra, hot)
     # Faint points are kept in proportion to their weight, which leaves every average unbiased.
     faint = FAINT * (weights.sum() + extra.sum()) / accepted.size

@@ -8,6 +8,8 @@ from ptmpi.arrays import Floats
 from ptmpi.estimate.bridge import bridge_estimate
 from ptmpi.estimate.statistics import Batch, ChainStatistics, total
 
+LEAST_VARIANCE = 0.01  # of an indicator; a rarer or a commoner set gives too noisy a size
+SETTLED_AFTER = 0.65  # of the kept draws, from which MBAR uses the hot rungs
 FEWEST_VISITS = 20  # effective ones; a mode with fewer is weighed by importance sampling
 
 
@@ -25,8 +27,8 @@ def _effective_size(shares: Floats, draws: int) -> Floats:
     """From each walker's share of draws in some sets, (walkers, features, sets), by feature."""
     mean = shares.mean(axis=0)
     variance = mean * (1 - mean)
-    varying = variance > 0.01
-    errors = np.where(varying, standard_error(shares) ** 2 / np.maximum(variance, 0.01), 0)
+    varying = variance > LEAST_VARIANCE
+    errors = varying * standard_error(shares) ** 2 / np.maximum(variance, LEAST_VARIANCE)
     error = errors.sum(axis=-1) / np.maximum(varying.sum(axis=-1), 1)
     return np.asarray(1 / np.maximum(error, 1 / (draws * len(shares))))
 
@@ -57,7 +59,7 @@ def bridge_evidence(statistics: ChainStatistics) -> Estimate | None:
 
 def ladder_evidence(statistics: ChainStatistics) -> Estimate | None:
     """By MBAR, from the latest draws, since the hot rungs settle last."""
-    later = total(statistics.batches[statistics.batches_holding(0.65) :])
+    later = total(statistics.batches[statistics.batches_holding(SETTLED_AFTER) :])
     snapshots, summed, unbridged = later.ladder
     # The rung at beta = 0 covers only the part of the prior where the likelihood is not zero.
     drawn, found = statistics.whole.prior_draws

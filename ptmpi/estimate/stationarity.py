@@ -15,6 +15,7 @@ from ptmpi.estimate.statistics import Batch, ChainStatistics, features, total
 from ptmpi.policy import POLICY
 from ptmpi.tempering.trace import Trace
 
+LEAST_GAIN = 1.05  # in the effective size, for which the first batch is dropped
 RISE_FACTOR = 0.1  # on its p-value, which lets a sound run fail that test one time in a hundred
 
 
@@ -57,7 +58,7 @@ def kept_p_value(statistics: ChainStatistics) -> float:
 
 
 def burned_in(statistics: ChainStatistics, chains: int) -> ChainStatistics:
-    """Give the first batches back to the warm-up while there is reason to distrust them."""
+    """Drop the first batches while they drift, lie within the burn-in, or only add noise."""
     while len(statistics.batches) > 2:
         whole = statistics.whole
         if kept_p_value(statistics) < POLICY.false_alarm:
@@ -67,7 +68,7 @@ def burned_in(statistics: ChainStatistics, chains: int) -> ChainStatistics:
         sizes, later = effective_sizes(whole), effective_sizes(total(statistics.batches[1:]))
         wanted = min(POLICY.burn_in * chains / sizes.min(), 0.5) * whole.draws
         # Rounds that were tuned much worse than the later ones add more noise than draws.
-        noisy = later.min() > 1.05 * sizes.min() and np.log(later / sizes).mean() > 0
+        noisy = later.min() > LEAST_GAIN * sizes.min() and np.log(later / sizes).mean() > 0
         if not (noisy or statistics.discarded < wanted):
             break
         statistics = statistics.without_first(1)

@@ -25,6 +25,7 @@ MOST_BATCHES = 16
 # The bridge's constant is this many nats above the evidence, which leans it towards importance
 # sampling. That spares it the bias of walkers that still hold the points that were fitted.
 BRIDGE_OFFSET = 4.0
+STALE_SHIFT = 0.25  # of the share under a threshold, past which it monitors the wrong place
 LARGEST_EXCESS = 6.0  # nats; one chance weight would otherwise fail a check for a very long time
 
 
@@ -73,23 +74,23 @@ class ChainStatistics:
     thresholds: Floats  # (dim + 1, levels)
     expected: Floats  # the shares then at or below them, which ties raise above the levels
     partition: ModePartition
-    log_guess: float  # at the evidence
+    rough_log_evidence: float  # from the warm-up
     discarded: int  # draws of each walker at T=1 that came before the batches
     batches: tuple[Batch, ...] = ()
     retest_at: int = 0  # kept draws that must pass the test of stationarity, after a failure
 
     @staticmethod
     def start(
-        pool: WeightedSample, partition: ModePartition, log_guess: float, discarded: int
+        pool: WeightedSample, partition: ModePartition, rough_log_evidence: float, discarded: int
     ) -> "ChainStatistics":
         values, weights = features(pool), pool.weights / pool.weights.sum()
         thresholds = weighted_quantiles(values, weights, LEVELS)
         expected = np.array([weights @ (values <= level) for level in thresholds.T]).T
-        return ChainStatistics(thresholds, expected, partition, log_guess, discarded)
+        return ChainStatistics(thresholds, expected, partition, rough_log_evidence, discarded)
 
     @property
     def log_constant(self) -> float:
-        return self.log_guess + BRIDGE_OFFSET
+        return self.rough_log_evidence + BRIDGE_OFFSET
 
     @cached_property
     def whole(self) -> Batch:
@@ -102,10 +103,11 @@ class ChainStatistics:
         steps, copies, walkers = trace.cold.log_likelihood.shape
         values, drawn = features(trace.cold.reshape(-1, walkers)), trace.decisions.independent
         proposed, held = trace.decisions.log_weight[drawn], trace.decisions.log_weight_held[drawn]
-        weights = np.exp(np.minimum(proposed - self.log_guess, LARGEST_EXCESS))
-        underrated = np.array([proposed, held]) > self.log_guess + POLICY.underrated
+        weights = np.exp(np.minimum(proposed - self.rough_log_evidence, LARGEST_EXCESS))
+        underrated = np.array([proposed, held]) > self.rough_log_evidence + POLICY.underrated
         proposed_modes = self.partition.label(trace.proposals.latent[drawn], space)
         snapshots = len(ladder.cold_weights) if ladder else 0
+        of_ladder = [1, ladder.log_normalisers[0], ladder.unbridged] if ladder else [0] * 3
 
         def by_mode(labels: Ints, each: Floats) -> Floats:
             walker, shape = np.arange(labels.size) % walkers, (walkers, self.partition.modes)
@@ -120,8 +122,7 @@ class ChainStatistics:
             by_mode(proposed_modes, weights),
             bridge_terms(proposed, held, self.log_constant).sum(axis=1),
             np.array([weights * underrated[0], underrated[1]]).sum(axis=1),
-            snapshots
-            * np.array([1, ladder.log_normalisers[0], ladder.unbridged] if ladder else [0] * 3),
+            snapshots * np.array(of_ladder),
             snapshots * (ladder.influence if ladder else np.zeros(walkers)),
             trace.counts.scores[-1, -1, :2].sum(axis=-1),
             trace.counts.round_trips,
@@ -149,4 +150,4 @@ class ChainStatistics:
     def is_stale(self) -> bool:
         """Whether the thresholds no longer divide the posterior as they did."""
         shares = self.whole.below.mean(axis=0) / self.whole.draws
-        return bool(np.abs(shares - self.expected).max() > 0.25)
+        return bool(np.abs(shares - self.expected).max() > STALE_SHIFT)

@@ -12,6 +12,8 @@ from ptmpi.rng import TileRandom
 from ptmpi.space import Space
 
 Parameters = dict[str, Floats]  # what a kernel has learnt on one rung, by name
+PRIOR_TRIES = 10  # at the target rate, which damp the response to a few real ones
+SIZE_CHANGE = (0.25, 3)  # the least and greatest factor in one round
 
 
 @dataclass(frozen=True)
@@ -69,29 +71,36 @@ class Score:
 
 
 class Kernel:
-    """It holds no state: what it learns is in its `Parameters`, one set for each rung."""
+    """A proposal. It holds no state: what it learns is in its `Parameters`, one set for each rung.
+
+    Only `name` and `propose` are required. docs/moves.md says how to add one.
+    """
 
     name: str
     least_weight: ClassVar[float] = 0.03  # its share of the steps, when the shares are learnt
-    is_local: ClassVar[bool] = True  # it starts from the walker, so it can leave what is fitted
+    is_local: ClassVar[bool] = True  # false for independent draws, which give `log_densities`
     needs_blend: ClassVar[bool] = False  # it is of use only at T=1
 
     def options(self, dim: int) -> int:
+        """The number of its variants, which are scored apart."""
         return 1
 
     def init(self, dim: int) -> Parameters:
+        """Its parameters on one rung, before anything is learnt."""
         return {}
 
     def propose(self, context: Context, random: TileRandom) -> Proposal:
+        """A point for every walker of the context, with all its randomness from `random`."""
         raise NotImplementedError
 
     def adapt(self, old: Parameters, score: Score, draws: Floats, space: Space) -> Parameters:
-        """New parameters for one rung, between rounds. `draws` is (n, dim)."""
+        """New parameters for one rung, between rounds. `draws` is its archive, (n, dim)."""
         return old
 
 
 def rescale(size: Floats, score: Score, target: float, most: float) -> Floats:
     """Move the first options' step sizes towards an acceptance rate, by less after few tries."""
-    rate = (score.accepted[: len(size)] + 10 * target) / (score.tries[: len(size)] + 10)
-    factor = np.clip(np.sqrt(rate / target * (1 - target) / (1 - rate)), 0.25, 3)
+    tries, accepted = score.tries[: len(size)], score.accepted[: len(size)]
+    rate = (accepted + PRIOR_TRIES * target) / (tries + PRIOR_TRIES)
+    factor = np.clip(np.sqrt(rate / target * (1 - target) / (1 - rate)), *SIZE_CHANGE)
     return np.asarray(np.clip(size * factor, 1e-15, most))

@@ -4,7 +4,7 @@ import numpy as np
 
 from ptmpi.arrays import Floats, Ints
 from ptmpi.kernels.base import Context, Kernel, Parameters, Proposal, Score, rescale
-from ptmpi.kernels.dream import LEAP_RATE
+from ptmpi.kernels.dream import BEST_SCALE, LEAP_RATE
 from ptmpi.rng import TileRandom
 from ptmpi.space import Space
 
@@ -31,7 +31,7 @@ class Differential(Kernel):
         for row, columns in zip(members, self.groups, strict=False):
             row[columns] = True
         group, leaps = random.integers(self.count), random.uniform() < LEAP_RATE
-        size = context.chosen("size", group) * 2.38 / np.sqrt(2 * members.sum(axis=1))[group]
+        size = context.chosen("size", group) * BEST_SCALE / np.sqrt(2 * members.sum(axis=1))[group]
         size *= np.exp(0.25 * random.normal())
         size = np.where(leaps, 1, size)[..., None] * (1 + BLUR * random.normal(space.dim))
         first, second = context.from_archive(random, 2)

@@ -11,7 +11,11 @@ from ptmpi.kernels.base import Context, Kernel, Parameters, Proposal, Score, res
 from ptmpi.rng import TileRandom
 from ptmpi.space import Space
 
-DRIVERS = 3
+DRIVERS = 3  # parameters that are shifted: those that set the others' spreads most strongly
+LARGEST_GROWTH = 30  # in the log of a spread, which keeps it finite
+# Chi-squared: the mean over its slopes that marks a true driver, and what one slope must reach
+# under such a driver and under any other.
+CLEAR_DRIVER, FAINT_SLOPE, CLEAR_SLOPE = 6, 1, 16
 
 
 class Dilation(Kernel):
@@ -31,7 +35,7 @@ class Dilation(Kernel):
         chosen = random.choice(context.parameters["share"][..., None])
         size = context.chosen("size", chosen) * context.chosen("width", chosen)
         shift = (size * random.normal())[..., None]
-        growth = np.clip(shift * context.chosen("slopes", chosen), -30, 30)
+        growth = np.clip(shift * context.chosen("slopes", chosen), -LARGEST_GROWTH, LARGEST_GROWTH)
         driving = np.arange(space.dim) == context.chosen("column", chosen)[..., None]
         latent = context.latent + (context.latent - centre) * np.expm1(growth) + shift * driving
         return Proposal(space.wrap(latent), growth.sum(axis=-1), chosen)
@@ -46,8 +50,8 @@ class Dilation(Kernel):
         noise = spreads.var(axis=0) / len(draws)
         # A true driver shows in many parameters at once, so its faint slopes are kept as well.
         np.fill_diagonal(slopes, 0)
-        bar = np.where((slopes**2 / (noise + 1e-300)).mean(axis=1, keepdims=True) > 6, 1, 16)
-        slopes[slopes**2 < bar * noise] = 0
+        is_clear = (slopes**2 / (noise + 1e-300)).mean(axis=1, keepdims=True) > CLEAR_DRIVER
+        slopes[slopes**2 < np.where(is_clear, FAINT_SLOPE, CLEAR_SLOPE) * noise] = 0
         slopes[:, space.periodic] = 0  # a circle cannot be scaled
         strength = np.square(slopes).sum(axis=1)
         drivers = np.resize(np.argsort(-strength), DRIVERS)

@@ -9,6 +9,7 @@ from ptmpi.space import Space
 
 CROSSOVER = np.array([0, 1 / 3, 2 / 3, 1])  # each parameter's chance to move; one always does
 RATES = len(CROSSOVER)
+BEST_SCALE = 2.38  # over sqrt(2 dim), times a difference, is the best step on a Gaussian
 LEAP_RATE = 0.1  # of taking the whole difference, which carries a walker from mode to mode
 
 
@@ -27,7 +28,7 @@ class Dream(Kernel):
         rate = random.choice(context.parameters["share"][..., None])
         lots = random.uniform(space.dim)
         moving = lots <= np.maximum(CROSSOVER[rate], lots.min(axis=-1))[..., None]
-        size = context.chosen("size", rate) * 2.38 / np.sqrt(2 * moving.sum(axis=-1))
+        size = context.chosen("size", rate) * BEST_SCALE / np.sqrt(2 * moving.sum(axis=-1))
         leaps = random.uniform() < LEAP_RATE
         # Random sizes keep the chain off a lattice, and reach across scales.
         size = np.where(leaps, 1, size * np.exp(0.5 * random.normal()))
@@ -38,5 +39,6 @@ class Dream(Kernel):
     def adapt(self, old: Parameters, score: Score, draws: Floats, space: Space) -> Parameters:
         share, gain = old["share"], (score.squared_jumps / np.maximum(score.tries, 1))[:RATES]
         if gain.any():
+            # Halfway towards the relative gains, with a floor so that every rate is still tried.
             share = (share + 0.4 + 0.6 * gain / gain.mean()) / 2
         return {"share": share, "size": rescale(old["size"], score, target=0.25, most=2)}

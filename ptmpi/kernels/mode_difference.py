@@ -16,9 +16,7 @@ class ModeDifference(Kernel):
 
     def propose(self, context: Context, random: TileRandom) -> Proposal:
         means, weights = context.mixture.means, context.mixture.weights[..., None]
-        rung, first, second = (
-            np.arange(len(means))[:, None],
-            *(random.choice(weights) for _ in "ab"),
-        )
+        rung = np.arange(len(means))[:, None]
+        first, second = random.choice(weights), random.choice(weights)
         latent = context.space.wrap(context.latent + means[rung, first] - means[rung, second])
         return Proposal(latent, np.where(first == second, -np.inf, 0))

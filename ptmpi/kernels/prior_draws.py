@@ -1,4 +1,4 @@
-"""Fresh values from the prior, which owe nothing to where the walkers have been."""
+"""Proposals from the prior, for one parameter or for all."""
 
 import numpy as np
 
@@ -15,7 +15,7 @@ def _redraw(context: Context, random: TileRandom, moving: Bools | bool) -> Propo
 
 
 class RedrawOne(Kernel):
-    """One parameter anew: the way to another alias of a period or a thickness."""
+    """Redraws one parameter, which can reach another alias of a period or a thickness."""
 
     name = "redraw"
     least_weight = 0.015

@@ -19,7 +19,7 @@ class QuantileDifference(Kernel):
 
     def propose(self, context: Context, random: TileRandom) -> Proposal:
         space, (first, second) = context.space, context.from_archive(random, 2)
-        size = np.exp(-3 * random.uniform(1) ** 2)
+        size = np.exp(-3 * random.uniform(1) ** 2)  # from 0.05 to 1, and mostly near 1
         old = ndtr(context.latent)
         new = old + size * (ndtr(first) - ndtr(second))
         usable = np.maximum(np.abs(old - 0.5), np.abs(new - 0.5)) < 0.5 - EDGE

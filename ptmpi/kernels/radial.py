@@ -9,13 +9,13 @@ import numpy as np
 from ptmpi.arrays import Floats
 from ptmpi.kernels.base import Context, Kernel, Parameters, Proposal, Score, rescale
 from ptmpi.rng import TileRandom
-from ptmpi.space import CIRCLE, Space
+from ptmpi.space import Space
 
 
 def slide(space: Space, anchor: Floats, offset: Floats, factor: Floats) -> Proposal:
     """Scale each offset from its anchor. A shell's area grows as its radius to the dim - 1."""
     moved = factor[..., None] * offset
-    usable = (np.abs(moved[..., space.angles]) < CIRCLE / 2).all(axis=-1) & moved.any(axis=-1)
+    usable = space.within_a_turn(moved) & moved.any(axis=-1)
     log_ratio = (space.dim - 1) * np.log(np.abs(np.where(usable, factor, 1)))
     return Proposal(space.wrap(anchor + moved), np.where(usable, log_ratio, -np.inf))
 
@@ -54,6 +54,7 @@ class Snooker(Kernel):
         offset = space.wrap(context.latent - anchor)
         line, difference = offset / widths, space.wrap(first - second) / widths
         projection = (difference * line).sum(axis=-1) / (np.square(line).sum(axis=-1) + 1e-300)
+        # The published factor is uniform from 1.2 to 2.2.
         return slide(space, anchor, offset, 1 + size * (1.2 + random.uniform()) * projection)
 
     def adapt(self, old: Parameters, score: Score, draws: Floats, space: Space) -> Parameters:

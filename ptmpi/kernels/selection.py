@@ -73,9 +73,8 @@ class KernelSet:
     @property
     def dream_weights(self) -> Floats:
         """DREAM, beside the model's own groups and jumps at their least weights."""
-        own = [
-            isinstance(each, Differential | JumpKernel) for each in self.kernels
-        ] * self.least_weights
+        of_model = [isinstance(each, Differential | JumpKernel) for each in self.kernels]
+        own = of_model * self.least_weights
         return np.where([isinstance(each, Dream) for each in self.kernels], 1 - own.sum(), own)
 
 

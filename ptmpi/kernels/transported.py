@@ -11,6 +11,8 @@ from ptmpi.kernels.base import Context, Kernel, Parameters, Proposal, Score, res
 from ptmpi.rng import TileRandom
 from ptmpi.space import Space
 
+RETRACE = 1e-3  # in scores and in widths: how closely the map must undo itself
+
 
 class Transported(Kernel):
     name = "transport"
@@ -31,7 +33,7 @@ class Transported(Kernel):
         option, normal = random.integers(2), random.normal(space.dim)
         size = (context.chosen("size", option) * np.exp(0.5 * random.normal()))[..., None]
         single = np.arange(space.dim) == random.choice(transport.emphasis[None, :, None])[..., None]
-        angle = np.minimum(size, 1.5)
+        angle = np.minimum(size, 1.5)  # just short of a right angle, which is an independent draw
         new = np.where(
             option[..., None],
             np.cos(angle) * old + np.sin(angle) * normal,
@@ -41,8 +43,9 @@ class Transported(Kernel):
         again, new_jacobian = transport.to_scores(latent, space)
         # Far out in a prior's tail the quantiles are too coarse to retrace a step.
         back = transport.to_latent(old, space)[0]
-        inside &= (np.abs(again - new) < 1e-3).all(axis=-1)
-        inside &= (np.abs(space.wrap(back - context.latent)) < 1e-3 * transport.frame.width).all(-1)
+        inside &= (np.abs(again - new) < RETRACE).all(axis=-1)
+        error = np.abs(space.wrap(back - context.latent))
+        inside &= (error < RETRACE * transport.frame.width).all(axis=-1)
         log_ratio = old_jacobian - new_jacobian + option * (new**2 - old**2).sum(axis=-1) / 2
         return Proposal(latent, np.where(inside, log_ratio, -np.inf), option)
 

@@ -1,4 +1,4 @@
-"""The stuckness multiplier (Vinson and Kienzle), with a bound and a way back."""
+"""The stuckness multiplier (Vinson and Kienzle), bounded, and undone where it does not help."""
 
 from dataclasses import dataclass, replace
 
@@ -10,8 +10,8 @@ from ptmpi.walkers import Walkers
 
 MOST_BOOST = 100.0
 PUBLISHED_TARGET = 0.2
-TRIAL_FACTOR = 2.5  # a boost raised this much must show for it
-LEAST_GAIN = 1.1  # in the acceptance rate
+TRIAL_FACTOR = 2.5  # a boost raised this much must raise the acceptance rate
+LEAST_GAIN = 1.1  # by this factor
 SETTLED = 0.05  # change in the log boost
 BAD_LUCK = 1e-6  # the chance that a typical walker waits a whole round, for one to count as stuck
 STEPS_PER_MULTIPLICATION = 2
@@ -47,10 +47,8 @@ class Controller:
 
 def stuck_boost(trace: Trace, walkers: Walkers, log_boost: Floats | None) -> Floats | None:
     """The next round's log boost for walkers with a T=1 state that outlasted this one, if any."""
-    typical, first = (
-        min(float(np.median(trace.decisions.accepted.mean(axis=0))), 0.5),
-        trace.cold[0],
-    )
+    typical = min(float(np.median(trace.decisions.accepted.mean(axis=0))), 0.5)
+    first = trace.cold[0]
     # By the states themselves, since a jump of length zero counts as accepted.
     stuck = (walkers.latent[: len(first)] == first.latent).all(axis=-1).any(axis=0)
     if not stuck.any() or (typical and (1 - typical) ** (trace.steps - 1) > BAD_LUCK):

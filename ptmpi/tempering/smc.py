@@ -7,19 +7,21 @@ from ptmpi.policy import POLICY
 from ptmpi.walkers import Walkers
 from ptmpi.weights import effective_count, normalised, resample
 
+NEAR_ENOUGH = 0.75  # of the particles wanted, for a step that reaches T=1; it saves a tiny last one
+LEAST_RISE = 1.002  # of beta, so that the SMC always ends
+
 
 def next_beta(beta: float, log_likelihood: Floats) -> float:
     """The furthest step that leaves enough of the particles effective, by bisection."""
     drop, wanted = log_likelihood - log_likelihood.max(), POLICY.smc_survival * log_likelihood.size
-    # Near enough is taken too, to save a last, tiny step.
-    if effective_count(np.exp((1 - beta) * drop)) > 0.75 * wanted:
+    if effective_count(np.exp((1 - beta) * drop)) > NEAR_ENOUGH * wanted:
         return 1.0
     low, high = np.log(0.1 / -drop.min()), np.log(1 - beta)
     for _ in range(16):
         middle = (low + high) / 2
         enough = effective_count(np.exp(np.exp(middle) * drop)) > wanted
         low, high = (middle, high) if enough else (low, middle)
-    return float(min(1, max(beta + np.exp(low), beta * 1.002)))
+    return float(min(1, max(beta + np.exp(low), beta * LEAST_RISE)))
 
 
 def resampled(

@@ -96,19 +96,15 @@ class Stepper:
         rows, options = np.arange(len(kernels)), self.problem.options
         self.squared_jumps[rows, kernels] += np.einsum("rwj->rj", squares)
         bins = (rows[:, None] * options + option).ravel()
-        for kind, weights in enumerate(
-            (None, accepted.ravel(), np.einsum("rwj->rw", squares).ravel())
-        ):
+        summed = np.einsum("rwj->rw", squares)
+        for kind, weights in enumerate((None, accepted.ravel(), summed.ravel())):
             counts = np.bincount(bins, weights, minlength=len(rows) * options)
             self.scores[rows, kernels, kind] += counts.reshape(-1, options)
 
     def step(self, step: int, turn: int, target: Target) -> tuple[Walkers, Decisions]:
         """`turn` counts this tier's own steps. Returns the proposals, and what became of them."""
-        space, own, kernels = (
-            self.problem.space,
-            (slice(None), self.own),
-            self.tier.kernels_at(turn),
-        )
+        space, kernels = self.problem.space, self.tier.kernels_at(turn)
+        own = (slice(None), self.own)
         made, held = self._propose(step, kernels), self.state[own]
         old_prior, new_prior = (space.log_prior(each.latent)[own] for each in (self.state, made))
         made = fieldwise(lambda array: array[own], made)

@@ -1,4 +1,4 @@
-"""Non-reversible swaps between neighbouring rungs (Syed et al. 2019)."""
+"""Non-reversible swaps between neighbouring rungs (Syed et al. 2022)."""
 
 import numpy as np
 

@@ -14,12 +14,14 @@ from ptmpi.policy import POLICY
 from ptmpi.symmetry import Symmetry
 
 LEAST_REACH = 8.0  # prior standard deviations, beyond which lies 1e-15 of the prior
+INDEPENDENT_JUMP = 1.5  # the mean squared jump between independent draws, once it is capped
+LEAST_EFFICIENCY = 1e-3
 GOLDEN = (np.sqrt(5) - 1) / 2
 
 
 @dataclass(frozen=True)
 class Rung:
-    """What one temperature has learnt."""
+    """The tuning of one temperature."""
 
     beta: float
     mixture: Mixture
@@ -33,7 +35,8 @@ class Rung:
     @property
     def efficiency(self) -> float:
         """Roughly the share of an independent draw that one step is worth."""
-        return float(1 / np.mean(1 / (self.weights @ self.squared_jumps / 1.5 + 1e-3)))
+        by_parameter = self.weights @ self.squared_jumps / INDEPENDENT_JUMP + LEAST_EFFICIENCY
+        return float(1 / np.mean(1 / by_parameter))
 
     @cached_property
     def proposal(self) -> Blend:
@@ -89,7 +92,7 @@ class Tuning:
     reach: float = np.inf  # proposals with a latent value beyond this are refused
 
     def reaching_past(self, latent: Floats) -> "Tuning":
-        """Heavy-tailed proposals would visit places without prior mass, where models overflow."""
+        """With a `reach` well beyond these points. Much further out, honest models overflow."""
         return replace(self, reach=max(LEAST_REACH, 1.5 * float(np.abs(latent).max()) + 1))
 
     @property

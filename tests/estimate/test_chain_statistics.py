@@ -54,7 +54,7 @@ EARLIER = WeightedSample.of(as_states(chains(seed=1000)))
 
 
 def statistics_of(values, rounds=6, pool=EARLIER):
-    statistics = ChainStatistics.start(pool, TWO_MODES, log_guess=0.0, discarded=10**6)
+    statistics = ChainStatistics.start(pool, TWO_MODES, rough_log_evidence=0.0, discarded=10**6)
     for number, part in enumerate(np.array_split(values, rounds)):
         batch = statistics.batch(number, as_trace(part), 1 * (part[..., 2] > 0), None, LINE)
         statistics = statistics.with_batch(batch)

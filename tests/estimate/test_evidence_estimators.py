@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from ptmpi.estimate.bridge import best_guess, bridge_estimate, bridge_terms
+from ptmpi.estimate.bridge import bridge_estimate, bridge_terms, iterated_log_evidence
 from ptmpi.estimate.mbar import reweight
 
 DIM, PRECISION, WALKERS, REPEATS = 4, 400, 64, 200
@@ -100,4 +100,4 @@ def test_bridge_counts_proposals_of_zero_likelihood():
 def test_best_guess_is_near_the_evidence():
     proposed, held = log_weights(10, np.random.default_rng(6)).reshape(2, -1)
     error = error_of(bridge_estimate(bridge_terms(proposed, held, LOG_EVIDENCE), LOG_EVIDENCE)[1])
-    assert best_guess(proposed, held) == pytest.approx(LOG_EVIDENCE, abs=4 * error)
+    assert iterated_log_evidence(proposed, held) == pytest.approx(LOG_EVIDENCE, abs=4 * error)
