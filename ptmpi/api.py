@@ -20,7 +20,10 @@ def sample(model: object, *, comm: "Intracomm | None" = None, **keywords: Any) -
     max_evaluations: a budget of likelihood calls for the whole job.
     max_time: seconds for this invocation.
     seed: drawn and recorded when absent.
-    walkers, rungs, swap_every, moves, method: chosen from the problem when absent.
+    walkers: states at each temperature; 64 by default.
+    rungs, swap_every, moves: adapted to the problem when absent.
+    method: "tempering", or "dynamic-temperature", which takes reweighting, boost and
+        target_acceptance.
     checkpoint_every: seconds. By default it grows from 10 to 300 as the job ages.
     layout: "auto", "rungs" or "walkers": how ranks share the work. It never changes the result.
     nan_is_zero: count a NaN as zero likelihood, instead of stopping at it.

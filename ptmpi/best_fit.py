@@ -1,4 +1,4 @@
-"""`find_best_fit`: simulated annealing as a search for the highest point of the posterior."""
+"""`find_best_fit`: the highest point of the posterior, by tempered SMC, mode search and BFGS."""
 
 from collections.abc import Mapping
 from copy import copy
