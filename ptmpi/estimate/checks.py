@@ -29,8 +29,10 @@ def mixing_check(ess: float, chains: int, tempered: bool) -> Check:
 
 def doubling_check(before: int, since: int) -> Check:
     """What took long to learn may still be growing, and needs as long again to show it."""
-    ratio = since / max(before, 1)
-    finding = f"The sampling has {ratio:.2f} times the steps of the warm-up, and must have as many."
+    finding = (
+        f"Each walker has made {since:,} draws since the warm-up, and must make the {before:,} "
+        "that the warm-up needed."
+    )
     return Check("doubling", since >= before, finding)
 
 

@@ -73,10 +73,10 @@ class Score:
 class Kernel:
     """A proposal. It holds no state: what it learns is in its `Parameters`, one set for each rung.
 
-    Only `name` and `propose` are required. docs/moves.md says how to add one.
+    Only `propose` is required. docs/moves.md says how to add one.
     """
 
-    name: str
+    name: str = "kernel"  # in results
     least_weight: ClassVar[float] = 0.03  # its share of the steps, when the shares are learnt
     is_local: ClassVar[bool] = True  # false for independent draws, which give `log_densities`
     needs_blend: ClassVar[bool] = False  # it is of use only at T=1

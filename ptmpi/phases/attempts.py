@@ -94,7 +94,7 @@ class Attempts:
             return Check(name, None, "The modes are too many to list.")
         empty = self.empty_in_a_row("search")
         finding = (
-            f"The missed mass that a search finds {_LIMIT.format(POLICY.notable_mass)} in "
-            f"{self.empty_searches_needed} in a row, and has been in {empty}."
+            f"Searches in a row that found under {POLICY.notable_mass:.1%} of missed mass: "
+            f"{empty}, where {self.empty_searches_needed} would do."
         )
         return Check(name, ended, finding)
