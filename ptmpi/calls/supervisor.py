@@ -1,4 +1,4 @@
-"""Record each call of the model, break into one that is stuck, and distrust one that is damaged."""
+"""Record each call of the model, interrupt one that is stuck, and repeat one that lost a child."""
 
 import os
 import resource
@@ -23,7 +23,7 @@ from ptmpi.calls.watchdog import (
 )
 from ptmpi.errors import ModelError
 from ptmpi.model.calls import Function, Supervisor, UserFunction
-from ptmpi.process.signals import GRACE_SECONDS, StopFlag, Stopped
+from ptmpi.process.signals import GRACE_SECONDS, TIME_LIMIT, StopFlag, Stopped
 
 # A launcher may signal a child process this long before the rank itself.
 SIGNAL_DELAY = 1.0
@@ -99,7 +99,7 @@ class CallSupervisor(Supervisor):
             stop_flag.set("another rank")
         if seconds > call.late_after and time.monotonic() > call.fields[STOP_AT]:
             self._blame_call()
-            stop_flag.set("the time limit")
+            stop_flag.set(TIME_LIMIT)
         if min(seconds, stop_flag.age) > GRACE_SECONDS:
             # A call that was not late before the signal may only have lost its workers to it.
             late = LATE_FACTOR * call.fields[LONGEST] or LATE_SECONDS

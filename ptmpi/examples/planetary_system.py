@@ -12,7 +12,7 @@ from ptmpi.model import GaussianProcess, Prediction, gaussian_log_likelihood
 
 ORBIT = ("period", "amplitude", "longitude", "e_cos_omega", "e_sin_omega")
 ACTIVITY = ("gp_amplitude", "gp_decay", "gp_period", "gp_smoothness")
-TILE = 12_000  # velocities computed at once: few enough to stay in the processor's cache
+CACHED_VALUES = 12_000  # velocities computed at once: few enough to stay in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -50,13 +50,13 @@ class System:
     def log_likelihood(self, rows: Floats) -> Floats:
         """(n, parameters) -> (n,)"""
         values, chosen = np.full(len(rows), -np.inf), np.flatnonzero(self.is_bound(rows))
-        size = max(1, TILE // len(self.data.time))
+        size = max(1, CACHED_VALUES // len(self.data.time))
         for start in range(0, len(chosen), size):
-            tile = chosen[start : start + size]
-            values[tile] = self._tile(rows[tile])
+            piece = chosen[start : start + size]
+            values[piece] = self._piece(rows[piece])
         return values
 
-    def _tile(self, rows: Floats) -> Floats:
+    def _piece(self, rows: Floats) -> Floats:
         residuals, jitter = self._residuals(rows)
         if not self.activity:
             return np.asarray(gaussian_log_likelihood(residuals, self.data.error, jitter))

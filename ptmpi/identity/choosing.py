@@ -4,13 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ptmpi.identity.probes import (
-    cold_points,
-    latent_of,
-    probes_at,
-    spread_out,
-    take,
-)
+from ptmpi.identity.probes import cold_points, latent_of, probes_at, spread_out, take
 from ptmpi.identity.remapping import StoredRun
 from ptmpi.model import Model
 from ptmpi.model.checking import Tolerance
@@ -58,11 +52,8 @@ def choose_probes(model: Model, stored: StoredRun | None, options: Options, rank
     probes = concatenate([best, take(concatenate(kinds), np.argsort(turns, kind="stable")[:count])])
 
     tolerance = Tolerance.without_peak(probes.log_likelihood)
-    if (
-        restart is not None
-        and restart.betas[0] == 1
-        and len(top := concatenate([best, *cold]).log_likelihood)
-    ):
+    top = concatenate([best, *cold]).log_likelihood
+    if restart is not None and restart.betas[0] == 1 and len(top):
         tolerance = Tolerance(float(top.max()))
     fresh = model.space.draw(np.random.default_rng(0), count * (fingerprint.zero_share > 0))
     probes = concatenate([probes, probes_at(model, fresh, np.full(len(fresh), np.nan))])
@@ -89,10 +80,8 @@ def _from_draws(model: Model, record: Record, count: int) -> tuple[Probes, Probe
             points, points, draws.log_likelihood.ravel(), draws.log_prior.ravel(), derived
         )
         for label in np.unique(labels).tolist():
-            top = take(
-                rows,
-                np.where(labels == label, rows.log_likelihood, -np.inf).argmax(0, keepdims=True),
-            )
+            values = np.where(labels == label, rows.log_likelihood, -np.inf)
+            top = take(rows, values.argmax(0, keepdims=True))
             if label not in best or top.log_likelihood > best[label].log_likelihood:
                 best[label] = top
         spread = concatenate(

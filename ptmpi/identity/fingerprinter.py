@@ -37,10 +37,8 @@ class Fingerprinter:
 
     def update(self, state: SamplerState | None, *, is_last: bool = False) -> None:
         """If it is due, and there is time for it. The other ranks must be idle."""
-        calls, old = (
-            0 if state is None else machine.last_outcome(state).evaluations,
-            self.fingerprint,
-        )
+        calls = 0 if state is None else machine.last_outcome(state).evaluations
+        old = self.fingerprint
         if old is not None and calls <= old.evaluations * (1 if is_last else _GROWTH):
             return
         seconds_per_call = max(self._executor.cost.seconds_per_row, 1e-9)
@@ -80,12 +78,8 @@ class Fingerprinter:
         They are evaluated again, since a zero may have been a passing failure.
         """
         old = self.fingerprint and self.fingerprint.zeros
-        latent = np.vstack(
-            [
-                *([old.latent] if old else []),
-                self._executor.counts().zeros.reshape(-1, self._model.dim),
-            ]
-        )
+        met = self._executor.counts().zeros.reshape(-1, self._model.dim)
+        latent = np.vstack([old.latent, met]) if old else met
         cold, _ = cold_points(restart, count // 2)
         rows = spread_out(latent, count // 2)
         if len(rows) and len(cold):

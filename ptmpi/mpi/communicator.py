@@ -177,7 +177,7 @@ class Communicator:
         """End every rank, for when some no longer answer."""
         from mpi4py import MPI
 
-        time.sleep(0.2)  # lets the launcher pass on our last words
+        time.sleep(0.2)  # lets the launcher pass on what has been printed
         MPI.COMM_WORLD.Abort(status)  # on another communicator, MPICH may lose the status
 
     def _progress(self) -> None:

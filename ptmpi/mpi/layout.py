@@ -25,7 +25,7 @@ def usable_ranks(rungs: int, walkers: int, layout: str) -> int:
 def assign_blocks(
     costs: tuple[float, ...], walkers: int, ranks: int, layout: str
 ) -> tuple[RankBlock, ...]:
-    """Cover the grid with one block for each of the first ranks. `costs` has an entry per rung."""
+    """Divide the states into a block for each of the first ranks. `costs` has one for each rung."""
     most = min(ranks, len(costs))
     choices = {"auto": range(1, most + 1), "rungs": [most], "walkers": [1]}[layout]
 

@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass
 
 from ptmpi.errors import ModelError
+from ptmpi.process.signals import TIME_LIMIT
 
 
 @dataclass
@@ -24,7 +25,7 @@ def refuse_requeue(reason: str, hang: str = "") -> None:
     is_requeued = os.environ.get("SLURM_RESTART_COUNT", "0") != "0"
     if hang and reason != "SIGINT":
         raise ModelError(f"stopped by {reason}, and another try would get no further: {hang}")
-    if is_requeued and reason in ("SIGUSR1", "the time limit") and not history.has_gained:
+    if is_requeued and reason in ("SIGUSR1", TIME_LIMIT) and not history.has_gained:
         raise ModelError(
             "the job used up its time with nothing gained, so another try would not help: give it "
             "a longer time limit, or a shorter notice with --signal"

@@ -10,6 +10,7 @@ from functools import partial
 from types import FrameType
 
 STOP_SIGNALS = (signal.SIGUSR1, signal.SIGTERM, signal.SIGINT)
+TIME_LIMIT = "the time limit"  # a reason to stop, as a signal's name is
 GRACE_SECONDS = 2.0  # for the user's code to return by itself after a signal
 _POLL_SECONDS = 0.1
 _INTERRUPT = signal.SIGVTALRM  # ends a system call in the main thread; hardly anyone else uses it

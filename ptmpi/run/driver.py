@@ -20,7 +20,7 @@ from ptmpi.options import Options
 from ptmpi.phases import machine
 from ptmpi.phases.restart import from_restart
 from ptmpi.phases.state import SamplerState
-from ptmpi.process.signals import Stopped
+from ptmpi.process.signals import TIME_LIMIT, Stopped
 from ptmpi.record import Draws, Effort, Outcome, Status
 from ptmpi.run.checkpointer import Checkpointer
 from ptmpi.run.evaluation_log import EvaluationLog
@@ -72,7 +72,7 @@ class Driver:
                 self.state = self._begin()
             while not machine.is_finished(self.problem, self.state):
                 if not self._may_go_on():
-                    raise Stopped("the time limit")
+                    raise Stopped(TIME_LIMIT)
                 self._fingerprinter.update(self.state)
                 if self.state.steps_left:
                     self.state = self._advance(self.state)
@@ -135,7 +135,7 @@ class Driver:
                 rows = np.flatnonzero(~batch.done)
                 self.executor.evaluate(batch.latent, rows, batch.keep, self._may_go_on)
             if not batch.done.all():
-                raise Stopped("the time limit")
+                raise Stopped(TIME_LIMIT)
             return self._log.pass_batch()
 
         with self._stopwatch.timing("tuning"):
@@ -168,7 +168,7 @@ class Driver:
         return done > self.checkpointer.snapshot.outcome.evaluations
 
     def save_while_waiting(self) -> None:
-        """A rank that is late may never answer, and may take this one with it."""
+        """Save now, since a late rank may never answer, and the launcher may then end this one."""
         is_saving = self._stopwatch.activity == "saving"
         if self.checkpointer.folder is not None and self.has_unsaved_work and not is_saving:
             self.save("running")

@@ -24,7 +24,7 @@ class Predictions:
         self._refreshed_at = time.monotonic()
 
     def see(self, draws: Draws | None) -> None:
-        """Remember a spread of the newest draws."""
+        """Remember some of the newest draws, from all walkers."""
         if draws is not None and draws.points.size:
             walkers, length, _ = draws.points.shape
             count = min(_MOST_DRAWS, walkers * length)

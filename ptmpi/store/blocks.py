@@ -1,4 +1,4 @@
-"""Parallel HDF5: every rank writes its own block of the grid into the state file."""
+"""Parallel HDF5: every rank writes its own block of the walkers into the state file."""
 
 from collections.abc import Mapping
 from pathlib import Path

@@ -117,7 +117,7 @@ def _beat(path: Path, released: threading.Event) -> None:
 
 
 def _heartbeat(path: Path) -> int | None:
-    """The time of the last one. OpenedJob the file makes NFS ask its server."""
+    """The time of the last one. Opening the file makes NFS ask its server."""
     with suppress(OSError), path.open("rb") as file:
         return os.fstat(file.fileno()).st_mtime_ns
     return None
