@@ -15,7 +15,7 @@ from ptmpi.space import Space
 ROUND_VALUES = 600_000  # latent values in the longest round, which bounds memory
 SHORTEST_ROUND = 8  # steps
 MOST_AUTOMATIC_RUNGS = 128
-PARTICLES_PER_PARAMETER, MOST_PARTICLES = 12, 4096
+PARTICLES_PER_PARAMETER, MOST_PARTICLES = 12, 768
 POOL_SIZES = (16_000, 40_000)  # enough for many components, and a bound on the time of a fit
 ARCHIVE_SIZE = 512  # points of each rung, from which difference kernels take their pairs
 

@@ -30,7 +30,7 @@ def coordinate_ascent(objective: Objective, starts: Floats, rng: np.random.Gener
         values = np.stack([-now, 1.3 * normal[0], now + 0.2 * normal[1] ** 3], axis=-1)
         tried = objective.at(_along_each(objective, latent[active], values))
         values = np.take_along_axis(values, tried.argmax(axis=-1)[..., None], axis=-1)[..., 0]
-        gains = tried.max(axis=-1) - np.maximum(best[active, None], -1e200)
+        gains = np.maximum(tried.max(axis=-1), -1e200) - np.maximum(best[active, None], -1e200)
         # Every gain is taken at once if that does best, or else the larger ones, or the largest.
         least = np.array([0, 0.5, 1 - 1e-9])[:, None, None] * gains.max(axis=1, keepdims=True)
         trials = np.repeat(latent[None, active], len(least), axis=0)

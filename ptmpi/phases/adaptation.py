@@ -53,7 +53,7 @@ def learn(
         walkers=walkers,
         tuning=tuning,
         pool=pool,
-        underrated=(1 - share) * state.underrated + share * coverage.underrated_share,
+        underrated=(3 * state.underrated + coverage.underrated_share) / 4,
         outcome=outcome,
         age=state.age + fresh,
         draws=state.draws + fresh,
@@ -83,12 +83,17 @@ def refit(tools: Tools, state: SamplerState, trace: Trace | None = None) -> Samp
     return state.with_cold(cold)
 
 
+def is_well_mixed(state: SamplerState) -> bool:
+    """Whether there is so little left to learn that rounds may be longer, and fits rarer."""
+    enough = state.outcome.ess > WELL_MIXED * POLICY.cold_chains
+    return isinstance(state.phase, Sampling) and enough and not state.relies_on_tempering
+
+
 def planned(tools: Tools, state: SamplerState, least_calls: int = 0) -> SamplerState:
     """Set the next round's length, its copies of T=1, and how often the hot rungs step."""
     problem, tuning, walkers = tools.problem, state.tuning, state.walkers
     chains = tuning.copies * problem.walkers
-    mixes = isinstance(state.phase, Sampling) and state.outcome.ess > WELL_MIXED * chains
-    mixes &= not state.relies_on_tempering
+    mixes = is_well_mixed(state) and state.outcome.ess > WELL_MIXED * chains
     if mixes and 2 * chains <= POLICY.most_cold_chains:
         walkers = walkers[np.append(np.arange(tuning.copies), np.arange(tuning.rungs))]
         tuning = replace(tuning, copies=2 * tuning.copies)

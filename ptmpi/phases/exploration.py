@@ -143,7 +143,7 @@ def push_if_due(
     candidate = push_outwards(problem, rung, state.pool, coverage, tools.target, tools.rng)
     state, found = absorb(tools, state, candidate, coverage, hot=False)
     attempts = state.attempts.with_result("push", found)
-    has_found = any(map(is_notable, attempts.found_by("push")))
+    has_found = any(map(is_notable, attempts.found_by("push")[-2:]))
     wait = state.age if has_found else max(3 * state.age, PUSH_WAIT)
     push_from = 0 if is_notable(found) else state.age + wait
     return replace(state, attempts=replace(attempts, push_from=push_from)), found

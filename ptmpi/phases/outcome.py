@@ -89,7 +89,11 @@ def _with_estimates(
             checks.weights_check(statistics, bridge),
             checks.ladder_check(bridge, ladder, whole),
             *state.attempts.checks(model),
-            *([checks.round_trip_check(whole)] if tempered and state.tuning.hot else []),
+            *(
+                [checks.round_trip_check(whole)]
+                if state.attempts.unlisted and state.tuning.hot
+                else []
+            ),
         ),
         first_kept_round=whole.first_round,
         ess=ess,

@@ -12,7 +12,14 @@ from ptmpi.estimate.mbar import reweight
 from ptmpi.estimate.stationarity import burned_in
 from ptmpi.estimate.statistics import ChainStatistics
 from ptmpi.modes.partition import find_partition
-from ptmpi.phases.adaptation import check_resolution, learn, planned, refit, with_ladder_respaced
+from ptmpi.phases.adaptation import (
+    check_resolution,
+    is_well_mixed,
+    learn,
+    planned,
+    refit,
+    with_ladder_respaced,
+)
 from ptmpi.phases.attempts import is_notable
 from ptmpi.phases.exploration import push_if_due, search_if_due
 from ptmpi.phases.state import SamplerState, Sampling
@@ -43,7 +50,7 @@ def end_round(tools: Tools, state: SamplerState, phase: Sampling, trace: Trace) 
         state = respaced.warming_up("the ladder had to be respaced")
     elif phase.statistics.is_stale:
         state = state.warming_up("the walkers have moved far since the draws were first kept")
-    elif state.draws < POLICY.refit_growth * phase.draws_at_fit:
+    elif state.draws < POLICY.refit_growth ** (1 + is_well_mixed(state)) * phase.draws_at_fit:
         return planned(tools, state)
     check_resolution(tools, state)
     state = refit(tools, state, trace)
@@ -69,9 +76,7 @@ def keep(
 
 
 def _lacks_round_trips(state: SamplerState, phase: Sampling) -> bool:
-    return (
-        state.relies_on_tempering and phase.statistics.whole.round_trips < POLICY.least_round_trips
-    )
+    return state.attempts.unlisted and phase.statistics.whole.round_trips < POLICY.least_round_trips
 
 
 def _partition(tools: Tools, state: SamplerState) -> ModePartition:

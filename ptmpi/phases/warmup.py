@@ -82,7 +82,10 @@ def after_replicate(tools: Tools, state: SamplerState, smc: SMC, main: Suspended
 def _replicate_or_leave(tools: Tools, state: SamplerState, coverage: Coverage) -> SamplerState:
     if state.attempts.replicate_is_due:
         doublings = min(len(state.attempts.found_by("replicate")), POLICY.most_replicate_doublings)
-        copies, reason = tools.problem.smc_copies << doublings, "an independent replicate is due"
+        copies, reason = (
+            tools.problem.copies_for(POLICY.cold_chains) << doublings,
+            "an independent replicate is due",
+        )
         return restarted(tools, state, copies, reason, state.suspended(coverage))
     statistics = sampling.new_statistics(tools, state, coverage)
     if tools.problem.settings.is_dynamic and state.dynamic is None:
