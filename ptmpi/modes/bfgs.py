@@ -117,7 +117,8 @@ def climb(
         if not len(active):
             break
         if step <= FREE_STEPS and axes is None:  # known modes' shapes are no guide to others'
-            others = active[~measured[active] & ((stalls[active] > 0) | (step == FREE_STEPS))]
+            due = (stalls > 0) | ((step == FREE_STEPS) & ~to_top)
+            others = active[(due & ~measured)[active]]
             measured[others] = True
             roots[others] = _parameter_axes(
                 objective, climbs.latent[others], climbs.value[others], roots[others]

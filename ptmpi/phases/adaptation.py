@@ -18,6 +18,7 @@ from ptmpi.tempering.swaps import swap_rates
 from ptmpi.tempering.trace import Trace
 
 WELL_MIXED = 16  # effective draws in each chain, from which the chains may be doubled
+MANY_PARAMETERS = 64  # from which a fit takes longer than the shortest round
 YOUNG = 300  # draws of each walker, before which a fit may be poor for want of them
 DISCARDED_SHARE = 0.8  # of the draws before the kept ones, which do not lengthen the rounds
 MEMORY = 0.6  # of the draws so far, that the pool counts as beside a new round
@@ -105,7 +106,9 @@ def planned(tools: Tools, state: SamplerState, least_calls: int = 0) -> SamplerS
     draws = state.draws - DISCARDED_SHARE * min(early, state.draws)
     growing = POLICY.round_growth * (1 + mixes) * draws / tuning.copies
     # A fit needs more states the more parameters there are, and more chains supply them sooner.
-    fewest = SHORTEST_ROUND * (1 + problem.model.dim / 64) * POLICY.cold_chains
+    # Its time grows faster still, and must be spread over as many calls.
+    size = problem.model.dim / MANY_PARAMETERS
+    fewest = SHORTEST_ROUND * (1 + max(size, size**2)) * POLICY.cold_chains
     fewest /= max(chains, POLICY.cold_chains)
     steps = max(growing, least_calls / chains, fewest, SHORTEST_ROUND)
     tuning = replace(

@@ -99,7 +99,7 @@ def _with_modes_confirmed(tools: Tools, state: SamplerState, phase: Sampling) ->
     count = state.attempts.repartitions
     if count < MOST_REPARTITIONS:
         old, new = phase.statistics.partition.weights, _partition(tools, state).weights
-        light = min(LISTED_MODE, 0.5 / len(old))
+        light = min(LISTED_MODE, 0.5 / max(len(old), len(new)))
         # The factor keeps a weight that wavers about the limit from counting as a change.
         if any(np.sum(a > light) > np.sum(b > light / 8) for a, b in ((old, new), (new, old))):
             state = state.with_attempts(repartitions=count + 1)
