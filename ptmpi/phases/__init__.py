@@ -3,5 +3,7 @@
 SMC -> Warmup <-> Sampling
          |<-> SMC        a replicate, or a fresh start under a symmetry
          |<-> Boosted    dynamic temperature
-         '-> Done        the best-fit search
+         '<-> Done       the best-fit search, which a new guess reopens
+
+A run continued from its stored walkers enters at Warmup.
 """

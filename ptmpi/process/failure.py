@@ -21,9 +21,12 @@ class Failure:
     kind: type[BaseException]
     message: str
     trace: str  # empty if the message says it all
+    rank: int = 0  # on which it arose, once the message names that
 
     @classmethod
     def of(cls, error: BaseException) -> "Failure":
+        if isinstance(passed_on := vars(error).get("failure"), Failure):
+            return passed_on
         kind = next((kind for kind in _EXPECTED if isinstance(error, kind)), None)
         if kind is None:
             return cls(RuntimeError, f"{type(error).__name__}: {error}", _trace(error))
@@ -35,13 +38,14 @@ class Failure:
         return {InputError: 2, Stopped: 75}.get(self.kind, 1)
 
     def on_rank(self, rank: int) -> "Failure":
-        if rank == 0 or self.kind is Stopped or self.message.startswith("on rank "):
+        if rank == 0 or self.kind is Stopped or self.rank:
             return self
-        return replace(self, message=f"on rank {rank}, {self.message}")
+        return replace(self, message=f"on rank {rank}, {self.message}", rank=rank)
 
     def rebuild(self) -> BaseException:
         error = self.kind(self.message)
         error.__cause__ = RemoteError(self.trace) if self.trace else None
+        vars(error)["failure"] = self
         return error
 
     def explain(self) -> None:
