@@ -9,9 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import special, stats
 
+import ptmpi
 from ptmpi.density.base import WeightedSample
 from ptmpi.density.blend import Blend
 from ptmpi.density.copula import Copula
+from ptmpi.density.latent_class import LatentClasses
 from ptmpi.density.marginals import fit_knots, to_scores, to_values
 from ptmpi.density.mixture import Mixture, stack
 from ptmpi.density.transport_fit import fit_transport
@@ -57,6 +59,12 @@ def ridge_in_quantiles(width=0.06):
     return special.ndtri(quantiles[np.abs(quantiles[:, 1] - 0.5) < 0.5])
 
 
+def with_an_index(space, index):
+    """A model whose first parameter is discrete."""
+    other = ptmpi.Periodic(0, 1) if space.periodic[1] else stats.norm()
+    return ptmpi.Model(lambda x: 0.0, {"index": index, "other": other})
+
+
 @cache
 def densities():
     means, roots = (
@@ -70,13 +78,18 @@ def densities():
         copula, transport = Copula.fit(as_sample(skewed(space))), fitted_map(skewed(space), space)
         blend = Blend(mixture, copula, (transport,), np.array([0.2, 0.3, 0.5]))
         kinds = {"mixture": mixture, "copula": copula, "map": transport, "blend": blend}
+        model, unstacked = (
+            with_an_index(space, stats.binom(5, 0.4)),
+            Mixture(mixture.weights[0], means, roots, np.array(8.0)),
+        )
+        kinds["latent classes"] = LatentClasses.fit(unstacked, as_sample(skewed(space)), model)
         found |= {f"{kind} on a {name}": (density, space) for kind, density in kinds.items()}
     return found
 
 
 NAMES = ["map in quantiles"] + [
     f"{kind} on a {space}"
-    for kind in ("mixture", "copula", "map", "blend")
+    for kind in ("mixture", "copula", "map", "blend", "latent classes")
     for space in ("plane", "cylinder")
 ]
 
@@ -121,6 +134,26 @@ def test_a_density_that_forgot_the_defensive_draws_would_be_caught(monkeypatch):
     draws = drawn(density, space)
     monkeypatch.setattr(POLICY, "defensive_share", 0.0)
     assert worst_cell(draws, *cell_masses(density, space)) > TOLERANCE
+
+
+@pytest.mark.parametrize("index", [stats.randint(0, 4), stats.poisson(3), stats.randint(0, 500)])
+def test_latent_classes_give_each_value_its_probability_in_each_class(index):
+    rng, model = np.random.default_rng(0), with_an_index(PLANE, index)
+    # Each class takes every other value, or every other block of them: no Student-t could.
+    block, side = max(1, index.ppf(0.99) // 4 * (index.mean() > 9)), rng.random(40_000) < 0.3
+    latent = np.column_stack([rng.normal(size=40_000), rng.normal(2 * side - 1, 0.1)])
+
+    def allowed(latent):
+        return model.to_points(latent)[:, 0] // block % 2 == (latent[:, 1] > 0)
+
+    latent, roots = latent[allowed(latent)], np.array([np.diag([1, 0.1])] * 2)
+    start = Mixture(np.ones(2) / 2, np.array([[0, -1.0], [0, 1]]), roots, np.array(30.0))
+    draws = drawn(LatentClasses.fit(start, as_sample(latent), model), PLANE, 2**14)
+    # With hundreds of values, neighbours share an interval, which may straddle a block's edge.
+    assert allowed(draws).mean() > (0.99 if block == 1 else 0.95)
+    for sign in (-1, 1):
+        got, want = (each[sign * each[:, 1] > 0, 0] for each in (draws, latent))
+        assert stats.ks_2samp(got, want).statistic < 0.04
 
 
 def test_the_maps_under_test_have_parents():

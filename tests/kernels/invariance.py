@@ -12,6 +12,7 @@ from ptmpi.adapt.densities import prior_rung
 from ptmpi.density.base import WeightedSample
 from ptmpi.density.blend import Blend
 from ptmpi.density.copula import Copula
+from ptmpi.density.latent_class import LatentClasses
 from ptmpi.density.mixture import Mixture
 from ptmpi.density.transport_fit import fit_transport
 from ptmpi.problem import Problem
@@ -88,6 +89,14 @@ def fitted_densities():
     return Copula.fit(sample), tuple(fit_transport(each, MODEL.space, bounded) for each in parts)
 
 
+def _latent_classes(mixture):
+    """Their intervals hold for any prior, so those of two discrete ones serve for b and c."""
+    priors = {"a": (0, 4), "b": stats.poisson(2), "c": stats.bernoulli(0.3)}
+    model = ptmpi.Model(lambda x: 0.0, priors | {"angle": ptmpi.Periodic(0, 1)})
+    sample = WeightedSample.of(Walkers.unpacked(exact(0.7, 1500, 1)), np.ones(1500))
+    return LatentClasses.fit(mixture, sample, model)
+
+
 def _rung(problem, beta, parameters, blended):
     """Tuning that is usable, but poor enough for a wrong ratio to show."""
     archive = exact(beta, 256, 1)[:, :4]
@@ -98,7 +107,9 @@ def _rung(problem, beta, parameters, blended):
     rung = prior_rung(problem, archive)
     if parameters is not None:
         rung = replace(rung, parameters=(parameters, *rung.parameters[1:]))
-    if blended:
+    if blended == "latent classes":
+        rung = replace(rung, blend=Blend(mixture, _latent_classes(mixture), (), np.eye(2)[1]))
+    elif blended:
         rung = replace(rung, blend=Blend(mixture, *fitted_densities(), np.array([3, 2, 4, 1]) / 10))
     return replace(rung, beta=beta, mixture=mixture, weights=np.eye(len(rung.weights))[0])
 

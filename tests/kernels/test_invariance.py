@@ -8,6 +8,7 @@ from invariance import HOT, MODEL, TOLERANCE, run
 
 import ptmpi
 from ptmpi.density.blend import Blend
+from ptmpi.density.latent_class import LatentClasses
 from ptmpi.density.transport import TransportMap
 from ptmpi.kernels.base import Context, Kernel, Proposal, Score
 from ptmpi.kernels.selection import NAMED, choose_kernels
@@ -26,8 +27,8 @@ def lopsided(x, step, beta, rng):
 
 EVERY_CHOICE = [*NAMED, "groups", ptmpi.Jump(lopsided)]
 KERNELS = {kernel.name: kernel for kernel in choose_kernels(EVERY_CHOICE, MODEL).kernels}
-KERNELS["blend"] = KERNELS["mixture"]
-AT_T1_ONLY = ("blend", "copula", "transport")
+KERNELS["blend"] = KERNELS["latent classes"] = KERNELS["mixture"]
+AT_T1_ONLY = ("blend", "latent classes", "copula", "transport")
 
 
 def parameters_for(name):
@@ -41,9 +42,9 @@ def parameters_for(name):
 
 
 def run_as(name, kernel):
-    steps = {"lopsided": 6, "blend": 12, "copula": 20}.get(name, 40)
+    steps = {"lopsided": 6, "blend": 12, "latent classes": 12, "copula": 20}.get(name, 40)
     if name in AT_T1_ONLY:
-        return run(kernel, steps, betas=(1.0,), blended=True)
+        return run(kernel, steps, betas=(1.0,), blended=name)
     return run(kernel, steps, parameters=parameters_for(name))
 
 
@@ -108,6 +109,17 @@ def with_other_weights_in_the_density(kernel, context, random):
     return kernel.propose(replace(context, blend=Inconsistent(**fields_of(context.blend))), random)
 
 
+def with_the_priors_probabilities_in_the_density(kernel, context, random):
+    class Inconsistent(LatentClasses):
+        def log_density(self, latent, space):
+            return replace(sound, probabilities=prior).log_density(latent, space)
+
+    sound = context.blend.marginals
+    prior = np.broadcast_to(np.diff(sound.edges), sound.probabilities.shape)
+    blend = replace(context.blend, marginals=Inconsistent(**fields_of(sound)))
+    return kernel.propose(replace(context, blend=blend), random)
+
+
 def without_the_maps_jacobian(kernel, context, random):
     class Flat(TransportMap):
         def to_scores(self, latent, space):
@@ -123,6 +135,7 @@ def fields_of(record):
 
 TWINS = {
     "blend": with_other_weights_in_the_density,
+    "latent classes": with_the_priors_probabilities_in_the_density,
     "transport": without_the_maps_jacobian,
     "mode-difference": with_modes_in_order,
     "mixture": ratio_times(0.7),

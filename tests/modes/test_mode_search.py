@@ -21,7 +21,7 @@ from ptmpi.modes.objective import Objective
 from ptmpi.modes.outward import push_outwards
 from ptmpi.modes.reseeding import weigh
 from ptmpi.modes.search import search
-from ptmpi.modes.stepwise import conditional_moments, coordinate_ascent
+from ptmpi.modes.stepwise import conditional_moments, coordinate_ascent, other_values
 from ptmpi.policy import POLICY
 from ptmpi.problem import Problem
 from ptmpi.settings import Settings
@@ -233,7 +233,9 @@ def switches():
 
     objective = objective_of(lambda x: log_likelihood(x) + normal(x, 0, 1), np.zeros(13))
     objective, rng = replace(objective, log_likelihood=log_likelihood), np.random.default_rng(0)
-    return objective.probed(target_of(objective)(rng.normal(size=(32, 13))), rng)
+    return objective.with_steps_at(
+        target_of(objective)(rng.normal(size=(32, 13))), np.zeros(13, bool)
+    )
 
 
 def test_parameters_without_a_slope_are_told_from_smooth_ones():
@@ -270,3 +272,32 @@ def test_a_switch_gets_the_moments_of_its_half_of_the_prior():
     # The grid's spacing is 0.3 at the step, which limits the accuracy to about half of that.
     assert means == pytest.approx(SIGNS * stats.halfnorm.mean(), abs=0.15)
     assert widths == pytest.approx(stats.halfnorm.std(), abs=0.15)
+
+
+def others_of_an_index(most, stepwise):
+    """The last two parameters are indices with 5 and 2 values, which stand at 1 and 0."""
+
+    def indices(x):
+        return np.floor(special.ndtr(x[:, 1:]) * [5, 2])
+
+    def log_likelihood(x):
+        return -30 * np.abs(indices(x) - [1, 0]).sum(axis=1) - x[:, 0] ** 2
+
+    base = np.array([[0.3, -0.45, -0.7]])
+    objective = objective_of(None, base[0])
+    objective = replace(objective, log_likelihood=log_likelihood, stepwise=np.array(stepwise, int))
+    lines = scan(objective, base, np.arange(3), np.random.default_rng(0))
+    found = other_values(objective, lines, most)
+    assert (found[:, 0] == 0.3).all()
+    return indices(found).tolist()
+
+
+def test_every_other_value_of_an_index_is_a_start_however_low_and_near_ones_come_first():
+    found = others_of_an_index(20, [1, 2])
+    assert sorted(found) == [[0, 0], [1, 1], [2, 0], [3, 0], [4, 0]]
+    assert others_of_an_index(2, [1, 2]) == [[2, 0], [1, 1]]
+
+
+@pytest.mark.parametrize("stepwise", [[], [0, 1, 2]])
+def test_other_values_need_an_index_and_something_to_refit(stepwise):
+    assert others_of_an_index(20, stepwise) == []

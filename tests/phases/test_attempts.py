@@ -1,0 +1,82 @@
+"""The record of attempts: when each kind is due, and what it lets a run claim."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import ptmpi
+from ptmpi.phases.attempts import Attempts
+from ptmpi.policy import POLICY
+
+KINDS = "search", "push", "replicate"
+EMPTY, NOTABLE, MAJOR = POLICY.notable_mass, 0.1, 0.9
+MODEL = ptmpi.Model(lambda x: 0.0, {"x": (0, 1)})
+
+
+def after(*results, **fields):
+    attempts = Attempts(None, MODEL.guess, MODEL.guess, search_from=7, push_from=7, **fields)
+    for kind, found in results:
+        attempts = attempts.with_result(kind, found)
+    return attempts
+
+
+def verdicts(attempts, model=MODEL):
+    return [check.passed for check in attempts.checks(model)]
+
+
+def all_empty():
+    return after(*((kind, EMPTY) for kind in KINDS), recaptured=True)
+
+
+def test_each_kind_must_have_been_made_and_come_back_empty():
+    assert verdicts(after()) == [False] * 3
+    assert verdicts(all_empty()) == [True] * 3
+    assert not all_empty().replicate_is_due
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_notable_find_voids_its_own_kind_and_a_major_one_voids_all(kind):
+    assert verdicts(all_empty().with_result(kind, NOTABLE)) == [each != kind for each in KINDS]
+    voided = all_empty().with_result(kind, MAJOR)
+    assert verdicts(voided) == [False] * 3
+    assert (voided.search_from, voided.push_from, voided.replicate_is_due) == (0, 0, True)
+
+
+@pytest.mark.parametrize(("kind", "due"), [("search", 7), ("push", 7), ("replicate", 0)])
+def test_a_replicates_find_makes_the_others_due_at_once(kind, due):
+    attempts = after((kind, NOTABLE))
+    assert (attempts.search_from, attempts.push_from) == (due, due)
+
+
+@settings(derandomize=True, max_examples=60, deadline=None)
+@given(st.lists(st.tuples(st.sampled_from(KINDS), st.sampled_from([0, EMPTY, NOTABLE, MAJOR]))))
+def test_only_attempts_since_the_last_find_that_voids_them_count(results):
+    for kind in KINDS:
+        voiding = [n for n, (k, f) in enumerate(results) if f == MAJOR or (k, f) == (kind, NOTABLE)]
+        since = [each for each, _ in results[max(voiding, default=-1) + 1 :]]
+        assert after(*results).empty_in_a_row(kind) == since.count(kind)
+
+
+def test_replicates_that_miss_the_known_mass_are_repeated_and_then_prove_nothing():
+    most = POLICY.replicates_without_recapture
+    records = [after(*[("replicate", 0)] * count) for count in range(most + 1)]
+    assert [each.replicate_is_due for each in records] == [True] * most + [False]
+    assert verdicts(records[-1])[2] is None
+
+
+def test_a_search_of_modes_too_many_to_list_ends_and_proves_nothing():
+    attempts = after(("search", NOTABLE), unlisted=True)
+    assert attempts.search_has_ended(MODEL)
+    assert verdicts(attempts)[0] is None
+
+
+@pytest.mark.parametrize("unlisted", [False, True])
+def test_only_a_new_guess_reopens_the_search(unlisted):
+    model = ptmpi.Model(lambda x: 0.0, {"x": (0, 1)}, guess=[[0.2], [0.7]])
+    attempts = replace(all_empty(), guesses=model.guess[:1], unlisted=unlisted)
+    np.testing.assert_array_equal(attempts.untried_guesses(model), model.guess[1:])
+    assert verdicts(attempts, model) == [False, True, True]
+    assert replace(attempts, guesses=model.guess).search_has_ended(model)
