@@ -83,7 +83,7 @@ def test_chains_that_never_move_count_once_each_and_fail_to_mix(column):
     values[..., column] = values[0, :, column]
     ess = effective_sizes(statistics_of(values).whole).min()
     assert ess == pytest.approx(WALKERS, rel=0.1)
-    assert checks.mixing_check(ess, WALKERS).passed is False
+    assert checks.mixing_check(ess, WALKERS, False).passed is False
 
 
 def test_sums_do_not_depend_on_the_rounds_and_take_bounded_room():
@@ -141,12 +141,15 @@ def test_weightless_points_do_not_set_the_thresholds():
 
 
 def test_one_dominant_importance_weight_fails():
+    def passed(values):
+        statistics = statistics_of(values)
+        return checks.weights_check(statistics, bridge_evidence(statistics)).passed
+
     values = chains(0)
-    assert checks.weights_check(statistics_of(values).whole).passed
+    assert passed(values)
     values[5, 5, 3] = 2 * np.log(STEPS * WALKERS)
-    whole = statistics_of(values).whole
-    assert checks.weights_check(whole).passed is False
-    assert checks.weights_check(replace(whole, proposals=0)).passed is None
+    assert passed(values) is False
+    assert checks.weights_check(statistics_of(values), None).passed is None
 
 
 @pytest.mark.parametrize(
@@ -154,7 +157,7 @@ def test_one_dominant_importance_weight_fails():
     [
         (Estimate(0.1, 0.1), True),
         (Estimate(5, 0.1), False),
-        (Estimate(-5, 0.1), False),
+        (Estimate(-5, 0.1), None),
         (Estimate(np.nan, 0.1), False),
         (Estimate(5, 100), None),
         (None, None),
@@ -172,7 +175,8 @@ def test_evidences_must_agree_where_they_can_be_compared(ladder, passed):
 def test_size_mixing_and_round_trip_checks_can_go_either_way():
     assert [checks.size_check(ess, 2000).passed for ess in (1999, 2000)] == [False, True]
     assert [checks.size_check(ess, None).passed for ess in (100, 1e5)] == [False, True]
-    assert [checks.mixing_check(ess, 256).passed for ess in (300, 1e4)] == [False, True]
+    assert [checks.mixing_check(ess, 256, False).passed for ess in (300, 3000)] == [False, True]
+    assert [checks.mixing_check(ess, 256, True).passed for ess in (3000, 1e4)] == [False, True]
     few, many = (replace(statistics_of(chains(0)).whole, round_trips=n) for n in (10, 10_000))
     assert [checks.round_trip_check(each).passed for each in (few, many)] == [False, True]
 

@@ -65,4 +65,12 @@ def test_missed_mass_is_a_share_that_only_underrated_points_raise(points, held):
     underrated = excess > POLICY.underrated
     share = coverage.missed(excess, masses)
     assert 0 <= share <= coverage.missed(excess, 2 * masses) < 1
-    assert share == pytest.approx(coverage.missed(excess[underrated], masses[underrated]))
+    assert share == coverage.missed(np.where(underrated, excess, -np.inf), masses)
+    assert underrated.any() or share == 0
+
+
+@pytest.mark.parametrize(("heavy", "mass"), [(2, 0.0002), (3, 0.3)])
+def test_a_weight_counts_for_no_more_than_the_third_largest(heavy, mass):
+    coverage, is_heavy = Coverage.of(RUNG, states_of(0, 0), LINE), np.arange(100) < heavy
+    share = coverage.missed(20.0 * is_heavy, np.where(is_heavy, 0.1, 0.0001))
+    assert share == pytest.approx(mass / (1 + mass))

@@ -151,10 +151,15 @@ def test_a_new_guess_on_a_finished_run_is_searched(keywords, output):
 def test_a_new_guess_that_finds_nothing_loses_no_draws(keywords, output):
     keywords = keywords | {"output": output, "max_evaluations": 500_000}
     first = run(needles(3), **keywords)
-    kept, second = len(first.samples), run(needles(3, 7), **keywords)
+    kept, second = list(first.record.read_draws()), run(needles(3, 7), **keywords)
     assert second.converged
     assert first.evaluations < second.evaluations < 2 * first.evaluations
-    assert len(second.samples) > kept
+    # The burn-in may take the first round, as at the end of any other.
+    now = {draws.round: draws.points for draws in second.record.read_draws()}
+    assert len(kept) > 1
+    assert all(np.array_equal(draws.points, now[draws.round]) for draws in kept[1:])
+    assert max(now) > kept[-1].round
+    assert second.ess > first.ess
     assert phases(second.record.outcome) == phases(first.record.outcome)
 
 
