@@ -1,0 +1,67 @@
+"""For each heuristic, a posterior that a run gets right with it, and not without it.
+
+Without it, the run is converged and wrong, or not converged within a budget that is ample with it.
+"""
+
+from dataclasses import dataclass, field
+
+import pytest
+import small_targets as small
+from exact import discrete, fresh_a, hierarchies
+
+
+@dataclass(frozen=True)
+class Trial:
+    case: object
+    budget: int
+    also_off: tuple[str, ...] = ()  # off in both arms, as they may do its work or only cost time
+    slow: bool = False
+    keywords: dict = field(default_factory=dict)
+
+
+TRIALS = {
+    "mode_search": Trial((small.cusp_beside_normal, 6, 0.01), 200_000),
+    "iterated_scans": Trial((fresh_a.zipper, 8), 100_000, ("outward_push",)),
+    "noise_floor": Trial("rough3", 128_000),
+    "coordinate_ascent": Trial(
+        (discrete.three_spin_magnet, 40), 400_000, ("outward_push", "replicates"), slow=True
+    ),
+    "recombination": Trial((small.fourth_corner,), 200_000, ("mode-difference",)),
+    "mode-difference": Trial((small.fourth_corner,), 200_000, ("recombination",)),
+    "symmetry": Trial((small.exchangeable, 6), 120_000),
+    "outward_push": Trial((hierarchies.centred_schools, 4), 400_000),
+    "overcooling": Trial((small.spike, 10, 0.15), 200_000, ("mode_search",)),
+    # With one rung, as hot ones would in time find the peaks too.
+    "replicates": Trial(
+        (small.needles, 12, 0.05), 400_000, ("mode_search", "outward_push"), keywords={"rungs": 1}
+    ),
+    "latent_classes": Trial("selection15", 200_000, ("transport_maps", "copula")),
+    "copula": Trial((small.skewed, 16), 400_000, ("transport_maps",), slow=True),
+    "quantile": Trial(
+        (small.fixed_sum, 4, 1e-3),
+        300_000,
+        ("transport_maps", "replicates", "tempering_if_poorly_fitted"),
+        slow=True,
+        keywords={"ess": 500},
+    ),
+    "dilation": Trial(
+        (small.funnel, 6, 1.5), 600_000, ("transport_maps", "outward_push"), slow=True
+    ),
+}
+
+
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(name, marks=[pytest.mark.slow] * trial.slow) for name, trial in TRIALS.items()],
+)
+def test_a_run_is_right_with_a_heuristic_and_fails_without_it(name, monkeypatch):
+    trial = TRIALS[name]
+
+    def verdict_without(*names):
+        small.switch_off(monkeypatch, *names)
+        return small.judged(trial.case, seed=1, max_evaluations=trial.budget, **trial.keywords)
+
+    verdict, figures = verdict_without(*trial.also_off)
+    assert verdict == "right", figures
+    verdict, figures = verdict_without(name)
+    assert verdict != "right", figures
