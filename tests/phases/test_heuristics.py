@@ -37,6 +37,9 @@ TRIALS = {
     ),
     "latent_classes": Trial("selection15", 200_000, ("transport_maps", "copula")),
     "copula": Trial((small.skewed, 16), 400_000, ("transport_maps",), slow=True),
+    "transport_maps": Trial(
+        (small.funnel, 6, 1.5), 600_000, ("dilation", "outward_push"), slow=True
+    ),
     "quantile": Trial(
         (small.fixed_sum, 4, 1e-3),
         300_000,
