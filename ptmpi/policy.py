@@ -1,8 +1,8 @@
 """The tuned numbers of the algorithm, and a switch for each heuristic.
 
 None of them affects the exactness of a round. They decide what a run learns, how hard it looks for
-missed mass, and when it may call itself converged. tests/phases/test_heuristics.py shows what
-fails with each switch off. Constants of a single numerical routine stay beside that routine.
+missed mass, and when it may call itself converged. tests/phases/test_heuristics.py runs targets
+with switches off. Constants of a single numerical routine stay beside that routine.
 """
 
 from dataclasses import dataclass

@@ -15,6 +15,7 @@ LEAST_GAIN = 1.1  # by this factor
 SETTLED = 0.05  # change in the log boost
 BAD_LUCK = 1e-6  # the chance that a typical walker waits a whole round, for one to count as stuck
 STEPS_PER_MULTIPLICATION = 2
+ROUNDING = 1e-14  # in the latent space, by which a jump of length zero may move a state
 
 
 def multiplier(acceptance: Floats | float, target: float = PUBLISHED_TARGET) -> Floats:
@@ -50,7 +51,8 @@ def stuck_boost(trace: Trace, walkers: Walkers, log_boost: Floats | None) -> Flo
     typical = min(float(np.median(trace.decisions.accepted.mean(axis=0))), 0.5)
     first = trace.cold[0]
     # By the states themselves, since a jump of length zero counts as accepted.
-    stuck = (walkers.latent[: len(first)] == first.latent).all(axis=-1).any(axis=0)
+    moved = np.abs(walkers.latent[: len(first)] - first.latent).max(axis=-1)
+    stuck = (moved < ROUNDING).any(axis=0)
     if not stuck.any() or (typical and (1 - typical) ** (trace.steps - 1) > BAD_LUCK):
         return None
     rise = np.log(multiplier(0.0)) * trace.steps / STEPS_PER_MULTIPLICATION
