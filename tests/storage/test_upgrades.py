@@ -2,7 +2,6 @@
 
 import re
 import shutil
-import tarfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -38,8 +37,7 @@ FINISHED = [name for name in RUNS if name.endswith("finished")]
 @pytest.fixture(scope="module")
 def originals(tmp_path_factory):
     folder = tmp_path_factory.mktemp("format_1")
-    with tarfile.open(Path(__file__).parent / "format_1.tar.xz") as archive:
-        archive.extractall(folder, filter="data")
+    shutil.unpack_archive(Path(__file__).parent / "format_1.tar.xz", folder)
     return folder
 
 
