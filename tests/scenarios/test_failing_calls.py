@@ -225,13 +225,17 @@ def test_the_watchdog_names_no_call_that_starts_or_ends_as_it_looks(ages, is_nam
     assert ("inside the model" in capfd.readouterr().err) == is_named
 
 
+def undo_nohup():
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
+
+
 @pytest.fixture(scope="module", autouse=True)
 def sleepers(tmp_path_factory):
     """These jobs sleep for over ten seconds, so they run beside the tests above."""
     folder = tmp_path_factory.mktemp("sleepers")
     words = ["run", MODEL, "hang-in-c", "after=500", *FLAGS, "--max-time=2", "-o"]
     with (
-        started(command(*words, folder / "one")) as one,
+        started(command(*words, folder / "one"), preexec_fn=undo_nohup) as one,
         started(command(*words, folder / "two", ranks=2)) as two,
         started(command("run", two_peaks.__file__, "delay=1.2", "-o", folder / "well")) as well,
     ):
