@@ -1,6 +1,6 @@
 """Ten posteriors from applied modelling, written without sight of the sampler.
 
-They are a held-out test: record a sampler's first score on them before reading further.
+The sampler has since been mended on them, so they are no longer a held-out test.
 """
 
 from itertools import combinations
