@@ -31,7 +31,7 @@ def clusters(mixture: Mixture, sample: WeightedSample, values: Floats, space: Sp
     Draws lie equally far below a ridge on the components' borders and within them, so their mean
     values show a barrier's true depth, however the ridge curves.
     """
-    shares = mixture.responsibilities(mixture.squared_radii(sample.latent, space))
+    shares = mixture.responsibilities_at(sample.latent, space)
     weighted = shares * sample.weights
     own = weighted @ values / (weighted.sum(axis=1) + 1e-300)
     # A broad component has a little share of every point, but that makes no border.

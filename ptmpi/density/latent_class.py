@@ -44,7 +44,7 @@ class LatentClasses:
     def fit(mixture: Mixture, sample: WeightedSample, model: Model) -> "LatentClasses":
         """By EM from a mixture's heaviest components, whose continuous parts stay as they are."""
         mixture = mixture.select(np.argsort(-mixture.weights)[:MOST_CLASSES])
-        shares = mixture.responsibilities(mixture.squared_radii(sample.latent, model.space))
+        shares = mixture.responsibilities_at(sample.latent, model.space)
         discrete, edges = model.discrete, _edges(model)
         rows = [mixture.roots * ~discrete, np.tile(np.diag(1.0 * discrete), (mixture.size, 1, 1))]
         marginal = replace(

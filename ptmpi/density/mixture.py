@@ -164,6 +164,9 @@ class Mixture:
         shares = np.exp(np.maximum(terms - terms.max(axis=0), -100))
         return np.asarray(shares / shares.sum(axis=0))
 
+    def responsibilities_at(self, latent: Floats, space: Space) -> Floats:
+        return self.responsibilities(self.squared_radii(latent, space))
+
 
 def single(mean: Floats, root: Floats, dof: float) -> Mixture:
     return Mixture(np.ones(1), mean[None], root[None], np.array(dof))

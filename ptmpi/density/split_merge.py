@@ -139,7 +139,7 @@ def merge(
     mixture: Mixture, sample: WeightedSample, space: Space, rng: np.random.Generator
 ) -> Mixture:
     """Drop components without mass, and join overlapping pairs that are no better than one."""
-    shares = mixture.responsibilities(mixture.squared_radii(sample.latent, space))
+    shares = mixture.responsibilities_at(sample.latent, space)
     masses = shares @ sample.weights
     kept = masses > POLICY.negligible_mass / 4 * masses.sum()
     overlap = (shares * sample.weights) @ shares.T / (np.minimum.outer(masses, masses) + 1e-300)
@@ -180,5 +180,5 @@ def fit_mixture(
         mixture = improve(mixture, sample, space, passes=2)
         if mixture.size < size + min(0.3 * size, SPLITS_TRIED / 2):
             break  # few splits were taken, so the rest can wait for the next sample
-    counts = sample.counts(mixture.responsibilities(mixture.squared_radii(sample.latent, space)))
+    counts = sample.counts(mixture.responsibilities_at(sample.latent, space))
     return widened(fit_tails(mixture, sample, space), counts)

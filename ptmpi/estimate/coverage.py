@@ -14,6 +14,7 @@ from ptmpi.tempering.tuning import Rung
 from ptmpi.walkers import Walkers
 
 LATEST_DRAWS = 12_000  # of a long round are enough
+LATEST_STEPS = 4  # of a round, which show where its walkers are now
 LEAST_POINTS = 3  # that must show a mass
 LARGEST_LOG_MASS = 30.0  # nats over the known mass; more would change no share, and may overflow
 THRESHOLDS = np.array([1, 2, 4])  # as multiples of `Policy.underrated`
@@ -38,6 +39,10 @@ class Coverage:
             both = trace.decisions.log_weight[drawn], trace.decisions.log_weight_held[drawn]
             log_evidence = iterated_log_evidence(*(each.ravel()[-LATEST_DRAWS:] for each in both))
         return Coverage(rung.beta, rung.proposal, log_evidence, held - log_evidence)
+
+    @staticmethod
+    def of_round(rung: Rung, trace: Trace, space: Space) -> "Coverage":
+        return Coverage.of(rung, trace.cold[-LATEST_STEPS:], space, trace)
 
     def log_density(self, latent: Floats, log_likelihood: Floats, space: Space) -> Floats:
         """Of the rung's target, normalised by the known mass."""

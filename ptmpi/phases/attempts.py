@@ -12,7 +12,6 @@ from ptmpi.policy import POLICY
 from ptmpi.record import Check
 
 Kind = Literal["search", "push", "replicate"]
-_LIMIT = "must be under {:.1%}"
 
 
 def is_notable(found: float) -> bool:
@@ -82,7 +81,7 @@ class Attempts:
     def _latest(self, kind: Kind, name: str, is_on: bool) -> Check:
         if not (found := self.found_by(kind)):
             return Check(name, False if is_on else None, f"No {name} has been made.")
-        limit = _LIMIT.format(POLICY.notable_mass)
+        limit = f"must be under {POLICY.notable_mass:.1%}"
         finding = f"The latest {name} found {found[-1]:.2%} of missed mass, which {limit}."
         return Check(name, self.empty_in_a_row(kind) > 0, finding)
 

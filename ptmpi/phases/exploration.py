@@ -70,7 +70,7 @@ def _objective(tools: Tools, state: SamplerState) -> Objective:
     """Components that rest on too few points do not count as known, as they may hide a mode."""
     space, target, mixture, cold = tools.space, tools.target, state.tuning.cold.mixture, state.cold
     sample = for_fitting(state.pool, mixture, space)
-    counts = sample.counts(mixture.responsibilities(mixture.squared_radii(sample.latent, space)))
+    counts = sample.counts(mixture.responsibilities_at(sample.latent, space))
     known = mixture.select(counts >= min(1.5 * fewest_points(space.dim), counts.max()))
     ratios = WeightedSample.of(cold).log_posterior(space) - mixture.log_density(cold.latent, space)
     level = float(np.median(ratios))

@@ -29,10 +29,8 @@ def begin(problem: Problem, evaluate: Evaluate) -> SamplerState:
         problem, Target(problem.model, evaluate), stream(problem.settings.seed, Purpose.START, 0)
     )
     phase, walkers, tuning, pool = from_prior(tools, problem.smc_copies)
-    if isinstance(
-        problem.settings, BestFitSettings
-    ):  # so that it returns nothing worse, however short
-        tools.target(problem.model.guess)
+    if isinstance(problem.settings, BestFitSettings):
+        tools.target(problem.model.guess)  # so that it returns nothing worse, however short
     outcome = Outcome("running", "anneal", 0, events=(Event(0, "SMC", "the run began"),))
     no_points = problem.model.guess[:0]
     attempts = Attempts(WeightedSample.of(phase.passed_walkers), no_points, no_points)

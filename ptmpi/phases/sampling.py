@@ -36,7 +36,7 @@ LISTED_MODE = 0.02  # the weight from which a change in the number of modes is w
 
 def end_round(tools: Tools, state: SamplerState, phase: Sampling, trace: Trace) -> SamplerState:
     """The round's draws are in `phase.statistics` already, by `keep`."""
-    coverage = Coverage.of(state.tuning.cold, trace.cold[-4:], tools.space, trace)
+    coverage = Coverage.of_round(state.tuning.cold, trace, tools.space)
     exploration = min(
         POLICY.exploration_weight, EXPLORATION_PER_UNDERRATED * coverage.underrated_share
     )

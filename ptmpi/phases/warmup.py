@@ -28,7 +28,7 @@ MOST_BOOSTS = 4  # rounds in one warm-up, lest a walker that no boost frees hold
 
 
 def end_round(tools: Tools, state: SamplerState, phase: Warmup, trace: Trace) -> SamplerState:
-    coverage = Coverage.of(state.tuning.cold, trace.cold[-4:], tools.space, trace)
+    coverage = Coverage.of_round(state.tuning.cold, trace, tools.space)
     stationary, was_boosted = round_is_stationary(trace), state.tuning.log_boost is not None
     settled = stationary and not is_notable(coverage.unfilled(trace) / 2)
     overdue = state.evaluations > (1 + PATIENCE) * phase.waiting_since + LEAST_PATIENCE
