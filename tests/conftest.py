@@ -74,7 +74,8 @@ def final_status(unbroken_run):
 def _fresh_process():
     from jobs import forget_signals
 
-    forget_signals()
+    yield
+    forget_signals()  # afterwards, since the next test's wider fixtures come before this one
 
 
 @pytest.fixture

@@ -55,7 +55,7 @@ def finish(process, status):
 
 def forget_signals():
     """As in a new process: after SIGUSR1 or SIGTERM, `sample` would stop at once."""
-    history.signal = ""
+    history.signal = None
 
 
 def wait_for(condition, process):

@@ -16,7 +16,7 @@ from ptmpi.model import Evaluation, Model
 from ptmpi.model.calls import supervised
 from ptmpi.model.checking import is_zero
 from ptmpi.options import Options
-from ptmpi.process.requeue import refuse_requeue
+from ptmpi.process.requeue import Hang, refuse_requeue
 from ptmpi.process.signals import Poll, StopFlag, Stopped
 from ptmpi.process.threads import one_thread
 from ptmpi.store.snapshot import crash_path
@@ -36,7 +36,7 @@ class WorkCounts:
     stepping: float = 0.0
     longest_call: float = 0.0
     timeouts: int = 0
-    hang: str = ""  # describes a call that was stuck when the job had to stop
+    hang: Hang | None = None
     zeros: Floats = field(default_factory=lambda: np.empty((0, 0)))  # latent, where L was zero
 
     def add(self, other: "WorkCounts") -> None:
@@ -45,7 +45,7 @@ class WorkCounts:
         self.stepping += other.stepping
         self.longest_call = max(self.longest_call, other.longest_call)
         self.timeouts += other.timeouts
-        self.hang = max(self.hang, other.hang)  # in whatever order they come
+        self.hang = max(filter(None, (self.hang, other.hang)), default=None)  # in any order
         if other.zeros.size:
             zeros = np.vstack([self.zeros, other.zeros]) if self.zeros.size else other.zeros
             self.zeros = zeros[:: 1 + zeros.size // _MOST_ZERO_VALUES]
@@ -144,9 +144,9 @@ class Evaluator:
         try:
             with self._threads.for_model(), self.stop_flag.interruptible():
                 yield
-        except Stopped as reason:
+        except Stopped as stop:
             if self._supervisor.hang and not self._has_begun:
-                refuse_requeue(str(reason), self._supervisor.hang)
+                refuse_requeue(stop.reason, self._supervisor.hang)
             raise
 
 

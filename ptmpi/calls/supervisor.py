@@ -23,7 +23,8 @@ from ptmpi.calls.watchdog import (
 )
 from ptmpi.errors import ModelError
 from ptmpi.model.calls import Function, Supervisor, UserFunction
-from ptmpi.process.signals import GRACE_SECONDS, TIME_LIMIT, StopFlag, Stopped
+from ptmpi.process.requeue import Hang
+from ptmpi.process.signals import GRACE_SECONDS, Reason, StopFlag, Stopped
 
 # A launcher may signal a child process this long before the rank itself.
 SIGNAL_DELAY = 1.0
@@ -41,7 +42,7 @@ class CallSupervisor(Supervisor):
         self.call, self.stop_flag = call, stop_flag
         self.limit = np.inf  # seconds, for the calls under way
         self.timeouts = 0
-        self.hang = ""  # describes a call that was stuck when the job had to stop
+        self.hang: Hang | None = None
         self._is_halted = is_halted
         self._arguments = np.asarray(call.fields)[ARGUMENTS:]
         self._children = _ended_children()
@@ -96,11 +97,11 @@ class CallSupervisor(Supervisor):
         """What to raise inside the call that is under way, if anything."""
         call, stop_flag, seconds = self.call, self.stop_flag, self.call.seconds
         if seconds > _PIECE_SECONDS and self._is_halted():
-            stop_flag.set("another rank")
+            stop_flag.set(Reason.ANOTHER_RANK)
         if seconds > call.late_after and time.monotonic() > call.fields[STOP_AT]:
             self._blame_call()
-            stop_flag.set(TIME_LIMIT)
-        if min(seconds, stop_flag.age) > GRACE_SECONDS:
+            stop_flag.set(Reason.TIME_LIMIT)
+        if stop_flag.reason and min(seconds, stop_flag.age) > GRACE_SECONDS:
             # A call that was not late before the signal may only have lost its workers to it.
             late = LATE_FACTOR * call.fields[LONGEST] or LATE_SECONDS
             if seconds - stop_flag.age > late + SIGNAL_DELAY:
@@ -109,7 +110,8 @@ class CallSupervisor(Supervisor):
         return TimedOut() if seconds > self.limit else None
 
     def _blame_call(self) -> None:
-        self.hang = self.hang or f"the model did not return {self.call.place()}. {HANG_ADVICE}"
+        message = f"the model did not return {self.call.place()}. {HANG_ADVICE}"
+        self.hang = self.hang or Hang(message, tuple(self._arguments.tolist()))
 
     def _has_lost_a_child(self) -> bool:
         before, self._children = self._children, _ended_children()

@@ -15,7 +15,7 @@ from ptmpi.mpi.layout import RankBlock
 from ptmpi.mpi.worker import Advance, Evaluate, Worker, WriteBlock
 from ptmpi.phases.state import SamplerState
 from ptmpi.process.failure import Failure
-from ptmpi.process.signals import TIME_LIMIT, Stopped
+from ptmpi.process.signals import Reason, Stopped
 from ptmpi.tempering.trace import Segment
 from ptmpi.walkers import Block
 
@@ -84,7 +84,7 @@ class MpiExecutor(Executor):
     def check(self) -> None:
         self._worker.check()
         if self._pending.handlers and time.monotonic() > self._deadline + self._comm.late_after:
-            raise Stopped(TIME_LIMIT)
+            raise Stopped(Reason.TIME_LIMIT)
 
     def first_cause(self) -> AbstractContextManager[None]:
         return self._pending.first_cause()

@@ -11,7 +11,7 @@ from ptmpi.calls.evaluator import Evaluator, WorkCounts
 from ptmpi.errors import ModelError
 from ptmpi.mpi.communicator import Communicator, Tag
 from ptmpi.process.failure import Failure
-from ptmpi.process.signals import Stopped
+from ptmpi.process.signals import Reason, Stopped
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class PendingTasks:
 
     def halt(self) -> None:
         for rank in self.handlers:
-            self._comm.send(rank, Tag.HALT, Failure(Stopped, "another rank", ""))
+            self._comm.send(rank, Tag.HALT, Failure.of(Stopped(Reason.ANOTHER_RANK)))
 
     def drain(self, seconds: float) -> None:
         """Give the ranks so long to answer. The job is ending, so further failures are dropped."""

@@ -5,9 +5,9 @@ import traceback
 from dataclasses import dataclass, replace
 
 from ptmpi.errors import InputError, ModelError, StorageError
-from ptmpi.process.signals import Stopped
+from ptmpi.process.signals import Reason, Stopped
 
-_EXPECTED = (InputError, ModelError, StorageError, MemoryError, Stopped)
+_EXPECTED = (InputError, ModelError, StorageError, MemoryError)
 
 
 class RemoteError(Exception):
@@ -22,11 +22,14 @@ class Failure:
     message: str
     trace: str  # empty if the message says it all
     rank: int = 0  # on which it arose, once the message names that
+    reason: Reason | None = None  # of a stop
 
     @classmethod
     def of(cls, error: BaseException) -> "Failure":
         if isinstance(passed_on := vars(error).get("failure"), Failure):
             return passed_on
+        if isinstance(error, Stopped):
+            return cls(Stopped, str(error), "", reason=error.reason)
         kind = next((kind for kind in _EXPECTED if isinstance(error, kind)), None)
         if kind is None:
             return cls(RuntimeError, f"{type(error).__name__}: {error}", _trace(error))
@@ -43,7 +46,7 @@ class Failure:
         return replace(self, message=f"on rank {rank}, {self.message}", rank=rank)
 
     def rebuild(self) -> BaseException:
-        error = self.kind(self.message)
+        error = Stopped(self.reason, self.message) if self.reason else self.kind(self.message)
         error.__cause__ = RemoteError(self.trace) if self.trace else None
         vars(error)["failure"] = self
         return error

@@ -6,11 +6,11 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from enum import Enum
 from functools import partial
 from types import FrameType
 
 STOP_SIGNALS = (signal.SIGUSR1, signal.SIGTERM, signal.SIGINT)
-TIME_LIMIT = "the time limit"  # a reason to stop, as a signal's name is
 GRACE_SECONDS = 2.0  # for the user's code to return by itself after a signal
 _POLL_SECONDS = 0.1
 _INTERRUPT = signal.SIGVTALRM  # ends a system call in the main thread; hardly anyone else uses it
@@ -19,19 +19,36 @@ Poll = Callable[[], None]  # called all through a wait; it ends the wait by rais
 Handler = Callable[[int, FrameType | None], object]
 
 
+class Reason(Enum):
+    """Why a job stops. The program compares members, and only messages use their words."""
+
+    SIGUSR1 = "SIGUSR1"
+    SIGTERM = "SIGTERM"
+    SIGINT = "SIGINT"
+    EARLIER_SIGNAL = "an earlier SIGUSR1 or SIGTERM"
+    OWN_HANDLER = "the script's own signal handler"
+    TIME_LIMIT = "the time limit"
+    MEMORY_LIMIT = "the memory limit"
+    ANOTHER_RANK = "another rank"
+
+
 class Stopped(BaseException):
-    """The job is to be saved and left, for the reason given. Exit status 75.
+    """The job is to be saved and left. Exit status 75.
 
     Like KeyboardInterrupt it is no Exception, so that it passes through the user's handlers.
     """
+
+    def __init__(self, reason: Reason, message: str = "") -> None:
+        super().__init__(message or f"stopped by {reason.value}")
+        self.reason = reason
 
 
 class StopFlag:
     """The first request to stop that this process got. Later ones never disturb a save."""
 
     def __init__(self) -> None:
-        self.reason = ""
-        self.signals: list[str] = []  # the names of all that came
+        self.reason: Reason | None = None
+        self.signals: list[signal.Signals] = []  # all that came
         self.exit: BaseException | None = None  # raised by a signal handler of the caller's own
         self._interruptions: list[Callable[[], BaseException | None]] = []
         self._set_at = 0.0
@@ -47,7 +64,7 @@ class StopFlag:
         if self.reason:
             raise Stopped(self.reason)
 
-    def set(self, reason: str) -> None:
+    def set(self, reason: Reason) -> None:
         if not self.reason:
             self._set_at, self.reason = time.monotonic(), reason
 
@@ -74,8 +91,8 @@ class StopFlag:
             self._interruptions.pop()
 
     def _handle(self, number: int, frame: FrameType | None) -> None:
-        self.signals.append(signal.Signals(number).name)
-        self.set(self.signals[-1])
+        self.signals.append(signal.Signals(number))
+        self.set(Reason[self.signals[-1].name])
 
     def _defer_exit(self, handler: Handler, number: int, frame: FrameType | None) -> None:
         try:
@@ -84,12 +101,12 @@ class StopFlag:
             if self._finished.is_set():
                 raise
             self.exit = error
-            self.set(f"the handler of {signal.Signals(number).name}")
+            self.set(Reason.OWN_HANDLER)
 
     def _due(self) -> BaseException | None:
         error = next((interruption() for interruption in self._interruptions[-1:]), None)
         is_overdue = self._may_interrupt and self.age > GRACE_SECONDS
-        return Stopped(self.reason) if is_overdue and not error else error
+        return Stopped(self.reason) if self.reason and is_overdue and not error else error
 
     def _interrupt(self, number: int, frame: FrameType | None) -> None:
         if (error := self._due()) is not None:

@@ -15,7 +15,6 @@ from ptmpi.phases.restart import to_restart
 from ptmpi.phases.state import SamplerState
 from ptmpi.process.memory import memory_limit
 from ptmpi.record import Check, Curve, Draws, Event, ModelFingerprint, Outcome
-from ptmpi.run.evaluation_log import PackedLog
 from ptmpi.run.progress import Progress
 from ptmpi.run.resuming import OpenedJob
 from ptmpi.store.snapshot import Save, Snapshot, less_ess, size_of
@@ -70,7 +69,7 @@ class Checkpointer:
         curves: tuple[Curve, ...],
         fingerprint: ModelFingerprint | None,
         state: SamplerState | None,
-        log: PackedLog | None,
+        cache: dict[str, object],
     ) -> None:
         start, folder, latest = time.monotonic(), self.folder, self._latest
         self._unsaved = [each for each in self._unsaved if each.round >= outcome.first_kept_round]
@@ -94,7 +93,7 @@ class Checkpointer:
                 save,
                 fingerprint=fingerprint,
                 restart=self._opened.restart if state is None else to_restart(state),
-                cache={"run": state, "journal": log},
+                cache={"run": state, **cache},
             )
             self._write_state(folder, save, state)
         self.snapshot, self._saved_at = save.snapshot, time.monotonic()
@@ -127,10 +126,12 @@ def _fill(write: BlockWriter, state: SamplerState, walkers: dict[str, Floats], p
 
 def joined_events(stored: tuple[Event, ...], new: tuple[Event, ...]) -> tuple[Event, ...]:
     """An engine that has continued from a restart knows only the events since."""
-    older = takewhile(
-        lambda each: each != new[0] and each.evaluations <= new[0].evaluations, stored
-    )
-    return (*older, *new) if new else stored
+
+    def is_older(event: Event) -> bool:
+        is_first = (event.evaluations, event.phase) == (new[0].evaluations, new[0].phase)
+        return event.evaluations <= new[0].evaluations and not is_first
+
+    return (*takewhile(is_older, stored), *new) if new else stored
 
 
 def _replaces(new: Outcome, old: Outcome) -> bool:

@@ -20,7 +20,8 @@ from ptmpi.options import Options
 from ptmpi.phases import machine
 from ptmpi.phases.restart import from_restart
 from ptmpi.phases.state import SamplerState
-from ptmpi.process.signals import TIME_LIMIT, Stopped
+from ptmpi.process.requeue import Hang
+from ptmpi.process.signals import Reason, Stopped
 from ptmpi.record import Draws, Effort, Outcome, Status
 from ptmpi.run.checkpointer import Checkpointer
 from ptmpi.run.evaluation_log import EvaluationLog
@@ -55,7 +56,9 @@ class Driver:
         self.executor, self.progress = executor, progress
         self.problem, self.settings = executor.problem, executor.problem.settings
         self.earlier = opened.snapshot.outcome  # as the last invocation left it
+        self.earlier_hang = opened.hang
         self.failure = ""  # for the next save
+        self.hang: Hang | None = None  # likewise
         self._layout, self._deadline = options.layout, deadline
         self._predictions = Predictions(opened.snapshot.curves, executor.evaluator, progress)
         self._stopwatch = Stopwatch(self.earlier.effort)
@@ -72,7 +75,7 @@ class Driver:
                 self.state = self._begin()
             while not machine.is_finished(self.problem, self.state):
                 if not self._may_go_on():
-                    raise Stopped(TIME_LIMIT)
+                    raise Stopped(Reason.TIME_LIMIT)
                 self._fingerprinter.update(self.state)
                 if self.state.steps_left:
                     self.state = self._advance(self.state)
@@ -135,7 +138,7 @@ class Driver:
                 rows = np.flatnonzero(~batch.done)
                 self.executor.evaluate(batch.latent, rows, batch.keep, self._may_go_on)
             if not batch.done.all():
-                raise Stopped(TIME_LIMIT)
+                raise Stopped(Reason.TIME_LIMIT)
             return self._log.pass_batch()
 
         with self._stopwatch.timing("tuning"):
@@ -151,7 +154,7 @@ class Driver:
         self.progress.update(outcome, self.settings.ess, self.settings.max_evaluations)
         if self.checkpointer.is_full():
             self.progress.say("the draws fill a third of memory: give an output folder to go on")
-            raise Stopped("the memory limit")
+            raise Stopped(Reason.MEMORY_LIMIT)
         if self.checkpointer.is_due():
             self.save("running")
         # However short the limit, each invocation gets something done.
@@ -189,7 +192,7 @@ class Driver:
                 self._predictions.curves,
                 self._fingerprinter.fingerprint,
                 self.state,
-                self._log.pack(),
+                {"journal": self._log.pack(), "hang": self.hang},
             )
 
     def _report(self, thorough: bool) -> tuple[Outcome, Draws | None]:

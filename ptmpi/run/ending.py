@@ -10,8 +10,8 @@ from ptmpi.errors import ModelError, StorageError
 from ptmpi.mpi.communicator import name_ranks
 from ptmpi.process.failure import Failure
 from ptmpi.process.memory import MEMORY_ADVICE
-from ptmpi.process.requeue import history, refuse_requeue
-from ptmpi.process.signals import Stopped
+from ptmpi.process.requeue import Hang, history, refuse_requeue
+from ptmpi.process.signals import Reason, Stopped
 from ptmpi.run.driver import Driver
 from ptmpi.store.snapshot import Snapshot
 
@@ -26,8 +26,8 @@ def run_and_save(driver: Driver) -> Snapshot:
             if driver.executor.cost.seconds_per_row > 0.1:
                 driver.save("running")  # the predictions will take a while
             driver.save(None, _SECONDS_FOR_LAST_CURVES)
-    except Stopped as reason:
-        _stop(driver, str(reason))
+    except Stopped as stop:
+        _stop(driver, stop.reason)
     except MemoryError as error:
         traceback.clear_frames(error.__traceback__)  # frees their arrays for the save
         shortage = MemoryError(f"out of memory ({error}): {MEMORY_ADVICE}")
@@ -42,25 +42,27 @@ def run_and_save(driver: Driver) -> Snapshot:
     return driver.checkpointer.snapshot
 
 
-def _stop(driver: Driver, reason: str) -> None:
+def _stop(driver: Driver, reason: Reason) -> None:
     driver.save("stopped")
     folder = driver.checkpointer.folder
-    driver.progress.note(f"stopped by {reason}" + (f"; saved in {folder.path}" if folder else ""))
+    where = f"; saved in {folder.path}" if folder else ""
+    driver.progress.note(f"stopped by {reason.value}{where}")
     late = driver.executor.cancel()
     hang = driver.executor.counts().hang
-    if late:
-        hang = hang or f"{name_ranks(late)} did not answer. The log names any call that was stuck"
-    driver.failure = hang
+    if late and not hang:
+        message = f"{name_ranks(late)} did not answer. The log names any call that was stuck"
+        hang = Hang(message, ranks=tuple(sorted(late)))
+    driver.hang, driver.failure = hang, hang.message if hang else ""
     if hang or driver.has_unsaved_work:  # answers have come in meanwhile
         driver.save("stopped")
     try:
-        if not driver.has_gained or (hang and hang == driver.earlier.failure):
+        if not driver.has_gained or (hang and hang == driver.earlier_hang):
             refuse_requeue(reason, hang)
     except ModelError as error:
         _save_after_failure(driver, error)
         raise
     if hang:
-        driver.progress.say(hang)
+        driver.progress.say(hang.message)
 
 
 def _fail(driver: Driver, error: BaseException) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
+from signal import SIGINT
 
 from ptmpi.calls.evaluator import Evaluator
 from ptmpi.identity.comparing import confirm_model
@@ -19,7 +20,7 @@ from ptmpi.problem import Problem
 from ptmpi.process.failure import Failure
 from ptmpi.process.pools import unblock_pools
 from ptmpi.process.requeue import history, refuse_requeue
-from ptmpi.process.signals import StopFlag, Stopped, catching_signals
+from ptmpi.process.signals import Reason, StopFlag, Stopped, catching_signals
 from ptmpi.run.driver import Driver
 from ptmpi.run.ending import run_and_save
 from ptmpi.run.finished import as_stored
@@ -39,13 +40,13 @@ def run_job(
     """
     with catching_signals() as stop_flag:
         if in_script and history.signal:
-            stop_flag.set(f"an earlier {history.signal}")
+            stop_flag.set(Reason.EARLIER_SIGNAL)
         try:
             snapshot = _run(comm, request, collectively(comm, load_model))
-        except Stopped as reason:
-            on_rank_zero(comm, partial(refuse_requeue, str(reason)))
+        except Stopped as stop:
+            on_rank_zero(comm, partial(refuse_requeue, stop.reason))
             _pass_signals_on(comm, stop_flag, in_script)
-            raise Stopped(f"stopped by {reason} before the job began") from None
+            raise Stopped(stop.reason, f"{stop} before the job began") from None
         _pass_signals_on(comm, stop_flag, in_script)
     return snapshot
 
@@ -135,10 +136,10 @@ def _name_late_ranks(
 def _pass_signals_on(comm: Communicator, stop_flag: StopFlag, in_script: bool) -> None:
     """After the save, do on every rank what any rank's signals ask of the process."""
     heard = comm.gather((stop_flag.signals, stop_flag.exit))
-    signals = {name for names, _ in heard for name in names}
+    signals = {number for numbers, _ in heard for number in numbers}
     signals, ending = comm.broadcast((signals, next((end for _, end in heard if end), None)))
     if in_script:
-        history.signal = min(signals - {"SIGINT"}, default=history.signal)
-        ending = ending or (KeyboardInterrupt() if "SIGINT" in signals else None)
+        history.signal = min(signals - {SIGINT}, default=history.signal)
+        ending = ending or (KeyboardInterrupt() if SIGINT in signals else None)
     if ending is not None:
         raise ending

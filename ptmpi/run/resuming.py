@@ -21,6 +21,7 @@ from ptmpi.model.checking import check_model
 from ptmpi.phases.state import SamplerState
 from ptmpi.problem import Problem
 from ptmpi.process.memory import require_memory
+from ptmpi.process.requeue import Hang
 from ptmpi.record import Job, Outcome, Restart
 from ptmpi.run.evaluation_log import PackedLog
 from ptmpi.run.progress import Progress
@@ -42,6 +43,7 @@ class OpenedJob:
     restart: Restart | None = None
     state: SamplerState | None = None
     log: PackedLog | None = None
+    hang: Hang | None = None  # with which the last invocation stopped
     earlier: Snapshot | None = None  # a result that is shown until the run has replaced it
 
 
@@ -68,9 +70,8 @@ def open_job(
         folder.add_state(Save(snapshot).sections(key))
         return OpenedJob(folder, settings, key, snapshot)
 
-    stored = read_save(
-        path, key, {"run": SamplerState | None, "journal": PackedLog | None}, progress.say
-    )
+    cache = {"run": SamplerState | None, "journal": PackedLog | None, "hang": Hang | None}
+    stored = read_save(path, key, cache, progress.say)
     if request.seed_is_drawn:
         settings = replace(settings, seed=stored.snapshot.job.seed)
     asked = first_snapshot(model, replace(request, settings=settings))
@@ -122,8 +123,8 @@ def _continued(opened: OpenedJob, stored: StoredRun) -> OpenedJob:
             settings = replace(settings, ess=settings.ess + latest.lost_ess)
         snapshot = replace(latest, job=asked.job, identity=latest.identity | asked.identity)
         earlier = save.snapshot if save.successor else None
-        state, log = save.cache["run"], save.cache["journal"]
-        opened = replace(opened, settings=settings, state=state, log=log)
+        state, log, hang = save.cache["run"], save.cache["journal"], save.cache["hang"]
+        opened = replace(opened, settings=settings, state=state, log=log, hang=hang)
         return replace(opened, snapshot=snapshot, earlier=earlier)
     if restart is None:
         return opened

@@ -20,6 +20,7 @@ import ptmpi as package
 from ptmpi.calls import isolation, supervisor, watchdog
 from ptmpi.calls.evaluator import supervised_alone
 from ptmpi.options import Options
+from ptmpi.process.requeue import Hang
 
 MODEL = sliver.__file__
 JOB = {"seed": 3, "ess": None, "max_evaluations": 20_000}
@@ -154,11 +155,31 @@ def test_a_bad_call_timeout_is_refused(value):
         package.sample(sliver.model(), call_timeout=value)
 
 
-def test_a_job_stuck_at_one_point_asks_for_one_requeue_at_most(output, right, monkeypatch):
+@pytest.fixture
+def impatient(monkeypatch):
     monkeypatch.setattr(watchdog, "LATE_SECONDS", 0.3)
     monkeypatch.setattr(supervisor, "LATE_SECONDS", 0.3)
     monkeypatch.setattr("ptmpi.process.signals.GRACE_SECONDS", 0.0)
     monkeypatch.setattr(supervisor, "GRACE_SECONDS", 0.0)
+
+
+def test_a_hang_is_known_again_by_its_point_and_not_its_words(output, monkeypatch):
+    def stop_at_a_hang(x):
+        def hanging(self, *arguments):
+            self.executor.evaluator.counts.hang = Hang(f"stuck, at {time.monotonic()}", (x,))
+            return False
+
+        with monkeypatch.context() as patch:
+            patch.setattr("ptmpi.run.driver.Driver._may_go_on", hanging)
+            return package.sample(two_peaks.model(), output=output, **JOB)
+
+    monkeypatch.setattr("ptmpi.run.driver.Driver.has_gained", True)
+    assert stop_at_a_hang(1.0).status == stop_at_a_hang(2.0).status == "stopped"
+    with pytest.raises(package.ModelError, match="no further: stuck"):
+        stop_at_a_hang(2.0)
+
+
+def test_a_job_stuck_at_one_point_asks_for_one_requeue_at_most(output, right, impatient):
     keywords = JOB | {"output": output, "max_time": 0.5}
     result = package.sample(sliver.model("hang", after="500"), **keywords | {"max_time": 2})
     assert result.status == "stopped"
