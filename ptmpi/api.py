@@ -16,6 +16,8 @@ def sample(model: object, *, comm: "Intracomm | None" = None, **keywords: Any) -
 
     output: a folder for checkpoints and draws. If it holds this job already, the job resumes.
         With none, nothing is written.
+    start_from: a Result, or a run's folder, whose draws and modes a new job begins from. They are
+        matched by name; the priors, data and parameters may differ.
     ess: stop once converged with this effective sample size. None spends the whole budget.
     max_evaluations: a budget of likelihood calls for the whole job.
     max_time: seconds for this invocation.

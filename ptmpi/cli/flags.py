@@ -52,5 +52,5 @@ def add_flags(parser: argparse.ArgumentParser, shaping: bool) -> None:
 
 
 def keywords_in(arguments: argparse.Namespace) -> dict[str, Any]:
-    names = {"output", *RUNNING, *SHAPING}
+    names = {"output", "start_from", *RUNNING, *SHAPING}
     return {name: value for name, value in vars(arguments).items() if name in names}

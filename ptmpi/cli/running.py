@@ -48,6 +48,8 @@ def add_commands(subparsers: "argparse._SubParsersAction[Any]") -> None:
     parser = subparsers.add_parser("run", help=purpose, description=purpose, allow_abbrev=False)
     add_model(parser)
     parser.add_argument("-o", "--output", metavar="DIR", required=True, help="the run's folder")
+    start = "another run, whose draws and modes a new job begins from"
+    parser.add_argument("--start-from", metavar="DIR", default=argparse.SUPPRESS, help=start)
     add_flags(parser, shaping=True)
     parser.set_defaults(handler=run)
 

@@ -116,7 +116,7 @@ def _judge(
         with evaluator.inside_model():
             finding = _change_in_derived(model, probes, choice.draws)
         # Before the first state, a constraint may be added to mend a failure.
-        if not finding and stored.restart is not None:
+        if not finding and stored.restart is not None and stored.restart.next_round:
             fresh = values[len(values) - choice.fresh :]
             finding = _change_in_zeros(model, stored.fingerprint, fresh)
     if finding:

@@ -1,27 +1,31 @@
-"""Between the state and `Restart`, from which any version of ptmpi can continue a run."""
+"""Between the state and `Restart`, from which any version of ptmpi can continue or start a run."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from ptmpi.adapt.densities import fit_rung, prior_rung
+from ptmpi.arrays import Floats
 from ptmpi.density.base import WeightedSample
 from ptmpi.errors import InputError
 from ptmpi.phases import warmup
 from ptmpi.phases.attempts import Attempts
-from ptmpi.phases.machine import ready_for_round
+from ptmpi.phases.machine import begin, ready_for_round
 from ptmpi.phases.particles import from_prior
 from ptmpi.phases.state import SMC, Boosted, SamplerState, Warmup
 from ptmpi.phases.tools import Tools
 from ptmpi.policy import POLICY
 from ptmpi.problem import SHORTEST_ROUND, Problem
-from ptmpi.record import Outcome, Restart
+from ptmpi.record import Event, Outcome, Restart
 from ptmpi.rng import Purpose, stream
 from ptmpi.target import Evaluate, Target
 from ptmpi.tempering.tuning import Tuning
+from ptmpi.walkers import Walkers
 from ptmpi.weights import resample
 
 SAMPLE_POINTS = 4000  # enough to fit from, and cheap to evaluate again
+PRIOR_POINTS = 1000  # for a run that starts from another's draws, in place of its SMC's warm points
+FEWEST_STATES = 50  # of another run, that are worth starting from
 
 
 def to_restart(state: SamplerState) -> Restart:
@@ -55,6 +59,12 @@ def from_restart(problem: Problem, restart: Restart, evaluate: Evaluate) -> Samp
         cold = np.vstack([cold, restart.sample_latent[rows]])
     states, modes = (tools.target(tools.target.canonical(x)) for x in (cold, restart.mode_latent))
     states, modes = (each[np.isfinite(each.log_likelihood)] for each in (states, modes))
+    warm, reason = modes, "the run continues from its stored walkers"
+    if not restart.next_round:  # the points are another run's
+        warm = tools.target(tools.target.canonical(problem.space.draw(rng, PRIOR_POINTS)))
+        warm, reason = warm[np.isfinite(warm.log_likelihood)], "it starts from another run's draws"
+        if len(states) < FEWEST_STATES or _top(warm) > _top(states) + problem.model.dim:
+            return _afresh(tools, modes.latent)
     if not len(states):
         raise InputError(
             "the likelihood is now zero at every stored point: give a new output folder"
@@ -67,15 +77,14 @@ def from_restart(problem: Problem, restart: Restart, evaluate: Evaluate) -> Samp
     rung, _ = fit_rung(problem, rung, pool, POLICY.cold_components, rng)
     walkers = pool.states(problem.model, copies * problem.walkers, rng).reshape(copies, -1)
     # The stored modes are searched from, so that a light one is not lost.
-    attempts = Attempts(WeightedSample.of(modes), modes.latent, problem.model.guess[:0])
-    outcome, reason = Outcome("running", "anneal", 0), "the run continues from its stored walkers"
+    attempts = Attempts(WeightedSample.of(warm), modes.latent, problem.model.guess[:0])
     state = SamplerState(
         Warmup(0),
         walkers,
         Tuning(rung, copies, SHORTEST_ROUND),
         pool,
         attempts,
-        outcome,
+        Outcome("running", "anneal", 0),
         restart.evaluations,
         restart.nans,
         restart.next_round,
@@ -84,3 +93,16 @@ def from_restart(problem: Problem, restart: Restart, evaluate: Evaluate) -> Samp
     if beta == 1:
         return ready_for_round(tools, warmup.begin(tools, state, None, reason))
     return ready_for_round(tools, state.entering(from_prior(tools, 1)[0], reason))
+
+
+def _top(states: Walkers) -> float:
+    return float(states.log_likelihood.max(initial=-np.inf))
+
+
+def _afresh(tools: Tools, modes: Floats) -> SamplerState:
+    """Begin from the prior. The other run's modes are still searched from."""
+    state = begin(tools.problem, tools.target.evaluate).with_attempts(starts=modes)
+    event = Event(0, "SMC", "the other run's draws do not fit, so this one starts from the prior")
+    outcome = replace(state.outcome, events=(event, *state.outcome.events[1:]))
+    tools.target.best = outcome.best_fit
+    return ready_for_round(tools, replace(state, outcome=outcome))

@@ -11,11 +11,13 @@ import numpy as np
 import scipy
 
 from ptmpi import __version__
+from ptmpi.analysis.posterior import Posterior
 from ptmpi.calls.evaluator import Evaluator
 from ptmpi.errors import InputError
 from ptmpi.identity import declared, remapping
 from ptmpi.identity.remapping import StoredRun
 from ptmpi.identity.source import cache_key
+from ptmpi.identity.starting import starting_points
 from ptmpi.model import Model
 from ptmpi.model.checking import check_model
 from ptmpi.phases.state import SamplerState
@@ -52,12 +54,14 @@ def open_job(
 ) -> OpenedJob:
     model, path = evaluator.model, request.options.folder
     require_memory(Problem(model, request.settings).memory_needed())
+    start = None
     if path is None or not state_numbers(path):
         with evaluator.inside_model():
             report = check_model(model, nan_is_zero=evaluator.nan_is_zero, draws=6)
         evaluator.seconds_per_row = report.seconds_per_call or evaluator.seconds_per_row
+        start = _start(evaluator, request, progress)
     if path is None:
-        return OpenedJob(None, request.settings, "", first_snapshot(model, request))
+        return OpenedJob(None, request.settings, "", first_snapshot(model, request), restart=start)
 
     from ptmpi.store.folder import Folder
     from ptmpi.store.reading import read_save
@@ -67,8 +71,8 @@ def open_job(
     settings, key = request.settings, cache_key(model, request.settings)
     if not folder.holds_run:
         snapshot = first_snapshot(model, request)
-        folder.add_state(Save(snapshot).sections(key))
-        return OpenedJob(folder, settings, key, snapshot)
+        folder.add_state(Save(snapshot, restart=start).sections(key))
+        return OpenedJob(folder, settings, key, snapshot, restart=start)
 
     cache = {"run": SamplerState | None, "journal": PackedLog | None, "hang": Hang | None}
     stored = read_save(path, key, cache, progress.say)
@@ -86,6 +90,21 @@ def open_job(
         progress.note(f"resuming {path} after {stored.snapshot.outcome.evaluations:,} evaluations")
         run = remapping.remapped(model, stored, path, has_moved)
     return _continued(OpenedJob(folder, settings, key, asked, run, run.restart), run)
+
+
+def _start(evaluator: Evaluator, request: Request, progress: Progress) -> Restart | None:
+    """What `start_from` gives. It goes in the first save, so the job never needs that run again."""
+    if (earlier := request.start_from) is None:
+        return None
+    if not isinstance(earlier, Posterior):
+        from ptmpi.store.reading import read_record
+
+        earlier = Posterior(read_record(earlier, progress.say))
+    with evaluator.inside_model():
+        start = starting_points(evaluator.model, earlier, request.settings.seed)
+    if start is None:
+        progress.say("the run to start from has no draws within these priors: starting afresh")
+    return start
 
 
 def first_snapshot(model: Model, request: Request) -> Snapshot:
