@@ -22,20 +22,6 @@ TIMES = np.sort(_rng.choice(60, 30, replace=False)) - 30 + _rng.uniform(-0.002, 
 OBSERVED = velocity(np.array([TRUE_PERIOD, 12.0, 1.0, 4.0]), TIMES) + _rng.normal(0, ERROR, 30)
 
 
-def _folded(best: Floats) -> list[Prediction]:
-    def curve(parameters: Floats, turns: Floats) -> Floats:
-        period, _, phase, _ = parameters
-        return velocity(parameters, (turns - phase / (2 * np.pi)) * period)
-
-    turns = (TIMES / best[0] + best[2] / (2 * np.pi)) % 1
-    title = f"Folded on {best[0]:.4f} d"
-    return [
-        Prediction(
-            curve, turns, OBSERVED, ERROR, title=title, x_label="phase", y_label="velocity (m/s)"
-        )
-    ]
-
-
 model = Model(
     lambda rows: gaussian_log_likelihood(OBSERVED - velocity(rows, TIMES), ERROR),
     priors={
@@ -46,5 +32,13 @@ model = Model(
     },
     vectorized=True,
     units={"period": "d", "amplitude": "m/s", "phase": "rad", "offset": "m/s"},
-    predict=_folded,
+    predict=Prediction(
+        velocity,
+        TIMES,
+        OBSERVED,
+        ERROR,
+        y_label="velocity (m/s)",
+        period=lambda x: x[0],
+        epoch=lambda x: -x[0] * x[2] / (2 * np.pi),
+    ),
 )

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property, partial
+from operator import itemgetter
 
 import numpy as np
 
@@ -84,18 +85,17 @@ class System:
         )
         panels = []
         for planet in range(self.planets):
-            period, _, longitude, *_ = best[len(ORBIT) * planet :]
-            phase = ((data.time - self.epoch) / period + longitude / (2 * np.pi)) % 1
-            folded = partial(self._folded, planet)
-            title = f"Planet {planet + 1}, folded on {period:.7g} d"
-            signal = residuals + folded(best, phase)
-            panels.append(panel(folded, phase, signal, title=title, x_label="phase"))
+            own, period = partial(self._velocity, planet), itemgetter(len(ORBIT) * planet)
+            title = f"Planet {planet + 1}, folded on {period(best):.7g} d"
+            signal, epoch = residuals + own(best, data.time), partial(self._zero_longitude, planet)
+            panels.append(panel(own, data.time, signal, title=title, period=period, epoch=epoch))
         title = "Residuals in time" + (", activity included" if self.activity else "")
         rest = panel(lambda row, x: 0.0, data.time, residuals, title=title, x_label="time (d)")
         return panels if panels and not self.activity else [*panels, rest]
 
-    def _folded(self, planet: int, row: Floats, phase: Floats) -> Floats:
-        """Velocity against mean longitude, in turns."""
-        period, amplitude, longitude, *shape = self.orbit(row[None], planet)
-        velocity = orbital_velocity(phase, np.ones_like(period), amplitude, 0 * longitude, *shape)
-        return velocity.ravel()
+    def _velocity(self, planet: int, row: Floats, time: Floats) -> Floats:
+        return orbital_velocity(time - self.epoch, *self.orbit(row[None], planet)).ravel()
+
+    def _zero_longitude(self, planet: int, row: Floats) -> float:
+        period, _, longitude, *_ = row[len(ORBIT) * planet :]
+        return float(self.epoch - period * longitude / (2 * np.pi))
