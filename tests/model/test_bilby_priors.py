@@ -148,3 +148,38 @@ def test_a_symmetric_log_uniform_prior_has_both_signs(tmp_path):
     ptmpi.sample(model, seed=1, progress=False, max_evaluations=20_000).export(tmp_path / "a.txt")
     ends = (tmp_path / "a.ranges").read_text().split()[1:]
     np.testing.assert_allclose(np.array(ends, float), [-100, 100])
+
+
+def dependent_priors():
+    follower = prior.ConditionalGaussian(lambda _, a: {"mu": a}, mu=0, sigma=1)
+    both = joint("ab", mus=[1, -2], covs=[[1, 1.6], [1.6, 4]])
+    return {"c": follower, "d": prior.PowerLaw(2, 1, 3)} | both
+
+
+@pytest.mark.parametrize("priors", [bilby.gw.prior.BBHPriorDict, dependent_priors])
+def test_the_inverse_and_the_jacobian_that_jumps_need(priors):
+    model = from_bilby(Likelihood(), priors())
+    latent = model.space.draw(np.random.default_rng(1), 5)
+    np.testing.assert_allclose(model.to_latent(model.to_points(latent)), latent, atol=1e-3)
+    steps = 1e-5 * np.eye(model.dim)
+    slopes = [(model.to_points(z + steps) - model.to_points(z - steps)) / 2e-5 for z in latent]
+    # Against its value at one point, since the latent density may leave a constant out.
+    assert np.ptp(model.log_jacobian(latent) - np.linalg.slogdet(slopes)[1]) < 0.02
+
+
+def test_a_lopsided_jump_keeps_the_posterior():
+    def scale(x, step, beta, rng):
+        factor = np.exp(rng.normal(0, 0.7))
+        return x * factor, np.log(factor)
+
+    likelihood = Likelihood(lambda values: -values["a"])
+    model = from_bilby(likelihood, {"a": prior.PowerLaw(2, 0, 40)}, guess={"a": 3})
+    result = ptmpi.sample(model, seed=1, moves=[scale], progress=False, max_evaluations=60_000)
+    assert result.samples.mean() == pytest.approx(3, abs=4 * np.sqrt(3 / 1000))
+
+
+def test_priors_with_no_inverse_refuse_jumps():
+    mixture = joint("ab", nmodes=2, mus=[[-9, 0], [9, 5]], covs=[np.eye(2)] * 2, weights=[1, 3])
+    for priors in (mixture, {"k": prior.Categorical(3)}):
+        with pytest.raises(InputError, match="jumps cannot"):
+            from_bilby(Likelihood(), priors, jumps=[lambda x, step, beta: (x, 0)])

@@ -1,17 +1,35 @@
 """A bilby PriorDict as a transform of the unit cube."""
 
 from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtr, ndtri
 
 from ptmpi.arrays import Floats
 from ptmpi.errors import InputError
-from ptmpi.model.adapters.agreement import RowFunction, batched, probe_cube
+from ptmpi.model.adapters.agreement import RowFunction, batched, probe_cube, row_by_row
 from ptmpi.model.unit_cube import UnitCube, apply_transform
 from ptmpi.record import Parameter
+from ptmpi.space import CIRCLE
 
 DISCRETE_CLASSES = {"Categorical", "DiscreteValues", "WeightedDiscreteValues"}
+ROUND_TRIP = 1e-4  # in quantile: bilby interpolates some priors in tables of 1,000 values
+
+
+@dataclass
+class InvertibleCube(UnitCube):
+    """With an inverse and a density, the model takes jumps and a guess."""
+
+    inverse: RowFunction = np.asarray
+    invertible: bool = True
+
+    def to_latent(self, points: Floats) -> Floats:
+        with np.errstate(all="ignore"):
+            cube = self.inverse(points)
+        return np.where(self.space.periodic, (cube - 0.5) * CIRCLE, ndtri(cube))
 
 
 class BilbyPriors:
@@ -94,20 +112,54 @@ class BilbyPriors:
         needed = self._constrained or self._bounds
         return [batched(self.allows, self.allows, self._points)] if needed else []
 
+    def _each(self, method: str, x: Floats) -> dict[str, Any]:
+        """Call a method of every prior that is not joint, under its conditions."""
+        values, found = self.sample(x), {}
+        for key, prior in self.free.items():
+            if not hasattr(prior, "dist"):
+                given = {name: values[name] for name in getattr(prior, "required_variables", ())}
+                found[key] = np.reshape(getattr(prior, method)(values[key], **given), x.shape[:-1])
+        return found
+
+    def _block(self, x: Floats, names: tuple[str, ...]) -> Floats:
+        return x[..., [list(self.free).index(name) for name in names]]
+
     def _log_density(self, x: Floats) -> Any:
-        terms = [each.ln_prob(value) for each, value in zip(self.free.values(), x.T, strict=True)]
+        joint = (dist.ln_prob(self._block(x, names)) for names, dist in self._joint.items())
+        terms = [*self._each("ln_prob", x).values(), *joint]
         return sum(np.reshape(term, x.shape[:-1]) for term in terms)
+
+    def _quantiles(self, x: Floats) -> Floats:
+        """The inverse of `rescale`, given that each joint prior is one normal."""
+        cube = self._each("cdf", x)
+        for names, dist in self._joint.items():
+            centre, *steps = _rescale_joint(dist, ndtr(np.eye(len(names) + 1, len(names), -1)))
+            scores = (self._block(x, names) - centre)[..., None]
+            scores = np.linalg.solve(np.transpose(steps - centre), scores)[..., 0]
+            cube |= zip(names, ndtr(scores).T, strict=True)
+        return np.stack([cube[key] for key in self.free], axis=-1)
+
+    def _over_rows(self, single: RowFunction, batch: RowFunction, probes: Floats) -> RowFunction:
+        # A condition may be right on some arrays and wrong on others.
+        return row_by_row(single) if self._conditional else batched(single, batch, probes)
+
+    def _if_known(self, method: RowFunction) -> RowFunction | None:
+        """A user's prior need have no more than `rescale`."""
+        with suppress(Exception), np.errstate(all="ignore"):
+            if np.isfinite(row_by_row(method)(self._points)).any():
+                return self._over_rows(method, method, self._points)
+        return None
 
     def unit_cube(self) -> UnitCube:
         parameters = tuple(map(_describe, self.free, self.free.values(), self._points.T))
         discrete = [key for key, each in self.free.items() if _is_discrete(each)]
-        if self._conditional:  # a condition may be right on some arrays and wrong on others
-            return UnitCube(parameters, self.rescale, False, None, discrete)
-        transform = batched(self.rescale, self._rescale_each, self._cube)
-        # A user's prior need have no more than `rescale`.
-        known = not self._joint and np.isfinite(self._log_density(self._points[0]))
-        density = batched(self._log_density, self._log_density, self._points) if known else None
-        return UnitCube(parameters, transform, True, density, discrete)
+        transform = self._over_rows(self.rescale, self._rescale_each, self._cube)
+        density, inverse = self._if_known(self._log_density), self._if_known(self._quantiles)
+        fields = (parameters, transform, True, density, discrete)
+        if not (density and inverse) or discrete:
+            return UnitCube(*fields)
+        is_exact = np.allclose(inverse(self._points), self._cube, rtol=0, atol=ROUND_TRIP)
+        return InvertibleCube(*fields, inverse) if is_exact else UnitCube(*fields)
 
 
 def index_keys(priors: Mapping[str, Any]) -> list[str]:
