@@ -2,7 +2,9 @@
 
 from ptmpi.model.adapters.bilby import from_bilby
 from ptmpi.model.adapters.bumps import from_bumps
+from ptmpi.model.adapters.enterprise import from_enterprise
 from ptmpi.model.adapters.functions import from_log_prior, from_log_probability, from_unit_cube
+from ptmpi.model.adapters.radvel import from_radvel
 from ptmpi.model.adapters.refnx import from_refnx
 from ptmpi.model.conversion import as_model
 from ptmpi.model.flat import Flat
@@ -21,8 +23,10 @@ __all__ = [
     "as_model",
     "from_bilby",
     "from_bumps",
+    "from_enterprise",
     "from_log_prior",
     "from_log_probability",
+    "from_radvel",
     "from_refnx",
     "from_unit_cube",
     "gaussian_log_likelihood",

@@ -7,7 +7,7 @@ import numpy as np
 
 from ptmpi.arrays import Floats
 from ptmpi.errors import InputError
-from ptmpi.model.declaration import read_dict, read_list
+from ptmpi.model.declaration import read_dict, read_list, require_known
 from ptmpi.model.flat import Flat
 from ptmpi.model.model import Model
 from ptmpi.model.prediction import Prediction
@@ -53,6 +53,21 @@ def distinct_names(labels: Iterable[str | None]) -> list[str]:
             name += "_"
         names.append(name)
     return names
+
+
+def named(keyword: str, members: Iterable[str | int], names: list[str]) -> list[str]:
+    """`members` are names or indices."""
+    by_index = dict(enumerate(names))
+    found = [
+        by_index.get(int(each), str(each)) if isinstance(each, int | np.integer) else each
+        for each in read_list(keyword, members)
+    ]
+    require_known(keyword, found, names)
+    return found
+
+
+def named_groups(groups: Iterable[Iterable[str | int]], names: list[str]) -> list[list[str]]:
+    return [named("groups", group, names) for group in read_list("groups", groups)]
 
 
 def flat_between(low: float | None, high: float | None) -> Flat:

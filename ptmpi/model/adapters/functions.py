@@ -8,9 +8,10 @@ import numpy as np
 from ptmpi.arrays import Floats
 from ptmpi.errors import InputError
 from ptmpi.model.adapters.agreement import require_same_transform
-from ptmpi.model.adapters.common import flat_between
+from ptmpi.model.adapters.common import flat_between, named, named_groups
+from ptmpi.model.adapters.enterprise import refuse_stale_cache
 from ptmpi.model.calls import Function
-from ptmpi.model.declaration import Guess, read_dict, read_list, read_numbers, require_known
+from ptmpi.model.declaration import Guess, read_dict, read_list, read_numbers
 from ptmpi.model.flat import Flat
 from ptmpi.model.model import Model
 from ptmpi.model.unit_cube import Transform, UnitCube, apply_transform
@@ -75,7 +76,7 @@ def from_unit_cube(
     if not callable(transform):
         raise InputError(f"transform must be a function, not {type(transform).__name__}")
     names = _read_names(names)
-    turning = _named("periodic", periodic, names)
+    turning = named("periodic", periodic, names)
     parameters = []
     for column, name in enumerate(names):
         low, high = -np.inf, np.inf
@@ -118,8 +119,10 @@ def from_log_prior(
         priors = dict.fromkeys(_read_names(own if names is None else names), Flat())
     else:
         raise InputError("a log_prior cannot be drawn from: give a guess inside it, or bounds")
-    named = [_named("groups", group, list(priors)) for group in read_list("groups", groups)]
-    return Model(log_likelihood, priors, log_prior=log_prior, guess=guess, groups=named, **options)
+    options |= {"guess": guess, "groups": named_groups(groups, list(priors))}
+    model = Model(log_likelihood, priors, log_prior=log_prior, **options)
+    refuse_stale_cache(model)
+    return model
 
 
 def _without_blobs(returned: Any) -> Any:
@@ -149,13 +152,3 @@ def _read_bounds(bounds: Bounds, names: Sequence[str] | None) -> dict[str, Any]:
         }
     except (TypeError, ValueError) as error:
         raise InputError(f"bounds must hold numbers or None: {error}") from error
-
-
-def _named(keyword: str, members: Iterable[str | int], names: list[str]) -> list[str]:
-    by_index = dict(enumerate(names))
-    named = [
-        by_index.get(int(each), str(each)) if isinstance(each, int | np.integer) else each
-        for each in read_list(keyword, members)
-    ]
-    require_known(keyword, named, names)
-    return named
