@@ -64,7 +64,8 @@ class Problem:
         return int(np.clip(4 * self.model.dim**2, *POOL_SIZES))
 
     def longest_round(self, rungs: int) -> int:
-        return max(SHORTEST_ROUND, ROUND_VALUES // (rungs * self.walkers * (self.model.dim + 2)))
+        values = max(self.model.dim, len(self.model.blobs)) + 2
+        return max(SHORTEST_ROUND, ROUND_VALUES // (rungs * self.walkers * values))
 
     def memory_needed(self) -> int:
         """An estimate, in bytes, of what rank 0 needs besides its libraries."""

@@ -28,17 +28,16 @@ class Target:
 
     def __call__(self, latent: Floats) -> Walkers:
         """States for (n, dim) points."""
-        points, values = np.zeros_like(latent), np.full(len(latent), -np.inf)
-        wanted = np.arange(len(latent))
+        found, wanted = self.model.blank(len(latent)), np.arange(len(latent))
         if self.symmetry:
             wanted = wanted[self.symmetry.is_sorted(latent)]
         for start in range(0, len(wanted), LARGEST_BATCH):
             rows = wanted[start : start + LARGEST_BATCH]
-            found = self.evaluate(latent[rows])
-            points[rows], values[rows] = found.points, found.log_likelihood
-            self.calls, self.nans = self.calls + found.calls, self.nans + found.nans
+            found.fill(rows, self.evaluate(latent[rows]))
+        self.calls, self.nans = self.calls + found.calls, self.nans + found.nans
+        values, from_prior = found.log_likelihood, np.zeros(len(latent))
         values[values < LOWEST_LOG_LIKELIHOOD] = -np.inf
-        states = Walkers(latent, points, values, np.zeros(len(latent)))
+        states = Walkers(latent, found.points, values, from_prior, found.gradient, found.blobs)
         if self.tracks_best:
             self.see(states)
         return states

@@ -1,7 +1,9 @@
 """The states of walkers, and the block of them that one rank owns."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
+from functools import cache
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -16,10 +18,16 @@ Arrays = TypeVar("Arrays", bound="DataclassInstance")
 Index = int | slice | NDArray[Any] | tuple[Any, ...]
 
 
+@cache
+def _getter(cls: type) -> Callable[[Any], tuple[Any, ...]]:
+    return attrgetter(*(field.name for field in fields(cls)))
+
+
 def fieldwise(function: Callable[..., Any], *parts: Arrays) -> Arrays:
     """A dataclass whose every field is `function` of that field in each of the parts."""
-    names = [field.name for field in fields(parts[0])]
-    return replace(parts[0], **{n: function(*(getattr(p, n) for p in parts)) for n in names})
+    cls: type = type(parts[0])
+    joined: Arrays = cls(*map(function, *map(_getter(cls), parts)))
+    return joined
 
 
 def concatenate(parts: Sequence[Arrays]) -> Arrays:
@@ -48,26 +56,39 @@ class Walkers:
     points: Floats  # the same in the user's parameters
     log_likelihood: Floats  # (...)
     from_prior: Floats  # 1 if the state has been at beta = 0 since it was last at T=1, or else 0
+    gradient: Floats  # (..., dim), of `log_likelihood` in the latent space; (..., 0) if unknown
+    blobs: Floats  # (..., blobs)
+
+    @staticmethod
+    def plain(latent: Floats, points: Floats, log_likelihood: Floats) -> "Walkers":
+        """With no gradient and no blobs."""
+        none = latent[..., :0]
+        return Walkers(latent, points, log_likelihood, np.zeros(log_likelihood.shape), none, none)
 
     def __getitem__(self, index: Index) -> "Walkers":
         return fieldwise(lambda array: array[index], self)
 
     def __setitem__(self, index: Index, states: "Walkers") -> None:
-        for field in fields(self):
-            getattr(self, field.name)[index] = getattr(states, field.name)
+        for name, array in vars(self).items():
+            if array.size:
+                array[index] = getattr(states, name)
 
     def __len__(self) -> int:
         return len(self.log_likelihood)
 
     def reshape(self, *shape: int) -> "Walkers":
-        leading = self.log_likelihood.ndim
+        leading, shape = self.log_likelihood.ndim, self.log_likelihood.reshape(shape).shape
         return fieldwise(lambda array: array.reshape(shape + array.shape[leading:]), self)
 
     def packed(self) -> Floats:
-        """One buffer, (rungs, walkers, 2 dim + 2)."""
-        return np.dstack([self.latent, self.points, self.log_likelihood, self.from_prior])
+        """One buffer, (rungs, walkers, values of a state)."""
+        return np.dstack(list(vars(self).values()))
 
-    @staticmethod
-    def unpacked(buffer: Floats) -> "Walkers":
-        latent, points = np.split(buffer[..., :-2], 2, axis=-1)
-        return Walkers(latent, points, buffer[..., -2], buffer[..., -1])
+    def unpacked(self, buffer: Floats) -> "Walkers":
+        """Views of a buffer that was packed from states of the same model as these."""
+        dim = self.latent.shape[-1]
+        latent, points, rest = buffer[..., :dim], buffer[..., dim : 2 * dim], buffer[..., 2 * dim :]
+        end = 2 + self.gradient.shape[-1]
+        return Walkers(
+            latent, points, rest[..., 0], rest[..., 1], rest[..., 2:end], rest[..., end:]
+        )

@@ -116,14 +116,7 @@ class Evaluator:
             stop = start + self.rows_per_piece(self.seconds_per_row)
             pieces.append(self.call(latent[start:stop], nan_is_zero or self.nan_is_zero))
             start = stop
-        if len(pieces) == 1:
-            return pieces[0]
-        return Evaluation(
-            points=np.concatenate([piece.points for piece in pieces]),
-            log_likelihood=np.concatenate([piece.log_likelihood for piece in pieces]),
-            calls=sum(piece.calls for piece in pieces),
-            nans=sum(piece.nans for piece in pieces),
-        )
+        return pieces[0] if len(pieces) == 1 else Evaluation.joined(pieces)
 
     def call(self, latent: Floats, nan_is_zero: bool) -> Evaluation:
         start, timeouts = time.monotonic(), self._supervisor.timeouts

@@ -41,11 +41,11 @@ class Isolation(Supervisor):
         return self._direct.watch(function)
 
     def evaluate(self, function: UserFunction, points: Floats, nan_is_zero: bool) -> Floats:
-        if function.function is not self._model.log_likelihood:
+        if function is not self._model.likelihood:
             return self._direct.evaluate(function, points, nan_is_zero)
         if self._may_fork is None:
             self._choose_process(function)
-        values, parts = np.full(len(points), -np.inf), [np.arange(len(points))]
+        values, parts = function.blank(len(points)), [np.arange(len(points))]
         while parts:
             if not len(rows := parts.pop()):
                 continue
@@ -149,8 +149,8 @@ class Isolation(Supervisor):
 def _allowed_draws(model: Model) -> Floats:
     class Flat(Supervisor):
         def evaluate(self, function: UserFunction, points: Floats, nan_is_zero: bool) -> Floats:
-            is_likelihood = function.function is model.log_likelihood
-            return np.zeros(len(points)) if is_likelihood else function(points, nan_is_zero)
+            zeros = np.zeros((len(points), *function.shape))
+            return zeros if function is model.likelihood else function(points, nan_is_zero)
 
     latent = model.relabel(model.space.draw(np.random.default_rng(1), _DRAWS))
     with supervised(Flat()):

@@ -80,12 +80,13 @@ class CallSupervisor(Supervisor):
         except ModelError:
             if not self._has_lost_a_child():
                 raise
-            failed, values = np.ones(len(points), bool), np.empty(len(points))
+            failed, values = np.ones(len(points), bool), function.blank(len(points))
         else:
             if not self._has_lost_a_child():
                 return values
             # NaN, -inf, or a whole number such as -1e30 that stands for it.
-            failed = np.isnan(values) | ((values < 0) & (values == np.floor(values)))
+            first = function.values_in(values)
+            failed = np.isnan(first) | ((first < 0) & (first == np.floor(first)))
         if failed.any() and not self._has_waited and os.getpid() == self._process:
             self._has_waited = True  # a lasting child, once dead, fails the second call too
             time.sleep(SIGNAL_DELAY)

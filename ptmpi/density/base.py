@@ -33,6 +33,8 @@ class WeightedSample:
     weights: Floats  # (n,), on any scale
     walker: Ints  # (n,): the one that held or proposed the point
     independence: Floats  # (n,): 1 for an independent point, and less for a state of a chain
+    gradient: Floats  # (n, dim or 0), as in `Walkers`
+    blobs: Floats  # (n, blobs)
 
     @staticmethod
     def of(states: Walkers, weights: Floats | None = None) -> "WeightedSample":
@@ -44,6 +46,8 @@ class WeightedSample:
             np.ones(len(flat)) if weights is None else weights.ravel(),
             np.arange(len(flat)) % shape[-1],
             np.full(len(flat), 0.5 if weights is None else 1),
+            flat.gradient,
+            flat.blobs,
         )
 
     def __getitem__(self, rows: slice | NDArray[Any]) -> "WeightedSample":
@@ -97,9 +101,8 @@ class WeightedSample:
     def states(self, model: Model, count: int, rng: np.random.Generator) -> Walkers:
         """The same as (count,) states."""
         chosen = self[resample(self.weights, count, rng)]
-        return Walkers(
-            chosen.latent, model.to_points(chosen.latent), chosen.log_likelihood, np.zeros(count)
-        )
+        states = Walkers.plain(chosen.latent, model.to_points(chosen.latent), chosen.log_likelihood)
+        return replace(states, gradient=chosen.gradient, blobs=chosen.blobs)
 
     def distinct(self) -> "WeightedSample":
         """With each repeated point once, and its weight truncated (Ionides 2008)."""

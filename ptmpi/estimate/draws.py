@@ -54,7 +54,9 @@ def as_draws(
     """From states and their modes, (steps, copies, walkers). A chain is one copy after another."""
     states = fieldwise(lambda array: np.swapaxes(array, 0, 2), states).reshape(problem.walkers, -1)
     model, shape = problem.model, states.log_likelihood.shape
+    # A symmetry is used only if it leaves the blobs unchanged.
     flat, orders = unsorted(problem, number, states.reshape(-1).points, symmetry)
+    derived = model.derive(flat, states.blobs.reshape(len(flat), len(model.blobs)))
     labels = np.zeros(len(flat), dtype=np.int64)
     if partition and modes is not None:
         labels = partition.copy_labels(modes.T.ravel(), orders)
@@ -63,7 +65,7 @@ def as_draws(
         flat.reshape(states.points.shape),
         states.log_likelihood - model.log_correction(flat).reshape(shape),
         model.log_prior(flat).reshape(shape),
-        model.derive(flat).reshape(*shape, len(model.derived_parameters)),
+        derived.reshape(*shape, len(model.derived_parameters)),
         labels.reshape(shape),
         np.ones(shape),
         flat[:0],

@@ -21,6 +21,7 @@ from ptmpi.mpi.communicator import Communicator
 from ptmpi.options import Options
 from ptmpi.record import Job, ModelFingerprint, Probes
 
+_BLOB_ROWS = 8
 _SAME_DERIVED = 1e-3  # of a derived parameter's spread
 _SAME_CONSTANT = 1e-5  # of its value, if it has no spread
 _FALSE_POSITIVE_RATE = 1e-5
@@ -175,9 +176,18 @@ def _change_in_derived(model: Model, probes: Probes, draws: Probes) -> str:
     old = draws if len(draws.points) else take(probes, known)
     if not old.derived.size:
         return ""
-    now = model.derive(old.points)
+
+    def derive() -> Floats:
+        blobs = old.derived[:, old.derived.shape[1] - len(model.blobs) :].copy()
+        if model.blobs and old is draws:  # each costs a call, so few are compared
+            rows, _ = model.likelihood.log_density(old.points[:_BLOB_ROWS], nan_is_zero=True)
+            values, _, found = model.likelihood.split(rows)
+            np.copyto(blobs[:_BLOB_ROWS], found, where=~is_zero(values)[:, None])
+        return model.derive(old.points, blobs)
+
+    now = derive()
     with np.errstate(invalid="ignore"):  # one may draw random numbers, such as a simulated datum
-        noise = np.nan_to_num(np.abs(now - model.derive(old.points)), posinf=0).max(axis=0)
+        noise = np.nan_to_num(np.abs(now - derive()), posinf=0).max(axis=0)
     for column, parameter in enumerate(model.derived_parameters):
         before, after = old.derived[:, column], now[:, column]
         finite = before[np.isfinite(before)]

@@ -9,13 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from ptmpi.arrays import Floats
+from ptmpi.arrays import Bools, Floats
 from ptmpi.errors import InputError, ModelError
 
-Function = Callable[[Floats], Any]
+Function = Callable[[Any], Any]  # of an array of parameters, or of a dict if `by_name`
 # sys.exit() in a likelihood must not end one rank quietly and leave the others waiting.
 FAILURES = (Exception, SystemExit)
-_TRUTHS = (bool, np.bool_)
 LARGEST = 2.0**53  # of a log density: beyond it, floats are more than a nat apart
 _NAN_ADVICE = ". Mend it, or count that as zero likelihood with nan_is_zero (--nan-is-zero)"
 
@@ -27,6 +26,7 @@ class Signature:
     order: tuple[str, ...]
     fixed: Mapping[str, float]
     vectorized: bool
+    by_name: bool = False
 
     @cached_property
     def free(self) -> tuple[str, ...]:
@@ -36,13 +36,21 @@ class Signature:
     def _template(self) -> Floats:
         return np.array([self.fixed.get(name, np.nan) for name in self.order])
 
+    @cached_property
+    def is_free(self) -> Bools:
+        return np.asarray(np.isnan(self._template))
+
     def arguments(self, points: Floats) -> Floats:
         """A fresh array, (n, parameters), which the function may edit."""
         if not self.fixed:
             return np.array(points, dtype=float, order="C")
         rows = np.tile(self._template, (len(points), 1))
-        rows[:, np.isnan(self._template)] = points
+        rows[:, self.is_free] = points
         return rows
+
+    def presented(self, arguments: Floats) -> Any:
+        """One row of `arguments`, or a batch of them, in the form that the functions take."""
+        return dict(zip(self.order, arguments.T.copy(), strict=True)) if self.by_name else arguments
 
     def describe(self, point: Floats) -> str:
         return ", ".join(f"{n}={x!r}" for n, x in zip(self.free, point.tolist(), strict=True))
@@ -56,7 +64,7 @@ class Supervisor:
         return function
 
     def evaluate(self, function: "UserFunction", points: Floats, nan_is_zero: bool) -> Floats:
-        """A log density at (n, dim) points."""
+        """A log density at (n, dim) points, shaped like `function.blank(n)`."""
         return function(points, nan_is_zero)
 
 
@@ -77,7 +85,7 @@ class UndefinedError(Exception):
     """An adapter raises this from an exception that counts as a NaN. Not for vectorised calls."""
 
 
-class _WrongReturnError(Exception):
+class WrongReturnError(Exception):
     """Its text completes "the function returned ..."."""
 
 
@@ -93,19 +101,34 @@ class UserFunction:
         if not callable(self.function):
             raise InputError(f"{self.role} must be a function, not {type(self.function).__name__}")
 
+    @cached_property
+    def shape(self) -> tuple[int, ...]:
+        """Of what it gives for one point."""
+        return ()
+
+    def blank(self, *count: int) -> Floats:
+        """What it would give for so many points of zero density."""
+        rows = np.full((*count, *self.shape), np.nan)
+        self.values_in(rows)[...] = -np.inf
+        return rows
+
+    def values_in(self, rows: Floats) -> Floats:
+        """A view of the values, without what else a likelihood gives."""
+        return rows[..., 0] if self.shape else rows
+
     def __call__(self, points: Floats, nan_is_zero: bool = False) -> Floats:
-        """(n, dim) -> (n,)"""
+        """(n, dim) -> (n, *shape)"""
         if not len(points):
-            return np.empty(0)
+            return self.blank(0)
         if self.signature.vectorized:
             return self._together(points)
         return self._singly(points, nan_is_zero)
 
     def log_density(self, points: Floats, *, nan_is_zero: bool) -> tuple[Floats, int]:
         """Values that are finite or -inf, and how many NaNs became -inf."""
-        values = _supervisor.get().evaluate(self, points, nan_is_zero)
-        if (values < LARGEST).all():
-            return values, 0
+        rows = _supervisor.get().evaluate(self, points, nan_is_zero)
+        if ((values := self.values_in(rows)) < LARGEST).all():
+            return rows, 0
         huge, undefined = values >= LARGEST, np.isnan(values)
         if huge.any():
             advice = ", which is too large for a logarithm: check its sign, and take the log"
@@ -113,14 +136,18 @@ class UserFunction:
         if not nan_is_zero:
             raise self._error("returned NaN", points[undefined][0], _NAN_ADVICE)
         values[undefined] = -np.inf
-        return values, int(undefined.sum())
+        return rows, int(undefined.sum())
 
     @property
     def _watched(self) -> Function:
-        return _supervisor.get().watch(self.function)
+        function, presented = self.function, self.signature.presented
+        return _supervisor.get().watch(
+            (lambda rows: function(presented(rows))) if self.signature.by_name else function
+        )
 
     def _singly(self, points: Floats, nan_is_zero: bool) -> Floats:
-        function, numeric = self._watched, "f" in self.kinds
+        function = self._watched
+        usual = () if self.shape else float if "f" in self.kinds else (bool, np.bool_)
         values: list[Any] = []
         try:
             for row in self.signature.arguments(points):
@@ -130,8 +157,8 @@ class UserFunction:
                     if not nan_is_zero:
                         raise
                     value = np.nan
-                values.append(value if numeric and isinstance(value, float) else self._one(value))
-        except _WrongReturnError as wrong:
+                values.append(value if isinstance(value, usual) else self._read(value, ()))
+        except WrongReturnError as wrong:
             raise self._error(f"returned {wrong}", points[len(values)]) from None
         except UndefinedError as undefined:
             cause = undefined.__cause__ or undefined
@@ -146,15 +173,9 @@ class UserFunction:
         except FAILURES as error:
             raise self._blame(points, error) from error
         try:
-            values = self._array(returned)
-            if values.shape != (len(points),) and not (len(points) == values.size == 1):
-                raise _WrongReturnError(
-                    f"shape {values.shape} for {len(points)} points, where vectorized=True "
-                    f"needs shape ({len(points)},),"
-                )
-        except _WrongReturnError as wrong:
+            return self._read(returned, (len(points),))
+        except WrongReturnError as wrong:
             raise self._error(f"returned {wrong}", points[0]) from None
-        return values.reshape(-1)
 
     def _blame(self, points: Floats, error: BaseException) -> ModelError:
         """Find the row of a failed batch that fails alone."""
@@ -168,35 +189,41 @@ class UserFunction:
             f"{_raised(error)} on a batch of {len(points)} points starting", points[0]
         )
 
-    def _one(self, returned: object) -> Any:
-        if isinstance(returned, _TRUTHS) and "b" in self.kinds:
-            return returned
-        values = self._array(returned)
-        if values.size != 1:
-            raise _WrongReturnError(f"shape {values.shape} in place of one value")
-        return values.item()
-
-    def _array(self, returned: Any) -> Floats:
-        wanted = "a number" if "f" in self.kinds else "True or False"
-        if (unit := unit_of(returned)) is not None and "f" in self.kinds:
-            try:
-                returned = returned.to("")  # applies a leftover scale, such as km/m
-            except (TypeError, ValueError):
-                if self.dimensionless:
-                    raise _WrongReturnError(f"a quantity in {unit} in place of {wanted}") from None
-        try:
-            values = np.asanyarray(returned)
-        except (TypeError, ValueError):
-            values = np.array(None)
-        if values.dtype.kind not in self.kinds:
-            found = getattr(returned, "dtype", type(returned).__name__)
-            raise _WrongReturnError(f"{found} in place of {wanted}")
-        if hasattr(values, "mask"):
-            values = np.ma.filled(values.astype(float), np.nan)
-        return np.array(values, dtype=float)
+    def _read(self, returned: Any, batch: tuple[int, ...]) -> Floats:
+        """What one call returned, for one point or for a `batch` of (n,)."""
+        values = read_array(returned, self.kinds, self.dimensionless)
+        if values.shape == batch or (values.size == 1 and batch in ((), (1,))):
+            return values.reshape(batch)
+        if not batch:
+            raise WrongReturnError(f"shape {values.shape} in place of one value")
+        raise WrongReturnError(
+            f"shape {values.shape} for {batch[0]} points, where vectorized=True "
+            f"needs shape {batch},"
+        )
 
     def _error(self, event: str, point: Floats, advice: str = "") -> ModelError:
         return ModelError(f"{self.role} {event} at {self.signature.describe(point)}{advice}")
+
+
+def read_array(returned: Any, kinds: str, dimensionless: bool) -> Floats:
+    """A copy as floats. The arguments are those of `UserFunction`."""
+    wanted = "a number" if "f" in kinds else "True or False"
+    if (unit := unit_of(returned)) is not None and "f" in kinds:
+        try:
+            returned = returned.to("")  # applies a leftover scale, such as km/m
+        except (TypeError, ValueError):
+            if dimensionless:
+                raise WrongReturnError(f"a quantity in {unit} in place of {wanted}") from None
+    try:
+        values = np.asanyarray(returned)
+    except (TypeError, ValueError):
+        values = np.array(None)
+    if values.dtype.kind not in kinds:
+        found = getattr(returned, "dtype", type(returned).__name__)
+        raise WrongReturnError(f"{found} in place of {wanted}")
+    if hasattr(values, "mask"):
+        values = np.ma.filled(values.astype(float), np.nan)
+    return np.array(values, dtype=float)
 
 
 def unit_of(value: object) -> Any:

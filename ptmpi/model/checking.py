@@ -1,7 +1,7 @@
 """Try a model on a few prior draws, and say when two log-likelihoods differ enough to matter."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from time import perf_counter
 
@@ -9,18 +9,15 @@ import numpy as np
 
 from ptmpi.arrays import Bools, Floats
 from ptmpi.errors import ModelError
+from ptmpi.model.gradient_check import check_gradient
 from ptmpi.model.model import Evaluation, Model
+from ptmpi.model.returns import is_zero as is_zero
 
 REPEATS = 4
 TOLERANCE = 0.01  # nats of error in a log-likelihood, which change no weight by more than 1%
 # The error of a solver or a float32 sum grows with the depth below the peak, and is harmless there.
 _SHARE_OF_DEPTH = 1e-3
 _ROUNDING = 1e-13
-STAND_IN = -1e10  # a whole number this low stands for a zero likelihood
-
-
-def is_zero(log_likelihood: Floats) -> Bools:
-    return np.asarray((log_likelihood <= STAND_IN) & (log_likelihood == np.floor(log_likelihood)))
 
 
 @dataclass(frozen=True)
@@ -54,7 +51,7 @@ class ModelReport:
 
 
 def check_model(model: Model, *, nan_is_zero: bool, draws: int = 12) -> ModelReport:
-    """Raises ModelError if the model fails, or gives two values for one point."""
+    """Raises ModelError if the model fails, or gives two values for one point or a wrong slope."""
     # A square batch would hide a sum over the wrong axis.
     count = draws + 1 if draws == len(model.signature.order) else draws
     latent = model.relabel(model.space.draw(np.random.default_rng(0), count))
@@ -75,6 +72,8 @@ def check_model(model: Model, *, nan_is_zero: bool, draws: int = 12) -> ModelRep
 
     finite = np.isfinite(values)
     _try_outputs(model, first.points[rows[finite[rows]]])
+    if model.has_gradient:
+        _try_gradient(model, np.vstack([model.guess[:1], latent[rows]]), tolerance)
     # The first batch may have paid for a compilation or a cache.
     seconds = min(elapsed / max(first.calls, 1), repeated / max(sum(e.calls for e in again), 1))
     best = float(values.max())
@@ -106,6 +105,28 @@ def two_values(
         f"the log-likelihood gave two values, {values[0]:.12g} and {values[1]:.12g}, for the one "
         f"point {model.signature.describe(model.to_points(x)[0])}. {cause}"
     )
+
+
+def _try_gradient(model: Model, latent: Floats, tolerance: Tolerance) -> None:
+    evaluate = partial(model.evaluate, nan_is_zero=True)
+    found = evaluate(latent)
+    possible = ~is_zero(found.log_likelihood)
+    if model.log_likelihood is not model.likelihood.function:
+        plain = replace(
+            model.likelihood,
+            function=model.log_likelihood,
+            role="the log-likelihood",
+            has_gradient=False,
+        )
+        points = found.points[possible]
+        theirs = plain.values_in(plain(points))
+        ours = found.log_likelihood[possible] - model.log_correction(points)
+        for row in np.flatnonzero(tolerance.exceeded(ours, theirs))[:1]:
+            raise ModelError(
+                f"at {model.signature.describe(points[row])}, the log-likelihood is "
+                f"{theirs[row]:.12g}, but value_and_gradient gives {ours[row]:.12g}"
+            )
+    check_gradient(model, evaluate, latent[possible])
 
 
 def _try_outputs(model: Model, points: Floats) -> None:

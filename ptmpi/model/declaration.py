@@ -51,6 +51,17 @@ def read_flag(keyword: str, given: Any) -> bool:
     return bool(given)
 
 
+def read_blobs(given: Any, taken: Iterable[str]) -> tuple[str, ...]:
+    names, seen = read_list("blobs", given, alone=lambda name: isinstance(name, str)), set(taken)
+    if isinstance(given, set | frozenset) or not all(isinstance(n, str) and n for n in names):
+        raise InputError(f"blobs must be a list of names, not {_brief(given)}")
+    for name in names:
+        if name in seen:
+            raise InputError(f"blobs names {name!r}, but a parameter or another blob has that name")
+        seen.add(name)
+    return tuple(map(str, names))
+
+
 def read_fixed(priors: Mapping[str, Any]) -> dict[str, float]:
     if not isinstance(priors, Mapping) or not all(
         name and isinstance(name, str) for name in priors

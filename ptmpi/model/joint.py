@@ -10,13 +10,15 @@ import numpy as np
 from ptmpi.arrays import Bools, Floats, Ints
 from ptmpi.model.distributions import Discrete
 from ptmpi.model.flat import Reference
-from ptmpi.model.priors import LogUniform, Periodic, Prior, Uniform, Values
+from ptmpi.model.priors import LOG_ROOT_TAU, LogUniform, Periodic, Prior, Uniform, Values
 from ptmpi.record import Parameter
-from ptmpi.space import Space
+from ptmpi.space import CIRCLE, Space
 
 # Heavy-tailed proposals visit places with no prior mass to speak of, where squares overflow or
 # vanish and an honest likelihood gives NaN. Points stay within this factor of the prior's median.
 REACH = 1e50
+
+NUDGE = 1e-6  # latent, for the slopes of functions that come with no gradient
 
 Family = tuple[Ints, Prior]  # columns, and one prior that serves them all
 
@@ -51,6 +53,10 @@ class JointPrior(ABC):
     def log_reference(self, points: Floats) -> Floats:
         """The part of `log_density` that stands in for improper priors."""
         return np.zeros(len(points))
+
+    def latent_gradient(self, latent: Floats, points: Floats, gradient: Floats) -> Floats:
+        """Of a function less `log_reference`, from that function's `gradient` at the `points`."""
+        return slopes(lambda rows: ((self.to_points(rows) - points) * gradient).sum(axis=1), latent)
 
 
 class IndependentPriors(JointPrior):
@@ -87,6 +93,21 @@ class IndependentPriors(JointPrior):
 
     def log_reference(self, points: Floats) -> Floats:
         return np.asarray(_apply(self._references, _log_density, points).sum(axis=1))
+
+    def latent_gradient(self, latent: Floats, points: Floats, gradient: Floats) -> Floats:
+        # A quantile map's slope is the ratio of the densities at its two ends.
+        log_normal = np.where(self.space.periodic, -np.log(CIRCLE), -(latent**2) / 2 - LOG_ROOT_TAU)
+        chained = gradient * np.exp(log_normal - _apply(self._families, _log_density, points))
+        if self._references:
+            chained -= _apply(self._references, _log_density_slope, latent)
+        return np.asarray(chained)
+
+
+def slopes(function: Callable[[Floats], Floats], latent: Floats) -> Floats:
+    """The gradient of (n, dim) -> (n,), by central differences."""
+    steps = NUDGE * np.eye(latent.shape[1])
+    rises = [function(latent + step) - function(latent - step) for step in steps]
+    return np.stack(rises, axis=1) / (2 * NUDGE)
 
 
 def differing(points: Floats, others: Floats, share: float = 1e-7) -> Bools:
@@ -128,6 +149,11 @@ def _to_points(prior: Prior, latent: Floats) -> Values:
 
 def _log_density(prior: Prior, points: Floats) -> Values:
     return prior.log_density(points)
+
+
+def _log_density_slope(prior: Prior, latent: Floats) -> Values:
+    above, below = (prior.log_density(prior.to_points(latent + step)) for step in (NUDGE, -NUDGE))
+    return (above - below) / (2 * NUDGE)
 
 
 def _apply(

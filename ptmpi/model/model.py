@@ -1,14 +1,14 @@
 """A likelihood and its priors, as the sampler sees them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from ptmpi.arrays import Bools, Floats
+from ptmpi.arrays import Bools, Floats, Ints
 from ptmpi.errors import InputError, ModelError
 from ptmpi.model import declaration, resolution
 from ptmpi.model.calls import FAILURES, Function, Signature, UserFunction
@@ -17,18 +17,42 @@ from ptmpi.model.derived import Derived, DerivedParameter
 from ptmpi.model.extent import wider_scales
 from ptmpi.model.flat import Flat, WholeLine
 from ptmpi.model.interchange import Interchange
-from ptmpi.model.joint import IndependentPriors, JointPrior
+from ptmpi.model.joint import IndependentPriors, JointPrior, slopes
 from ptmpi.model.normalisation import Normalisation, renormalise
 from ptmpi.model.prediction import Predict, make_curves, read_predict
+from ptmpi.model.returns import Likelihood
 from ptmpi.record import Curve, Parameter
 
+STEEPEST = 1e100  # of a slope, whose square must not overflow
 
-@dataclass(frozen=True)
+
+@dataclass
 class Evaluation:
     points: Floats  # (n, dim)
     log_likelihood: Floats  # (n,), the tempered term: the user's, plus `Model.log_correction`
-    calls: int
-    nans: int
+    gradient: Floats  # (n, dim or 0), of that term in the latent space; 0 where it has none
+    blobs: Floats  # (n, blobs)
+    calls: int = 0
+    nans: int = 0
+
+    @property
+    def arrays(self) -> tuple[Floats, Floats, Floats, Floats]:
+        return self.points, self.log_likelihood, self.gradient, self.blobs
+
+    def fill(self, rows: Ints | slice, part: "Evaluation") -> None:
+        """Take the evaluation of some of its rows."""
+        for array, values in zip(self.arrays, part.arrays, strict=True):
+            if array.size:
+                array[rows] = values
+        self.calls, self.nans = self.calls + part.calls, self.nans + part.nans
+
+    @staticmethod
+    def joined(parts: Sequence["Evaluation"]) -> "Evaluation":
+        points, values, gradient, blobs = (
+            np.concatenate(arrays) for arrays in zip(*(part.arrays for part in parts), strict=True)
+        )
+        calls, nans = sum(part.calls for part in parts), sum(part.nans for part in parts)
+        return Evaluation(points, values, gradient, blobs, calls, nans)
 
 
 @dataclass(frozen=True)
@@ -46,10 +70,15 @@ class Model:
 
     `log_likelihood`, `derived`, `constraints` and `log_prior` take an array ordered like `priors`,
     fixed parameters included, and return one value. With `vectorized` they map (n, parameters)
-    to (n,).
+    to (n,). With `by_name` they take a dict of values, or of columns, and so do predictions.
 
     priors: by name: (low, high), a frozen scipy.stats distribution, `Periodic`, `Flat`, or a
         number, which fixes the parameter.
+    blobs: names for further values that the likelihood returns, as (log_likelihood, *blobs).
+        They are stored with the draws, like those of `derived`.
+    value_and_gradient: a function that returns (log_likelihood, gradient, *blobs), and is called
+        in place of `log_likelihood`, which may then be None. The gradient is ordered like
+        `priors`, or is a dict.
     derived: functions by name, whose values are stored with the draws. Give an angle as
         (function, Periodic(low, high)).
     constraints: functions that return False where the prior is zero.
@@ -68,10 +97,13 @@ class Model:
 
     def __init__(
         self,
-        log_likelihood: Function,
+        log_likelihood: Function | None,
         priors: Mapping[str, Any] | JointPrior,
         vectorized: bool = False,
         *,
+        by_name: bool = False,
+        blobs: Iterable[str] = (),
+        value_and_gradient: Function | None = None,
         derived: Mapping[str, Derived] | None = None,
         constraints: Function | Iterable[Function] = (),
         log_prior: Function | None = None,
@@ -85,11 +117,23 @@ class Model:
         evidence_note: str = "",
         data_summary: str = "",
     ) -> None:
-        self.log_likelihood = log_likelihood
+        self.log_likelihood = cast(
+            Function, value_and_gradient if log_likelihood is None else log_likelihood
+        )
+        self.has_gradient = value_and_gradient is not None
+        self._by_name = read_flag("by_name", by_name)
         self._batches = read_flag("vectorized", vectorized)
         self.vectorized = self._batches and not isinstance(log_likelihood, RowByRow)
         self._set_priors(priors, guess, log_prior)
         self._set_functions(read_dict("derived", derived), constraints)
+        self.blobs = declaration.read_blobs(blobs, [*self.signature.order, *(derived or ())])
+        self.likelihood = Likelihood(
+            self.log_likelihood if value_and_gradient is None else value_and_gradient,
+            "value_and_gradient" if self.has_gradient else "the log-likelihood",
+            replace(self.signature, vectorized=self.vectorized),
+            has_gradient=self.has_gradient,
+            blobs=self.blobs,
+        )
         self._set_descriptions(read_dict("labels", labels), read_dict("units", units))
         names = (self.signature.order, self.names)
         self.groups = declaration.read_columns("groups", groups, *names)
@@ -117,7 +161,7 @@ class Model:
             self.fixed, order = {}, tuple(parameter.name for parameter in priors.parameters)
         else:
             self.fixed, order = declaration.read_fixed(priors), tuple(priors)
-        self.signature = Signature(order, self.fixed, self._batches)
+        self.signature = Signature(order, self.fixed, self._batches, self._by_name)
         self.names = self.signature.free
         self.dim = len(self.names)
         guesses = declaration.read_guess(guess, order, self.names)
@@ -138,11 +182,6 @@ class Model:
         self, derived: Mapping[str, Derived], constraints: Function | Iterable[Function]
     ) -> None:
         signature = self.signature
-        self._likelihood = UserFunction(
-            self.log_likelihood,
-            "the log-likelihood",
-            replace(signature, vectorized=self.vectorized),
-        )
         self._constraints = [
             UserFunction(function, f"constraint {number}", signature, kinds="b")
             for number, function in enumerate(
@@ -158,7 +197,7 @@ class Model:
             with suppress(ModelError):  # the check before the run reports these
                 (weight,), _ = self._log_weight(point[None])
                 if weight > -np.inf:
-                    return float(weight + self._likelihood(point[None])[0])
+                    return float(weight + self.likelihood(point[None]).flat[0])
             return -np.inf
 
         assert isinstance(self._prior, IndependentPriors)
@@ -169,7 +208,9 @@ class Model:
         return {self.names[column]: Flat(scale=scale) for column, scale in scales.items()}
 
     def _set_descriptions(self, labels: Mapping[str, str], units: Mapping[str, str]) -> None:
-        known = [*self.signature.order, *(each.parameter.name for each in self._derived)]
+        derived = [each.parameter for each in self._derived]
+        derived += [Parameter(name, name, "", "", -np.inf, np.inf, False) for name in self.blobs]
+        known = [*self.signature.order, *(each.name for each in derived)]
         for keyword, texts in (("labels", labels), ("units", units)):
             declaration.require_known(keyword, texts, known)
 
@@ -178,7 +219,7 @@ class Model:
             return replace(parameter, label=str(label), unit=str(units.get(parameter.name, "")))
 
         self.parameters = tuple(map(labelled, self._prior.parameters))
-        self.derived_parameters = tuple(labelled(each.parameter) for each in self._derived)
+        self.derived_parameters = tuple(map(labelled, derived))
 
     def __repr__(self) -> str:
         return f"Model({', '.join(f'{p.name} ~ {p.prior}' for p in self.parameters)})"
@@ -208,11 +249,38 @@ class Model:
         values, prior_nans = self._log_weight(points, nan_is_zero, ordered)
         allowed = values > -np.inf
         chosen = points if allowed.all() else points[allowed]
-        called, nans = self._likelihood.log_density(chosen, nan_is_zero=nan_is_zero)
+        rows, nans = self.likelihood.log_density(chosen, nan_is_zero=nan_is_zero)
+        called = self.likelihood.values_in(rows)
         if self._improper:
             called -= self._prior.log_reference(chosen)
         values[allowed] += called
-        return Evaluation(points, values, len(chosen), nans + prior_nans)
+        gradient = blobs = points[:, :0]
+        if self.likelihood.shape:
+            every = self.likelihood.blank(len(points))
+            every[allowed] = rows
+            _, gradient, blobs = self.likelihood.split(every)
+        if self.has_gradient:
+            gradient = self._latent_gradient(latent, points, gradient, values > -np.inf)
+        return Evaluation(points, values, gradient, blobs, len(chosen), nans + prior_nans)
+
+    def _latent_gradient(
+        self, latent: Floats, points: Floats, given: Floats, rows: Bools
+    ) -> Floats:
+        """Of the tempered term. A slope only shapes proposals, so an undefined one can be zero."""
+        result, latent, given = np.zeros(latent.shape), latent[rows], given[rows]
+        given[~np.isfinite(given) | self.discrete] = 0
+        with np.errstate(all="ignore"):
+            result[rows] = self._prior.latent_gradient(latent, points[rows], given)
+            if self._density:
+                result[rows] += slopes(lambda x: self._log_weight(self.to_points(x))[0], latent)
+        result[~(np.abs(result) < STEEPEST) | self.discrete] = 0
+        return result
+
+    def blank(self, count: int) -> Evaluation:
+        """Of so many points of zero likelihood, to be filled in."""
+        points, gradient = (np.zeros((count, n)) for n in (self.dim, self.likelihood.gradient_size))
+        blobs = np.zeros((count, len(self.blobs)))
+        return Evaluation(points, np.full(count, -np.inf), gradient, blobs)
 
     def _log_weight(
         self, points: Floats, nan_is_zero: bool = True, ordered: Bools | bool = True
@@ -262,18 +330,20 @@ class Model:
         """log |d points / d latent|, shape (n,), if the model is `invertible`."""
         return self.space.log_prior(latent) - self._prior.log_density(self.to_points(latent))
 
-    def derive(self, points: Floats) -> Floats:
-        """(n, dim) -> (n, derived)"""
-        values = np.empty((len(points), len(self._derived)))
+    def derive(self, points: Floats, blobs: Floats | float = np.nan) -> Floats:
+        """(n, dim) -> (n, derived), whose last columns are the points' `blobs`."""
+        values = np.empty((len(points), len(self.derived_parameters)))
+        values[:, len(self._derived) :] = blobs
         for column, function in enumerate(self._derived):
             values[:, column] = function(points)
         return values
 
     def curves(self, draws: Floats, best: Floats) -> tuple[Curve, ...]:
         """Predictions for `draws`, (m, dim), and for the best fit, (dim,)."""
-        arguments = self.signature.arguments
+        rows = self.signature.arguments(np.vstack([best, draws]))
+        first, *rest = map(self.signature.presented, rows)
         try:
-            return make_curves(self._predict, arguments(draws), arguments(best[None])[0])
+            return make_curves(self._predict, cast(Floats, rest), first)
         except FAILURES as error:
             raise ModelError(f"predict raised {type(error).__name__} ({error})") from error
 

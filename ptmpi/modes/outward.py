@@ -54,7 +54,9 @@ def _push(
     def evaluate(latent: Floats) -> Evaluation:
         states = target(latent)
         added = bias(latent, states.log_likelihood) if bias else 0
-        return Evaluation(states.points, states.log_likelihood + added, 0, 0)
+        return Evaluation(
+            states.points, states.log_likelihood + added, states.gradient, states.blobs
+        )
 
     copies, mixtures, reached = problem.copies_for(CHAINS), [], -np.inf
     walkers = pool.states(problem.model, 4 * copies * problem.walkers, rng).reshape(4 * copies, -1)

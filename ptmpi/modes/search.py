@@ -17,7 +17,7 @@ from ptmpi.modes.objective import Objective
 from ptmpi.modes.rugged import hop, outstanding_values
 from ptmpi.modes.stepwise import coordinate_ascent, other_values
 from ptmpi.policy import POLICY
-from ptmpi.walkers import concatenate, fieldwise
+from ptmpi.walkers import Walkers, concatenate, fieldwise
 from ptmpi.weights import normalised
 
 MOST_RUGGED = 6  # parameters that get a closer look in one search
@@ -43,7 +43,8 @@ def _weighed(
     if not new.any():
         return peak, -np.inf
     log_weights = coverage.log_density(latent, values, space) - peak.log_density(latent, space)
-    sample = WeightedSample(latent, values, normalised(log_weights), 0 * new, np.ones(len(new)))
+    states = Walkers.plain(latent, latent, values).reshape(-1, 1)
+    sample = WeightedSample.of(states, normalised(log_weights))
     if sample.count > 4 * space.dim:
         peak = replace(improve(peak, sample, space, passes=1), weights=peak.weights)
     return peak, float(np.logaddexp.reduce(log_weights[new]) - np.log(count))

@@ -37,11 +37,20 @@ def _layouts(dim: int) -> Iterator[Symmetry]:
                 yield Symmetry(run.reshape(size, count).T)
 
 
+def _same_blobs(before: Walkers, after: Walkers) -> Bools:
+    """Draws keep their blobs when their components are put in random orders."""
+    finite = np.nan_to_num(before.blobs, posinf=0, neginf=0)
+    spread = np.median(np.abs(finite - finite[:1]), axis=0) if len(finite) else 0
+    same = np.isclose(after.blobs, before.blobs, 1e-11, 1e-6 * spread, equal_nan=True)
+    return np.asarray(same.all(axis=1))
+
+
 def _is_unchanged(states: Walkers, latent: Floats, points: Floats, target: Target) -> Bools:
     """Whether exchanged `latent` values give the exchanged `points`, and the same likelihood."""
     same = np.asarray(np.isclose(target.model.to_points(latent), points, 1e-9, 0).all(axis=1))
-    values = np.broadcast_to(states.log_likelihood, len(latent))[same]
-    same[same] = np.isclose(target(latent[same]).log_likelihood, values, 1e-9, TOLERANCE)
+    before, after = states[np.flatnonzero(same) % len(states)], target(latent[same])
+    same_values = np.isclose(after.log_likelihood, before.log_likelihood, 1e-9, TOLERANCE)
+    same[same] = same_values & _same_blobs(before, after)
     return np.asarray(same)
 
 
@@ -49,8 +58,10 @@ def _keeps_the_support(symmetry: Symmetry, target: Target, rng: np.random.Genera
     """Tested on prior draws, since a constraint may cut one copy's tail where no walker is."""
     latent = target.model.space.draw(rng, SUPPORT_DRAWS)
     exchanged = symmetry.permute(latent, symmetry.random_orders(len(latent), rng))
-    before, after = (np.isfinite(target(rows).log_likelihood) for rows in (latent, exchanged))
-    return np.array_equal(before, after)
+    before, after = target(latent), target(exchanged)
+    possible = np.isfinite(before.log_likelihood)
+    same_support = np.array_equal(possible, np.isfinite(after.log_likelihood))
+    return same_support and bool(_same_blobs(before[possible], after[possible]).all())
 
 
 def are_separate(

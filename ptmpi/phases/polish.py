@@ -37,7 +37,7 @@ def search_or_finish(
 def _starts(tools: Tools, state: SamplerState) -> Floats:
     """The best state under each of the highest components, the best ever seen, and the guesses."""
     model, target, pool = tools.problem.model, tools.target, state.pool
-    states = Walkers(pool.latent, model.to_points(pool.latent), pool.log_likelihood, pool.weights)
+    states = Walkers.plain(pool.latent, model.to_points(pool.latent), pool.log_likelihood)
     ranked = pool.latent[np.argsort(-target.log_posterior(states))]
     _, firsts = np.unique(state.tuning.cold.mixture.nearest(ranked, model.space), return_index=True)
     starts = [ranked[np.sort(firsts)[:MOST_STARTS]], model.guess]

@@ -133,7 +133,7 @@ class Driver:
         def evaluate(latent: Floats) -> Evaluation:
             if self._log.calls_replayed + len(latent) > left:
                 raise OutOfBudget
-            batch = self._log.batch_for(latent)
+            batch = self._log.batch_for(latent, self.executor.problem.model)
             with self._stopwatch.timing("sampling"):
                 rows = np.flatnonzero(~batch.done)
                 self.executor.evaluate(batch.latent, rows, batch.keep, self._may_go_on)

@@ -5,33 +5,22 @@ start, with these values in place of calls, and arrives at the same bits.
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from ptmpi.arrays import Bools, Floats, Ints
-from ptmpi.model import Evaluation
+from ptmpi.model import Evaluation, Model
 
 
 @dataclass
 class LoggedBatch:
     latent: Floats  # (n, dim)
-    points: Floats  # (n, dim)
-    log_likelihood: Floats  # (n,)
+    found: Evaluation
     done: Bools  # (n,)
-    calls: int = 0
-    nans: int = 0
 
     def keep(self, rows: Ints, evaluation: Evaluation) -> None:
-        self.points[rows] = evaluation.points
-        self.log_likelihood[rows] = evaluation.log_likelihood
+        self.found.fill(rows, evaluation)
         self.done[rows] = True
-        self.calls += evaluation.calls
-        self.nans += evaluation.nans
-
-    @property
-    def arrays(self) -> tuple[Any, ...]:
-        return self.latent, self.points, self.log_likelihood, self.done
 
 
 @dataclass(frozen=True)
@@ -50,45 +39,49 @@ class EvaluationLog:
 
     @property
     def calls(self) -> int:
-        return sum(batch.calls for batch in self.batches)
+        return sum(batch.found.calls for batch in self.batches)
 
     @property
     def nans(self) -> int:
-        return sum(batch.nans for batch in self.batches)
+        return sum(batch.found.nans for batch in self.batches)
 
     @property
     def calls_so_far(self) -> int:
         """Up to and including the batch in hand, without a sum over all of them."""
-        return self.calls_replayed + sum(batch.calls for batch in self._in_hand())
+        return self.calls_replayed + sum(batch.found.calls for batch in self._in_hand())
 
     def _in_hand(self) -> list[LoggedBatch]:
         return self.batches[self._position : self._position + 1]
 
-    def batch_for(self, latent: Floats) -> LoggedBatch:
+    def batch_for(self, latent: Floats, model: Model) -> LoggedBatch:
         """The next batch: the recorded one if it has these very rows, or else a blank one."""
         recorded = self._in_hand()
         if not (recorded and np.array_equal(recorded[0].latent, latent, equal_nan=True)):
-            blank = np.zeros(latent.shape), np.zeros(len(latent)), np.zeros(len(latent), bool)
+            blank = model.blank(len(latent)), np.zeros(len(latent), bool)
             self.batches[self._position :] = [LoggedBatch(latent.copy(), *blank)]
         return self.batches[self._position]
 
     def pass_batch(self) -> Evaluation:
-        batch = self.batches[self._position]
+        found = self.batches[self._position].found
         self._position += 1
-        self.calls_replayed += batch.calls
+        self.calls_replayed += found.calls
         # Copies, since the engine may write into what it is given.
-        return Evaluation(batch.points.copy(), batch.log_likelihood.copy(), batch.calls, batch.nans)
+        return Evaluation.joined([found])
 
     def pack(self) -> PackedLog | None:
-        if not self.batches:
+        if not (batches := self.batches):
             return None
-        columns = zip(*(batch.arrays for batch in self.batches), strict=True)
-        rows = LoggedBatch(*(np.concatenate(column) for column in columns))
-        counts = [(len(batch.done), batch.calls, batch.nans) for batch in self.batches]
+        rows = LoggedBatch(
+            np.concatenate([batch.latent for batch in batches]),
+            Evaluation.joined([batch.found for batch in batches]),
+            np.concatenate([batch.done for batch in batches]),
+        )
+        counts = [(len(batch.done), batch.found.calls, batch.found.nans) for batch in batches]
         return PackedLog(rows, np.array(counts))
 
 
 def _unpack(packed: PackedLog) -> list[LoggedBatch]:
-    edges = np.cumsum(packed.counts[:-1, 0])
-    parts = [np.split(array, edges) for array in packed.rows.arrays]
-    return list(map(LoggedBatch, *parts, *packed.counts[:, 1:].T.tolist()))
+    rows, edges = packed.rows, np.cumsum(packed.counts[:-1, 0])
+    parts = [np.split(array, edges) for array in rows.found.arrays]
+    found = map(Evaluation, *parts, *packed.counts[:, 1:].T.tolist())
+    return list(map(LoggedBatch, np.split(rows.latent, edges), found, np.split(rows.done, edges)))

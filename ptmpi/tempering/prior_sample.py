@@ -3,7 +3,7 @@
 import numpy as np
 
 from ptmpi.errors import ModelError
-from ptmpi.model.checking import STAND_IN
+from ptmpi.model.returns import STAND_IN
 from ptmpi.target import Target
 from ptmpi.walkers import Walkers, concatenate
 

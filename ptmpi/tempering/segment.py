@@ -59,13 +59,15 @@ def _stepper(
     )
 
 
-def _empty_trace(problem: Problem, tuning: Tuning, block: Block, steps: int, hot: int) -> Trace:
+def _empty_trace(
+    problem: Problem, tuning: Tuning, like: Walkers, block: Block, steps: int, hot: int
+) -> Trace:
     dim, kernels = problem.model.dim, len(problem.kernel_set.kernels)
     copies = len(range(block.rungs.start, min(block.rungs.stop, tuning.copies)))
     cold = (steps, copies, len(block.walkers))
 
     def states(*shape: int) -> Walkers:
-        return Walkers(*np.empty((2, *shape, dim)), *np.empty((2, *shape)))
+        return fieldwise(lambda array: np.empty(shape + array.shape[2:]), like)
 
     return Trace(
         states(*cold),
@@ -81,7 +83,8 @@ def _empty_trace(problem: Problem, tuning: Tuning, block: Block, steps: int, hot
 
 def _record(history: object, index: int, latest: object, walkers: slice = slice(None)) -> None:
     for name, array in vars(history).items():
-        array[index] = getattr(latest, name)[:, walkers]
+        if array.size:
+            array[index] = getattr(latest, name)[:, walkers]
 
 
 def advance(
@@ -100,7 +103,7 @@ def advance(
     own = slice(start, start + len(block.walkers))
     filled = np.clip(np.arange(len(tiles) * TILE) - start, 0, len(block.walkers) - 1)
     state = fieldwise(lambda array: array.take(filled, axis=1), walkers)
-    trace = _empty_trace(problem, tuning, block, steps, tuning.hot_steps(first_step, steps))
+    trace = _empty_trace(problem, tuning, state, block, steps, tuning.hot_steps(first_step, steps))
     cold, hot = (_stepper(problem, tuning, state, block, trace.counts, c) for c in (True, False))
     target, round_trips = Target(problem.model, evaluate, tuning.symmetry, tracks_best=False), 0
     for done, step in enumerate(range(first_step, first_step + steps)):
@@ -113,7 +116,7 @@ def advance(
             hot.step(step, step // tuning.hot_every, target)
             _record(trace.hot, tuning.hot_steps(first_step, done), hot.state, own)
         if tuning.hot and (step + 1) % tuning.swap_every == 0:
-            column = Walkers.unpacked(np.array(exchange(state[:, own].packed())))
+            column = state.unpacked(np.array(exchange(state[:, own].packed())))
             trips = _swap(problem.settings.seed, tuning, step, column, tiles, own)
             round_trips += trips * (0 in block.rungs)
             state[:, own] = column[block.index[0]]

@@ -109,11 +109,15 @@ class Stepper:
         old_prior, new_prior = (space.log_prior(each.latent)[own] for each in (self.state, made))
         made = fieldwise(lambda array: array[own], made)
 
-        values = np.full(made.log_ratio.shape, -np.inf)
-        proposed = Walkers(made.latent, held.points.copy(), values, held.from_prior)
+        values, extras = np.full(made.log_ratio.shape, -np.inf), (held.gradient, held.blobs)
+        proposed = Walkers(
+            made.latent, held.points.copy(), values, held.from_prior, *map(np.copy, extras)
+        )
         wanted = (made.log_ratio > -np.inf) & (np.abs(made.latent).max(axis=-1) < self.reach)
         found = target(made.latent[wanted])
         proposed.points[wanted], values[wanted] = found.points, found.log_likelihood
+        if has_extras := any(each.size for each in extras):
+            proposed.gradient[wanted], proposed.blobs[wanted] = found.gradient, found.blobs
 
         log_rest = new_prior - old_prior + made.log_ratio
         ratio = log_acceptance(self.tier.betas[self.rungs], held.log_likelihood, values, log_rest)
@@ -131,4 +135,7 @@ class Stepper:
         np.copyto(held.latent, made.latent, where=accepted[..., None])
         np.copyto(held.points, proposed.points, where=accepted[..., None])
         np.copyto(held.log_likelihood, values, where=accepted)
+        if has_extras:
+            np.copyto(held.gradient, proposed.gradient, where=accepted[..., None])
+            np.copyto(held.blobs, proposed.blobs, where=accepted[..., None])
         return proposed, decisions

@@ -30,7 +30,14 @@ PLANE, CYLINDER = Space(np.array([False, False])), Space(np.array([False, True])
 
 def as_sample(points):
     count = len(points)
-    return WeightedSample(points, np.zeros(count), np.ones(count), np.arange(count), np.ones(count))
+    return WeightedSample(
+        points,
+        np.zeros(count),
+        np.ones(count),
+        np.arange(count),
+        np.ones(count),
+        *np.empty((2, count, 0)),
+    )
 
 
 def fitted_map(points, space=None, bounded=False):

@@ -26,7 +26,9 @@ def as_sample(points, log_likelihood=None):
     count = len(points)
     values = np.zeros(count) if log_likelihood is None else log_likelihood(points)
     walker = np.random.default_rng(count).integers(64, size=count)  # no test's own stream
-    return WeightedSample(points, values, np.ones(count), walker, np.ones(count))
+    return WeightedSample(
+        points, values, np.ones(count), walker, np.ones(count), *np.empty((2, count, 0))
+    )
 
 
 def fitted(sample, space, rng, rounds=4):

@@ -12,7 +12,7 @@ quick = settings(derandomize=True, max_examples=50, deadline=None)
 
 def normal_states(*shape, mean=0.0):
     latent = np.random.default_rng(shape).normal(mean, 1, (*shape, 1))
-    return Walkers(latent, latent, -(latent[..., 0] ** 2) / 2, np.zeros(shape))
+    return Walkers.plain(latent, latent, -(latent[..., 0] ** 2) / 2)
 
 
 def independent(weights):

@@ -38,7 +38,7 @@ def chains(seed, memory=0.0, steps=STEPS, walkers=WALKERS):
 
 def as_states(values, column=0):
     latent = values[..., [column]]
-    return Walkers(latent, latent, values[..., 1], 0 * values[..., 1])
+    return Walkers.plain(latent, latent, values[..., 1])
 
 
 def as_trace(values):

@@ -26,7 +26,7 @@ def states_of(weight, share):
     x = np.where(np.arange(COUNT) < share * COUNT, OTHER.rvs(COUNT, rng), KNOWN.rvs(COUNT, rng))
     density = (1 - weight) * KNOWN.pdf(x) + weight * OTHER.pdf(x)
     values = LOG_EVIDENCE + np.log(density) - stats.norm.logpdf(x)
-    return Walkers(x[:, None], x[:, None], values, 0 * x)
+    return Walkers.plain(x[:, None], x[:, None], values)
 
 
 def missed(weight, share=0.0):

@@ -61,6 +61,10 @@ def exact(beta, count, seed):
     return found[:count]
 
 
+def unpacked(rows):
+    return Walkers.plain(rows[..., :4], rows[..., 4:8], rows[..., 8])
+
+
 def _features(states):
     a, b, c, angle = states.points.reshape(-1, 4).T
     turns = [angle, np.cos(angle), c * np.sin(angle)]
@@ -70,9 +74,7 @@ def _features(states):
 def distance(states, beta):
     """The largest gap between the states' distribution and the exact one, in standard errors."""
     levels = np.array([0.05, 0.3, 0.7, 0.95])
-    thresholds = np.quantile(
-        _features(Walkers.unpacked(exact(beta, REFERENCE_DRAWS, 0))), levels, 0
-    )
+    thresholds = np.quantile(_features(unpacked(exact(beta, REFERENCE_DRAWS, 0))), levels, 0)
     shares = (_features(states)[:, None] <= thresholds).mean(axis=0)
     variance = levels * (1 - levels) * (1 / states.log_likelihood.size + 1 / REFERENCE_DRAWS)
     return np.abs((shares.T - levels) / np.sqrt(variance)).max()
@@ -81,7 +83,7 @@ def distance(states, beta):
 @cache
 def fitted_densities():
     """A copula and two maps, fitted to draws that are too hot, too few, and bent besides."""
-    states = Walkers.unpacked(exact(0.7, 1500, 1).copy())
+    states = unpacked(exact(0.7, 1500, 1).copy())
     a, b, c, _ = states.latent.T
     c[:] = c * np.exp(0.25 * a) + 0.1 * b**2
     sample, bounded = WeightedSample.of(states, np.ones(1500)), np.array([1, 0, 0, 0], dtype=bool)
@@ -93,7 +95,7 @@ def _latent_classes(mixture):
     """Their intervals hold for any prior, so those of two discrete ones serve for b and c."""
     priors = {"a": (0, 4), "b": stats.poisson(2), "c": stats.bernoulli(0.3)}
     model = ptmpi.Model(lambda x: 0.0, priors | {"angle": ptmpi.Periodic(0, 1)})
-    sample = WeightedSample.of(Walkers.unpacked(exact(0.7, 1500, 1)), np.ones(1500))
+    sample = WeightedSample.of(unpacked(exact(0.7, 1500, 1)), np.ones(1500))
     return LatentClasses.fit(mixture, sample, model)
 
 
@@ -119,7 +121,7 @@ def run(kernel, steps, betas=(1.0, HOT), swap_every=10**9, parameters=None, blen
     problem = Problem(MODEL, Settings(seed=1, walkers=WALKERS, moves=[kernel, "redraw"]))
     cold, *hot = (_rung(problem, beta, parameters, blended) for beta in betas)
     tuning = Tuning(cold, 1, steps, tuple(hot), swap_every=swap_every)
-    start = Walkers.unpacked(np.array([exact(b, WALKERS, 2 + n) for n, b in enumerate(betas)]))
+    start = unpacked(np.array([exact(b, WALKERS, 2 + n) for n, b in enumerate(betas)]))
     end = advance(problem, tuning, start, 0, steps, evaluate).walkers
     moved = (end.latent != start.latent).any(axis=-1).mean(axis=1).min()
     return np.array([distance(end[n], beta) for n, beta in enumerate(betas)]), moved

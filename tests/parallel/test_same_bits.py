@@ -72,6 +72,21 @@ def test_any_ranks_and_layout(world, unbroken, count, layout):
     assert bits(world, count, layout=layout) == unbroken
 
 
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_blobs_and_gradients_travel_with_their_states(world, layout):
+    def bowl(x):
+        return -8 * np.square(x).sum(axis=1), -16 * x, x[:, 1]
+
+    def action(comm):
+        priors = {"x": (-10, 10), "y": (-5, 10)}
+        model = ptmpi.Model(None, priors, True, value_and_gradient=bowl, blobs=["copy"])
+        job = JOB | {"max_evaluations": 20_000, "rungs": 4}
+        result = ptmpi.sample(model, comm=comm, layout=layout, **job)
+        return fingerprint(result), np.array_equal(result.derived["copy"], result.samples[:, 1])
+
+    assert on_ranks(world, 3, action) == (on_ranks(world, 1, action)[0], True)
+
+
 def test_the_comparison_can_fail(world, unbroken):
     assert bits(world, 1, seed=6) != unbroken
 

@@ -1,22 +1,25 @@
 import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import stats
 
-from ptmpi.model import Evaluation
+from ptmpi.model import Model
 from ptmpi.run.evaluation_log import EvaluationLog
+
+MODEL = Model(lambda x: (0.0, x.sum()), dict.fromkeys("ab", stats.norm()), blobs=["sum"])
 
 
 def replay(log, batches, most_calls):
     """Returns the values of the batches that were finished, and the calls that it took."""
     values, calls = [], 0
     for latent in batches:
-        batch = log.batch_for(latent)
+        batch = log.batch_for(latent, MODEL)
         for row in np.flatnonzero(~batch.done)[::-1][: most_calls - calls]:
-            batch.keep([row], Evaluation(2 * latent[[row]], latent[[row]].sum(1), 1, 0))
+            batch.keep([row], MODEL.evaluate(latent[[row]], nan_is_zero=False))
             calls += 1
         if not batch.done.all():
             break
-        values.append(log.pass_batch().log_likelihood)
+        values.append(log.pass_batch().blobs[:, 0])
     return values, calls
 
 
