@@ -16,6 +16,7 @@ _NAMES = {
     "ptmpi.kernels.jump": "Jump",
     "ptmpi.report.comparison": "compare",
     "ptmpi.result": "Result",
+    "ptmpi.selection": "select",
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
 __all__ = sorted(_HOMES)
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from ptmpi.model import *  # noqa: F403
     from ptmpi.report.comparison import compare as compare
     from ptmpi.result import Result as Result
+    from ptmpi.selection import select as select
 else:
 
     def __getattr__(name: str) -> object:

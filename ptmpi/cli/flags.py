@@ -44,6 +44,12 @@ def add_model(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_folders(parser: argparse.ArgumentParser, output: str) -> None:
+    start = "another run, whose draws and modes a new job begins from"
+    parser.add_argument("-o", "--output", metavar="DIR", required=True, help=output)
+    parser.add_argument("--start-from", metavar="DIR", default=argparse.SUPPRESS, help=start)
+
+
 def add_flags(parser: argparse.ArgumentParser, shaping: bool) -> None:
     for title, flags in (("running", RUNNING), ("shaping the chain", SHAPING if shaping else {})):
         group = parser.add_argument_group(title)

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from ptmpi import __version__
-from ptmpi.cli import checking, reading, running
+from ptmpi.cli import checking, reading, running, selecting
 from ptmpi.errors import InputError
 from ptmpi.mpi.launch import is_first_process
 from ptmpi.process.failure import Failure
@@ -26,6 +26,7 @@ exit status:
    2  bad input
    3  ended without converging
   75  stopped by a signal or --max-time, saved, and ready to resume"""
+SAMPLING = (running.run, running.resume, running.demonstrate, selecting.select)
 
 
 class Parser(argparse.ArgumentParser):
@@ -43,7 +44,7 @@ def build_parser() -> Parser:
     parser.add_argument("--version", action="version", version=f"ptmpi {__version__}")
     parser.set_defaults(handler=running.demonstrate)
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND")
-    for module in (running, checking, reading):
+    for module in (running, selecting, checking, reading):
         module.add_commands(subparsers)
     return parser
 
@@ -55,7 +56,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         warnings.formatwarning = _format_warning
     try:
         arguments = _parse(argv)
-        if argv is None and arguments.handler in running.HANDLERS:
+        if argv is None and arguments.handler in SAMPLING:
             # The job catches these. One that comes after its end must not spoil the status.
             for number in STOP_SIGNALS:
                 signal.signal(number, signal.SIG_IGN)

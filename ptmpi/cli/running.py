@@ -4,17 +4,18 @@ import argparse
 import os
 import shlex
 import sys
-from collections.abc import Callable
-from contextlib import ExitStack, chdir
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, chdir, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ptmpi.cli.flags import add_flags, add_model, keywords_in
+from ptmpi.cli.flags import add_flags, add_folders, add_model, keywords_in
 from ptmpi.cli.resuming import project_directory, stored_keywords
 from ptmpi.errors import InputError
 from ptmpi.mpi.collective import collectively, from_rank_zero
+from ptmpi.mpi.communicator import Communicator
 from ptmpi.mpi.launch import connect
-from ptmpi.process.signals import catching_signals
+from ptmpi.process.signals import StopFlag, catching_signals
 
 if TYPE_CHECKING:
     from ptmpi.model import Model
@@ -47,9 +48,7 @@ def add_commands(subparsers: "argparse._SubParsersAction[Any]") -> None:
     purpose = "sample a model; on a folder that holds the same job, resume it"
     parser = subparsers.add_parser("run", help=purpose, description=purpose, allow_abbrev=False)
     add_model(parser)
-    parser.add_argument("-o", "--output", metavar="DIR", required=True, help="the run's folder")
-    start = "another run, whose draws and modes a new job begins from"
-    parser.add_argument("--start-from", metavar="DIR", default=argparse.SUPPRESS, help=start)
+    add_folders(parser, "the run's folder")
     add_flags(parser, shaping=True)
     parser.set_defaults(handler=run)
 
@@ -88,30 +87,40 @@ def demonstrate(arguments: argparse.Namespace) -> int:
     return _sample(lambda: ((DEMONSTRATION,), str(Path.cwd()), {"seed": 1}), NEXT_STEPS)
 
 
-HANDLERS = (run, resume, demonstrate)
+@contextmanager
+def launched() -> Iterator[tuple[Communicator, StopFlag]]:
+    """Signals are caught before the slow imports, and again after MPI has set its own handlers."""
+    with catching_signals(), connect() as comm, catching_signals() as stop_flag:
+        yield comm, stop_flag
+
+
+def run_command(
+    comm: Communicator, stop_flag: StopFlag, invocation: Invocation
+) -> "Snapshot | None":
+    """Run or resume one job. Rank 0 gets its last snapshot."""
+    from ptmpi.model.loading import load_model
+    from ptmpi.run.job import run_job
+    from ptmpi.run.request import job_seed, read_request
+
+    def load() -> "Model":
+        try:
+            stack.enter_context(chdir(directory))
+        except OSError as error:
+            raise InputError(f"cannot enter {directory}: {error.strerror}") from None
+        with stop_flag.interruptible():
+            return load_model(command[0], command[1:], seed)
+
+    command, directory, keywords = invocation
+    request = collectively(comm, lambda: read_request(keywords, command, directory))
+    seed = from_rank_zero(comm, lambda: job_seed(request))
+    with ExitStack() as stack:
+        return run_job(comm, request, load, in_script=False)
 
 
 def _sample(read_invocation: Callable[[], Invocation], closing_words: str = "") -> int:
-    # Signals are caught before the slow imports, and again after MPI has set its own handlers.
-    with catching_signals(), connect() as comm, catching_signals() as stop_flag:
-        from ptmpi.model.loading import load_model
-        from ptmpi.run.job import run_job
-        from ptmpi.run.request import job_seed, read_request
-
-        def load() -> "Model":
-            try:
-                stack.enter_context(chdir(directory))
-            except OSError as error:
-                raise InputError(f"cannot enter {directory}: {error.strerror}") from None
-            with stop_flag.interruptible():
-                return load_model(command[0], command[1:], seed)
-
-        command, directory, keywords = from_rank_zero(comm, read_invocation)
-        request = collectively(comm, lambda: read_request(keywords, command, directory))
-        seed = from_rank_zero(comm, lambda: job_seed(request))
-        with ExitStack() as stack:
-            snapshot = run_job(comm, request, load, in_script=False)
-        output = keywords.get("output")
+    with launched() as (comm, stop_flag):
+        invocation = from_rank_zero(comm, read_invocation)
+        snapshot, output = run_command(comm, stop_flag, invocation), invocation[2].get("output")
         return from_rank_zero(comm, lambda: _conclude(snapshot, output, closing_words))
 
 

@@ -2,8 +2,9 @@
 
 import re
 from argparse import ArgumentTypeError
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from decimal import Decimal
+from itertools import chain
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -46,3 +47,18 @@ def moves(text: str) -> list[tuple[str, float | None]]:
             raise ArgumentTypeError(f"{text!r} is not a list of moves, such as mixture=3,dream=1")
         chosen.append((found[1], float(found[2]) if found[2] else None))
     return chosen
+
+
+def choice(text: str) -> tuple[str, Iterator[str]]:
+    """A key and its values, from `planets=0:8`, which includes both ends, or `noise=white,gp`."""
+    found = re.fullmatch(r"([A-Za-z_][\w-]*)=(.+)", text, re.DOTALL)
+    if not found or "" in (items := [item.strip() for item in found[2].split(",")]):
+        raise ArgumentTypeError(f"{text!r} is not a choice, such as planets=0:8 or noise=white,gp")
+
+    def expanded(item: str) -> Iterator[str]:
+        if ends := re.fullmatch(r"(-?\d+):(-?\d+)", item):
+            low, high = sorted(map(int, ends.groups()))
+            return map(str, range(low, high + 1))
+        return iter([item])
+
+    return found[1], chain.from_iterable(map(expanded, items))

@@ -1,16 +1,22 @@
 """Bayes factors between runs."""
 
 import math
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from ptmpi.analysis.posterior import Posterior
 from ptmpi.errors import InputError
 from ptmpi.report.data import strict
 from ptmpi.report.document import Section, Table, render_html, render_text
-from ptmpi.report.numbers import plus_minus
+from ptmpi.report.files import write_files
+from ptmpi.report.numbers import plus_minus, share_with_error
+from ptmpi.report.plots.evidences import evidences
 from ptmpi.report.verdict import headline, why_no_evidence
+from ptmpi.report.webpage import Plot, page_path, render_page
 
 # Kass and Raftery's (1995) grades, by the natural log of the Bayes factor.
 GRADES = ((5, "very strong"), (3, "strong"), (1, "positive"), (0, "slight"))
@@ -27,41 +33,69 @@ class ComparedRun:
     log_bayes_factor: float  # at most 0
     log_bayes_factor_error: float
     probability: float  # if the models were equally likely beforehand
+    probability_error: float
 
 
 @dataclass(frozen=True)
 class Comparison:
-    runs: tuple[ComparedRun, ...]  # highest evidence first
+    runs: tuple[ComparedRun, ...]  # those that have an evidence, the highest first
     notices: tuple[str, ...]
+    converged: bool  # whether every run has, and gives an evidence
+    results: Mapping[Any, Posterior] = field(repr=False, compare=False)  # by name, or by value
+    over: str = ""  # what `select` chose among
+
+    plot = evidences
+
+    @property
+    def names(self) -> list[str]:
+        return [name_of(key) for key in self.results]
 
     def to_dict(self) -> dict[str, Any]:
-        return dict(strict(self))
+        return dict(strict({key: each for key, each in vars(self).items() if key != "results"}))
 
     def sections(self) -> list[Section]:
+        notices = Section("Notices", self.notices, kind="notices")
+        if not self.runs:
+            return [notices]
         best = self.runs[0]
         rows = [
             (
                 run.name,
                 plus_minus(run.log_evidence, run.log_evidence_error),
                 plus_minus(run.log_bayes_factor, run.log_bayes_factor_error),
-                f"{run.probability:.3g}",
-                "" if run is best else grade(run, best),
+                share_with_error(run.probability, run.probability_error),
+                "" if run is best and run.converged else grade(run, best),
             )
             for run in self.runs
         ]
-        head = ("run", "log Z", "log Bayes factor", "probability", "evidence against")
+        head = (self.over or "run", "log Z", "log Bayes factor", "probability", "evidence against")
         terms = (
             f"Natural logs, with one standard error, against {best.name}. The runs must share "
             "their data and their likelihood's constants. Probabilities take equal prior odds."
         )
-        table = Table(head, rows, "<>>><")
-        return [Section("Evidences", [terms], table), Section("Notices", self.notices)]
+        return [Section("Evidences", [terms], Table(head, rows, "<>>><"), "main"), notices]
+
+    def report(self, path: str | os.PathLike[str]) -> Path:
+        """Write the table and the plot as one HTML page, with links to the runs' own reports."""
+        path, links = page_path(path), {}
+        for name, result in zip(self.names, self.results.values(), strict=True):
+            if result.folder and (own := result.folder / "report.html").exists():
+                way = os.fsencode(os.path.relpath(own, path.parent))
+                links[f"{self.over or 'run'} {name}"] = quote(way)
+        plots = [Plot("Probabilities", ["Bars show one standard error."], draw=evidences)]
+        sections = [*self.sections(), *(plots if self.runs else [])]
+        job = next(iter(self.results.values())).record.job
+        return write_files(job, {path: render_page("ptmpi comparison", sections, self, links)})[0]
 
     def __str__(self) -> str:
         return render_text(self.sections())
 
     def _repr_html_(self) -> str:
         return render_html(self.sections())
+
+
+def name_of(key: object) -> str:
+    return str(getattr(key, "__name__", key))
 
 
 def grade(run: ComparedRun, best: ComparedRun) -> str:
@@ -76,24 +110,42 @@ def compare(results: Mapping[str, Posterior] | Iterable[Posterior]) -> Compariso
     """Rank results by evidence. Give a dictionary to name them."""
     if not isinstance(results, Mapping):
         results = {str(r.folder or f"run {i}"): r for i, r in enumerate(results, start=1)}
-    evidences, absent, notices = {}, [], []
-    for name, result in results.items():
-        note, error = result.record.job.evidence_note, result.log_evidence_error
+    comparison = ranked(results)
+    if len(comparison.runs) < max(min(len(results), 2), 1):
+        raise InputError(" ".join(["Nothing to compare.", *comparison.notices]))
+    return comparison
+
+
+def ranked(
+    results: Mapping[Any, Posterior], over: str = "", not_run: Sequence[str] = ()
+) -> Comparison:
+    """Those that have an evidence, with notices of the rest. The errors count as independent."""
+    found, notices = [], []
+    for key, result in results.items():
+        name, error = name_of(key), result.log_evidence_error
+        label = f"{over}={name}" if over else name
         if result.log_evidence is None or not math.isfinite(result.log_evidence):
-            absent.append(f"{name} has no evidence. {why_no_evidence(result)}")
+            state = "" if result.converged else f"{headline(result)}. "
+            notices.append(f"{label} has no evidence. {state}{why_no_evidence(result)}")
             continue
-        evidences[name] = (result.log_evidence, math.nan if error is None else error)
+        error = math.nan if error is None else error
+        found.append((name, result.converged, result.log_evidence, error))
         doubt = "" if result.converged else f"{headline(result)}, so its evidence may be far off."
-        remarks = filter(None, (doubt, result.record.outcome.approximation, note))
-        notices += [f"{name}: {remark}" for remark in remarks]
-    if not evidences or (absent and len(evidences) < 2):
-        raise InputError(" ".join(["Nothing to compare.", *absent]))
-    ranked = sorted(evidences.items(), key=lambda item: -item[1][0])
-    best, (top, top_error) = ranked[0]
-    total = sum(math.exp(value - top) for value, _ in evidences.values())
-    runs = []
-    for name, (value, error) in ranked:
-        factor = (value - top, 0.0 if name == best else math.hypot(error, top_error))
-        probability = math.exp(value - top) / total
-        runs.append(ComparedRun(name, results[name].converged, value, error, *factor, probability))
-    return Comparison(tuple(runs), (*notices, *absent))
+        remarks = doubt, result.record.outcome.approximation, result.record.job.evidence_note
+        notices += [f"{label}: {remark}" for remark in filter(None, remarks)]
+    notices += [f"Not run yet: {', '.join(not_run)}."] if not_run else []
+    is_whole = len(found) == len(results) + len(not_run) and all(each[1] for each in found)
+    if over and not is_whole:
+        notices.insert(0, "Do not quote these probabilities: they need every value's evidence.")
+
+    found.sort(key=lambda each: (-each[2], each[0]))
+    odds, runs = [math.exp(each[2] - found[0][2]) for each in found], []
+    shares = [each / sum(odds) for each in odds]
+    for index, (name, converged, value, error) in enumerate(found):
+        factor = value - found[0][2], math.hypot(error, found[0][3]) if index else 0.0
+        # To first order, d ln p_i = (1 - p_i) d ln Z_i - the sum over the others of p_j d ln Z_j.
+        others = [(shares[j], each[3]) for j, each in enumerate(found) if j != index]
+        spread = math.hypot(sum(p for p, _ in others) * error, *(p * each for p, each in others))
+        share = shares[index], shares[index] * spread
+        runs.append(ComparedRun(name, converged, value, error, *factor, *share))
+    return Comparison(tuple(runs), tuple(notices), is_whole, dict(results), over)

@@ -33,12 +33,17 @@ def plus_minus(value: float, error: float | None) -> str:
     return f"{rounded(value, error)} +/- {rounded(error, error)}"
 
 
+def share_with_error(share: float, error: float) -> str:
+    """A probability keeps its leading digits, even where its error is larger or unknown."""
+    if 0 < error < 1e-6 * share:
+        return f"{share:.6f}"
+    if error <= share:
+        return plus_minus(share, error)
+    return f"{share:.3g} " + (f"+/- {error:.2g}" if math.isfinite(error) else "(error unknown)")
+
+
 def weight_with_error(mode: Mode) -> str:
-    """A weight keeps its leading digits, even where its error is larger or unknown."""
-    weight, error = mode.weight, mode.weight_error
-    if error <= weight:
-        return plus_minus(weight, error)
-    return f"{weight:.3g} " + (f"+/- {error:.2g}" if math.isfinite(error) else "(error unknown)")
+    return share_with_error(mode.weight, mode.weight_error)
 
 
 def precision(interval: Interval) -> float:

@@ -1,58 +1,32 @@
 """The report: one HTML page that holds its own style and plots."""
 
-import base64
-import io
 import math
 import shlex
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 from functools import partial
-from importlib.resources import files
 from os import PathLike
 from pathlib import Path
-from typing import Any
-from xml.etree.ElementTree import Element, tostring
 
 from ptmpi.analysis.diagnostics import diagnose
 from ptmpi.analysis.posterior import NOTABLE_WEIGHT, Posterior
-from ptmpi.errors import InputError
-from ptmpi.report.document import Section, Table, add, add_section
+from ptmpi.report.document import Section, Table
 from ptmpi.report.files import write_files
 from ptmpi.report.numbers import counted
-from ptmpi.report.optional import require
 from ptmpi.report.plots import draws, fit, run
 from ptmpi.report.plots.draws import MOST_IN_CORNER, MOST_MARGINALS
 from ptmpi.report.sections import check_section, finding_sections, time_section, time_shares
+from ptmpi.report.webpage import Plot, page_path, render_page
 
 MOST_ENLARGED_MODES = 3
-DOTS_PER_INCH = 130  # shown at 100, so that it stays sharp on a dense screen
-
-
-@dataclass(frozen=True)
-class Plot(Section):
-    """A section whose paragraphs are the caption of a figure."""
-
-    draw: Callable[[Posterior], Any] = field(kw_only=True)
 
 
 def write_report(result: Posterior, path: str | PathLike[str]) -> Path:
     """Write the summary and the plots as one HTML page."""
-    path = Path(path).expanduser()
-    if path.suffix not in (".html", ".htm"):
-        raise InputError(f"A report is a web page, so its name must end with .html, unlike {path}")
-    return write_files(result.record.job, {path: page(result)})[0]
+    return write_files(result.record.job, {page_path(path): page(result)})[0]
 
 
 def page(result: Posterior) -> str:
     title = f"ptmpi run {result.folder.resolve().name}" if result.folder else "ptmpi run"
-    root = Element("html", lang="en")
-    head, body = add(root, "head"), add(root, "body")
-    add(head, "meta", charset="utf-8")
-    add(head, "meta", name="viewport", content="width=device-width, initial-scale=1")
-    add(head, "title", title)
-    add(head, "style", files("ptmpi.report").joinpath("page.css").read_text(encoding="utf-8"))
-    add(body, "h1", title)
-    menu = add(body, "nav")
     sections = [
         *finding_sections(result),
         *posterior_plots(result),
@@ -62,27 +36,7 @@ def page(result: Posterior) -> str:
         *run_plots(result),
         *job_sections(result),
     ]
-    for number, section in enumerate(filter(None, sections)):
-        element = add_section(body, section, "h2")
-        element.set("id", f"part-{number}")
-        if isinstance(section, Plot):
-            add_image(element, section, result)
-        if number and section.kind != "mode":  # the verdict comes right after the menu
-            add(menu, "a", section.title, href=f"#part-{number}")
-    return f"<!DOCTYPE html>\n{tostring(root, encoding='unicode', method='html')}\n"
-
-
-def add_image(parent: Element, plot: Plot, result: Posterior) -> None:
-    pyplot = require("matplotlib.pyplot")
-    image = io.BytesIO()
-    with pyplot.style.context("default"), pyplot.ioff():  # whatever the user's own settings
-        figure = plot.draw(result)
-        pyplot.close(figure)
-        figure.set_dpi(DOTS_PER_INCH)
-        # Unlike savefig, this draws the figure only once.
-        require("matplotlib.backends.backend_agg").FigureCanvasAgg(figure).print_png(image)
-    source = f"data:image/png;base64,{base64.b64encode(image.getvalue()).decode()}"
-    add(parent, "img", src=source, alt=plot.title, width=f"{100 * figure.get_figwidth():.0f}")
+    return render_page(title, sections, result)
 
 
 def posterior_plots(result: Posterior) -> Iterator[Plot]:

@@ -20,7 +20,8 @@ def test_bayes_factors_errors_and_probabilities():
     assert other.log_bayes_factor == pytest.approx(-np.log(4))
     assert other.log_bayes_factor_error == pytest.approx(0.05)
     assert (best.probability, other.probability) == pytest.approx((0.8, 0.2))
-    assert "-1.386 +/- 0.050 0.2 positive" in " ".join(str(comparison).split())
+    assert (best.probability_error, other.probability_error) == pytest.approx((0.008, 0.008))
+    assert "-1.386 +/- 0.050 0.2000 +/- 0.0080 positive" in " ".join(str(comparison).split())
     assert json.loads(json.dumps(comparison.to_dict()))["runs"][1]["name"] == "one"
 
 

@@ -1,0 +1,172 @@
+"""`select`: run a model at each value of a choice, and weigh the values by their evidences."""
+
+import hashlib
+import math
+import re
+import time
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ptmpi.api import sample
+from ptmpi.errors import InputError
+from ptmpi.model import Model, as_model
+from ptmpi.mpi.collective import collectively, from_rank_zero
+from ptmpi.mpi.communicator import Communicator
+from ptmpi.mpi.launch import connect
+from ptmpi.report.comparison import Comparison, name_of, ranked
+from ptmpi.result import Result
+from ptmpi.run.progress import Progress
+from ptmpi.run.request import Request, job_seed, read_request
+from ptmpi.store.snapshot import state_numbers
+
+if TYPE_CHECKING:
+    from mpi4py.MPI import Intracomm
+
+MOST_VALUES = 1000
+_LONGEST_FOLDER = 60  # characters, which fit any file system's limit in UTF-8
+REPORT = "report.html"
+
+
+@dataclass(frozen=True)
+class Choice:
+    """What is chosen among, and how to load and sample each value's model on every rank."""
+
+    name: str
+    values: Iterable[Hashable]
+    load: Callable[[Any, int], Model]  # from a value and the seed
+    sample: Callable[[Any, dict[str, Any]], Result]  # from a value and the keywords of `sample`
+
+
+def select(
+    function: Callable[[Any], object],
+    values: Iterable[Any] | Mapping[Any, Any],
+    *,
+    comm: "Intracomm | None" = None,
+    **keywords: Any,
+) -> Comparison:
+    """Sample `function(value)` for each value, and give each its posterior probability.
+
+    The values are sorted, and each run starts from the one before. Give a dictionary to name
+    values that are not numbers, text or functions. `Comparison.results` has each run by its value.
+
+    The keywords are those of `sample`, and hold for each run, but `max_time` is for them all.
+    `output` gets a folder for each value, and the reports. Call it again to resume.
+    """
+    if not callable(function):
+        raise InputError("select needs a function that takes a value and returns a Model")
+    if isinstance(values, str) or not isinstance(values, Iterable):
+        raise InputError(f"select needs a list of values, not {values!r}")
+
+    def load(key: Any, seed: int = 0) -> Model:
+        return as_model(function(values[key] if isinstance(values, Mapping) else key))
+
+    def sample_one(key: Any, keywords: dict[str, Any]) -> Result:
+        return sample(collectively(ranks, partial(load, key)), comm=comm, **keywords)
+
+    with connect(comm) as ranks:
+        return weigh(ranks, Choice("value", values, load, sample_one), keywords)
+
+
+def weigh(comm: Communicator, choice: Choice, keywords: dict[str, Any]) -> Comparison:
+    """Every rank calls this, and gets the comparison. It ends at the first run that is stopped."""
+    request, values = collectively(comm, lambda: (_request(keywords), in_order(choice.values)))
+    options, deadline = request.options, request.options.deadline()
+    progress = Progress(options.progress and comm.rank == 0)
+    names = {value: f"{choice.name}={name_of(value)}" for value in values}
+    folders = {v: options.folder and options.folder / folder_name(names[v]) for v in values}
+    # One seed serves all, since a model may simulate its data from it.
+    seed = from_rank_zero(comm, lambda: _shared_seed(request, [*filter(None, folders.values())]))
+    for value in values:  # a bad one must not wait for the runs before it
+        collectively(comm, partial(_require_evidence, choice, value, seed))
+
+    results: dict[Any, Result] = {}
+    keywords = keywords | {"seed": seed}
+    for number, value in enumerate(values, start=1):
+        progress.note(f"run {number} of {len(values)}: {names[value]!r}")
+        if options.max_time is not None:
+            keywords["max_time"] = comm.broadcast(max(deadline - time.monotonic(), 0))
+        results[value] = choice.sample(value, keywords | {"output": folders[value]})
+        keywords["start_from"] = results[value]
+        if results[value].status == "stopped":
+            break
+
+    comparison = ranked(results, choice.name, [name_of(v) for v in values if v not in results])
+    if options.folder and results[value].status != "stopped":
+        write = partial(_write_reports, comparison, results.values(), options.folder, progress)
+        from_rank_zero(comm, write)
+    return comparison
+
+
+def in_order(values: Iterable[Hashable]) -> list[Hashable]:
+    """Numbers by size, and then the rest by name, so that the order given changes nothing."""
+    named: dict[str, Hashable] = {}
+    for value in islice(values, MOST_VALUES + 1):
+        name = name_of(value)
+        if not isinstance(value, Hashable) or (" at 0x" in name and name != value):
+            raise InputError(f"{name} has no lasting name: give select a dictionary of the values")
+        if name in named or value in named.values():
+            raise InputError(f"the value {name} is given twice")
+        named[name] = value
+    if not 1 < len(named) <= MOST_VALUES:
+        raise InputError(f"select needs from 2 to {MOST_VALUES} values")
+
+    def place(name: str) -> tuple[float, str]:
+        with suppress(ValueError):
+            return (math.inf if math.isnan(size := float(name)) else size), name
+        return math.inf, name
+
+    return [named[name] for name in sorted(named, key=place)]
+
+
+def folder_name(name: str) -> str:
+    """The name itself, or else its harmless characters and a digest that keeps it distinct."""
+    plain = re.sub(r"[^\w=+.-]", "_", name)[:_LONGEST_FOLDER]
+    digest = hashlib.sha256(name.encode(errors="backslashreplace")).hexdigest()[:8]
+    return name if plain == name else f"{plain}~{digest}"
+
+
+def _request(keywords: dict[str, Any]) -> Request:
+    request = read_request(keywords)
+    if request.settings.budget is None:
+        raise InputError("with ess none the first run would never end: give max_evaluations")
+    if request.settings.reweighting != "exact":
+        raise InputError("select needs evidences, which only the exact reweighting gives")
+    return request
+
+
+def _shared_seed(request: Request, folders: list[Path]) -> int:
+    """That of any runs in the output already. A folder of other things is refused."""
+    if (output := request.options.folder) is None or not output.exists():
+        return request.settings.seed
+    if not output.is_dir():
+        raise InputError(f"the output {output} is a file, not a folder")
+    entries = sorted(each for each in output.iterdir() if not each.name.startswith("."))
+    runs = [each for each in entries if state_numbers(each)]
+    others = [each for each in entries if each not in (*folders, *runs)]
+    if state_numbers(output) or (others and not any("=" in run.name for run in runs)):
+        raise InputError(f"{output} holds {others[0].name!r}: give an empty or new output folder")
+    for run in runs[:1]:
+        return job_seed(replace(request, options=replace(request.options, output=run)))
+    return request.settings.seed
+
+
+def _require_evidence(choice: Choice, value: Hashable, seed: int) -> None:
+    if (model := choice.load(value, seed)).log_evidence_offset is None:
+        raise InputError(f"{choice.name}={name_of(value)} has no evidence. {model.evidence_note}")
+
+
+def _write_reports(
+    comparison: Comparison, results: Iterable[Result], folder: Path, progress: Progress
+) -> None:
+    try:
+        for result in results:
+            assert result.folder
+            result.report(result.folder / REPORT)
+        progress.note(f"wrote {comparison.report(folder / REPORT)}, and a report for each run")
+    except InputError as error:  # as without Matplotlib, which must not cost the answer
+        progress.say(f"no report was written: {error}")
