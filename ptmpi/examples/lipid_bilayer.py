@@ -5,15 +5,13 @@ The model is that of Nelson & Prescott 2019, J. Appl. Cryst. 52, 193.
     ptmpi run ptmpi.examples.lipid_bilayer D2O_CURVE MIXTURE_CURVE H2O_CURVE --output DIR
 """
 
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from ptmpi.arrays import Floats
-from ptmpi.errors import InputError
 from ptmpi.examples.options import adjust_priors, read_ranges
-from ptmpi.examples.reflectivity import Measurement, read_measurement, take_file_options
+from ptmpi.examples.reflectivity import Experiment, read_measurements
 from ptmpi.model import Model
 
 # SLDs are in 1e-6/Å², scattering lengths in 1e-6 Å, and volumes in Å³.
@@ -81,27 +79,20 @@ def model(
     """`dataset` is one name for all three files, or three with commas between. Other words are
     as in `layered_film`.
     """
-    options = take_file_options(words)
-    datasets = dataset.split(",") if "," in dataset else [dataset] * 3
-    if len(datasets) != 3:
-        raise InputError(f"dataset must be one name or three, not {dataset!r}")
-    curves = [
-        read_measurement(path, resolution, nodes, name, **options)
-        for path, name in zip((d2o, mixture, h2o), datasets, strict=True)
-    ]
-    theories = {partial(theory, data, contrast): data for contrast, data in enumerate(curves)}
+    curves = read_measurements((d2o, mixture, h2o), resolution, nodes, dataset, words)
+    contrasts = Experiment(curves, sample)
     return Model(
-        lambda x: sum(data.log_likelihood(curve(x)) for curve, data in theories.items()),
+        contrasts.log_likelihood,
         adjust_priors(PRIORS, read_ranges(words)),
         constraints=lambda x: Bilayer(*x[: len(BOUNDS)].tolist()).fits_its_volume(),
         units=UNITS | {"area_per_molecule": "Å²", "d2o_sld": "1e-6/Å²"},
-        predict=[data.panel(curve) for curve, data in theories.items()],
-        data_summary="\n".join(data.summary for data in curves),
+        predict=contrasts.panels,
+        data_summary=contrasts.summary,
     )
 
 
-def theory(data: Measurement, contrast: int, parameters: Floats) -> Floats:
+def sample(parameters: Floats, contrast: int) -> tuple[Floats, float, float]:
     values = parameters.tolist()
     d2o, scale, *backgrounds = values[len(BOUNDS) :]
     slabs = Bilayer(*values[: len(BOUNDS)]).slabs(water=(d2o, MIXTURE, H2O)[contrast])
-    return data.theory(slabs, scale if contrast == 0 else 1.0, backgrounds[contrast])
+    return slabs, scale if contrast == 0 else 1.0, backgrounds[contrast]

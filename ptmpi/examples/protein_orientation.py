@@ -9,7 +9,6 @@ every orientation equally likely beforehand. The true spin lies at the seam of i
 """
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -17,7 +16,7 @@ from scipy.special import ndtr
 
 from ptmpi.arrays import Floats
 from ptmpi.examples.lipid_bilayer import H2O, Bilayer
-from ptmpi.examples.reflectivity import Measurement
+from ptmpi.examples.reflectivity import Experiment, Measurement
 from ptmpi.model import Model, Periodic
 
 # Positions in Å. The first six beads are a rod; the last four, off its side, are deuterated.
@@ -31,12 +30,13 @@ BEAD_VOLUME, BEAD_WIDTH = 1500.0, 4.0
 FOOTPRINT = 700.0  # Å² for each protein at a coverage of one
 EDGES = np.arange(0.0, 91.0, 5.0)  # of the slices above the bilayer
 BILAYER = Bilayer(12.0, 4.0, 0.1, 57.0, 9.0, 13.8, 6.0, 2.0)
-WATERS = {"D2O": 6.36, "H2O": H2O}
+WATERS = (("D2O", 6.36), ("H2O", H2O))
 BACKGROUND = 2e-7
 TRUTH = {"azimuth": 120.0, "cos_tilt": 0.6, "spin": 358.0, "gap": 3.0, "coverage": 0.6}
 
 
-def slabs(parameters: Floats, water: float) -> Floats:
+def sample(parameters: Floats, contrast: int) -> tuple[Floats, float, float]:
+    _, water = WATERS[contrast]
     azimuth, cos_tilt, spin, gap, coverage = parameters
     angles = [np.radians(azimuth), np.arccos(cos_tilt), np.radians(spin)]
     heights = Rotation.from_euler("ZYZ", angles).apply(BEADS)[:, 2]
@@ -48,26 +48,24 @@ def slabs(parameters: Floats, water: float) -> Floats:
     slices[:, 1] = water
     slices[:-1, 1] += filled @ (BEAD_SLD + EXCHANGE * (water - H2O) - water)
     slices[0, 3] = BILAYER.solvent_roughness
-    return np.vstack([BILAYER.slabs(water)[:-1], slices])
+    return np.vstack([BILAYER.slabs(water)[:-1], slices]), 1.0, BACKGROUND
 
 
-def theory(data: Measurement, parameters: Floats) -> Floats:
-    return data.theory(slabs(parameters, WATERS[data.name]), 1.0, BACKGROUND)
-
-
-def simulate(name: str, rng: np.random.Generator) -> Measurement:
+def simulate(contrast: int) -> Measurement:
     """Errors of 3%, and as much again as the background."""
     q = np.geomspace(0.02, 0.2, 50)
-    blank = Measurement(name, q, q, q, resolution=0.08 * q, nodes=11)
-    exact = theory(blank, np.array(list(TRUTH.values())))
+    blank = Measurement(WATERS[contrast][0], q, q, q, resolution=0.08 * q, nodes=11)
+    exact = blank.theory(*sample(np.array(list(TRUTH.values())), contrast))
     error = 0.03 * exact + BACKGROUND
-    return replace(blank, measured=rng.normal(exact, error), error=error)
+    return replace(
+        blank, measured=np.random.default_rng(contrast).normal(exact, error), error=error
+    )
 
 
-CURVES = [simulate(name, np.random.default_rng(seed)) for seed, name in enumerate(WATERS)]
+CONTRASTS = Experiment([simulate(0), simulate(1)], sample)
 
 model = Model(
-    lambda x: sum(data.log_likelihood(theory(data, x)) for data in CURVES),
+    CONTRASTS.log_likelihood,
     priors={
         "azimuth": Periodic(0, 360),
         "cos_tilt": (-1, 1),
@@ -77,5 +75,5 @@ model = Model(
     },
     derived={"tilt": lambda x: np.degrees(np.arccos(x[1]))},
     units={"azimuth": "deg", "spin": "deg", "tilt": "deg", "gap": "Å"},
-    predict=[data.panel(partial(theory, data)) for data in CURVES],
+    predict=CONTRASTS.panels,
 )

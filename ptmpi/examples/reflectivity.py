@@ -1,8 +1,11 @@
-"""A measured reflectivity curve. refnx computes and smears the theory."""
+"""Measured reflectivity curves. refnx computes and smears the theory."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import zip_longest
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -11,10 +14,10 @@ from ptmpi.errors import InputError
 from ptmpi.examples.curve_table import COLUMNS, read_curve
 from ptmpi.examples.options import read_count
 from ptmpi.model import Prediction, gaussian_log_likelihood
-from ptmpi.model.adapters.common import measured_panel
+from ptmpi.model.adapters.panels import distinct_titles, measured_panel, profile_panel
 
 try:
-    from refnx.reflect import reflectivity
+    from refnx.reflect import reflectivity, sld_profile
 except ModuleNotFoundError as missing:
     raise InputError("the reflectometry examples need refnx: pip install refnx") from missing
 
@@ -37,12 +40,40 @@ class Measurement:
         smearing = {"dq": self.resolution, "quad_order": self.nodes}
         return np.asarray(reflectivity(self.q, slabs, scale, background, threads=1, **smearing))
 
-    def log_likelihood(self, theory: Floats, error_scale: float = 1.0) -> float:
-        return float(gaussian_log_likelihood(self.measured - theory, error_scale * self.error))
 
-    def panel(self, theory: Callable[[Floats], Floats]) -> Prediction:
-        data = (self.q, self.measured, self.error)
-        return measured_panel(theory, data, self.name, reflectivity=True)
+@dataclass(frozen=True)
+class Experiment:
+    """Curves that are fitted together."""
+
+    curves: Sequence[Measurement]
+    # From the parameters and a curve's index: the slabs that it sees, its scale and background.
+    sample: Callable[[Floats, int], tuple[Floats, float, float]]
+    spins: Sequence[str] = ()  # if the curves are spin states, which are then drawn together
+
+    def log_likelihood(self, x: Floats, error_scale: float = 1.0) -> float:
+        return sum(
+            float(gaussian_log_likelihood(c.measured - self._theory(i, x), error_scale * c.error))
+            for i, c in enumerate(self.curves)
+        )
+
+    def panels(self, best: Floats) -> list[Prediction]:
+        """Each curve, and the SLD profile that it sees."""
+        titles, fits, profiles = distinct_titles(c.name for c in self.curves), [], []
+        for index, (curve, title, spin) in enumerate(zip_longest(self.curves, titles, self.spins)):
+            theory, data = partial(self._theory, index), (curve.q, curve.measured, curve.error)
+            fits.append(measured_panel(theory, data, "" if spin else title, spin=spin or ""))
+            profiles.append(profile_panel(partial(self._profile, index), best, spin or title))
+        return fits + profiles
+
+    @property
+    def summary(self) -> str:
+        return "\n".join(curve.summary for curve in self.curves)
+
+    def _theory(self, index: int, x: Floats) -> Floats:
+        return self.curves[index].theory(*self.sample(x, index))
+
+    def _profile(self, index: int, x: Floats) -> Any:
+        return sld_profile(self.sample(x, index)[0])
 
 
 def read_measurement(
@@ -58,6 +89,15 @@ def read_measurement(
     return Measurement(Path(path).name, q, measured, error, width, count, summary)
 
 
-def take_file_options(words: dict[str, str]) -> dict[str, str]:
-    """Remove from `words` those that say how to read a curve."""
-    return {key: words.pop(key) for key in FILE_OPTIONS if key in words}
+def read_measurements(
+    paths: Sequence[str], resolution: str, nodes: str, dataset: str, words: dict[str, str]
+) -> list[Measurement]:
+    """Removes the `FILE_OPTIONS` from `words`. `dataset` may hold a name for each path."""
+    options = {key: words.pop(key) for key in FILE_OPTIONS if key in words}
+    datasets = dataset.split(",") if "," in dataset and paths[1:] else [dataset] * len(paths)
+    if len(datasets) != len(paths):
+        raise InputError(f"dataset must be one name or {len(paths)}, not {dataset!r}")
+    return [
+        read_measurement(path, resolution, nodes, name, **options)
+        for path, name in zip(paths, datasets, strict=True)
+    ]

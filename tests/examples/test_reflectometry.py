@@ -20,7 +20,8 @@ def write_curve(path, structure, scale=1.0, background=0.0, width=0.05):
 
 def worst_residual(model, **values):
     point = np.array([values[name] for name in model.names])
-    return max(np.abs((c.y - c.fitted) / c.error).max() for c in model.curves(point[None], point))
+    curves = model.curves(point[None], point)
+    return np.abs(np.concatenate([(c.y - c.fitted) / c.error for c in curves])).max()
 
 
 @pytest.mark.parametrize(
@@ -33,6 +34,21 @@ def test_a_film_matches_refnx(tmp_path, width, option):
     model = load_model("ptmpi.examples.layered_film", words)
     layers = {"thickness_1": 30, "roughness_1": 4, "thickness_2": 250, "roughness_2": 8}
     assert worst_residual(model, sld_2=2.4, roughness_back=3, **layers) < 1e-3
+
+
+def test_two_spin_states_see_their_own_profiles(tmp_path):
+    stacks = [SILICON | reflect.SLD(4 + m)(100, 4) | reflect.SLD(0)(0, 3) for m in (1.5, -1.5)]
+    paths = [write_curve(tmp_path / f"{n}.txt", stack) for n, stack in enumerate(stacks)]
+    words = ["back=0", "scale=1", "background=0", "roughness_1=4", "roughness_back=3"]
+    model = load_model("ptmpi.examples.layered_film", [*paths, *words])
+    assert worst_residual(model, thickness_1=100, sld_1=4, magnetic_1=1.5) < 1e-3
+    point = np.array([100, 4, 1.5])
+    curves = model.curves(point[None], point)
+    assert [curve.series[0] for curve in curves] == ["spin up", "spin down"] * 2
+    for curve, stack in zip(curves[2:], stacks, strict=True):
+        np.testing.assert_allclose(
+            curve.predictions[0], stack.sld_profile(curve.grid)[1], atol=0.01
+        )
 
 
 def test_a_curve_without_resolution_or_errors_is_refused(tmp_path):

@@ -152,7 +152,7 @@ def test_a_refl1d_script_loads_unchanged(tmp_path, monkeypatch):
     assert Path.cwd() == before
     assert {p.name: p.high for p in model.parameters} == {"film thickness": 150, "film rho": 6}
     found = model.evaluate(model.guess, nan_is_zero=False)
-    (curve,) = model.curves(found.points, found.points[0])
+    curve, _ = model.curves(found.points, found.points[0])
     chi_squared = np.sum(((curve.y - curve.fitted) / curve.error) ** 2)
     assert found.log_likelihood[0] == pytest.approx(-chi_squared / 2)
 
@@ -261,7 +261,71 @@ def test_a_joint_refnx_fit_shares_parameters():
     model = as_model(joint)
     found = model.evaluate(np.array([[0.3]]), nan_is_zero=False)
     assert found.log_likelihood[0] == pytest.approx(joint.logl(found.points[0]))
-    assert [curve.log_y for curve in model.curves(found.points, found.points[0])] == [True, True]
+    curves = model.curves(found.points, found.points[0])
+    assert [curve.log_y for curve in curves] == [True, True, False, False]
+    for curve, stack in zip(curves[2:], stacks, strict=True):
+        np.testing.assert_allclose(
+            curve.predictions[0], stack.sld_profile(curve.grid)[1], atol=0.01
+        )
+
+
+def test_each_refl1d_model_is_drawn_with_its_own_free_variables():
+    refl1d = pytest.importorskip("refl1d.names")
+    q, film = np.linspace(0.02, 0.2, 30), refl1d.SLD("film", 4)
+    sample = refl1d.SLD("Si", 2.07)(0, 3) | film(100, 3) | refl1d.air
+    probes = [refl1d.QProbe(q, 0.02 * q, R=1e-8 / q**4, dR=1e-9 / q**4) for _ in "ab"]
+    free = refl1d.FreeVariables(names=["a", "b"], rho=film.rho)
+    free.rho.range(1, 6)
+    experiments = [refl1d.Experiment(sample=sample, probe=probe) for probe in probes]
+    model = as_model(refl1d.FitProblem(experiments, freevars=free))
+    point = np.array([3.0, 5.0])
+    profiles = model.curves(point[None], point)[2:]
+    np.testing.assert_allclose([np.interp(50, c.grid, c.predictions[0]) for c in profiles], point)
+
+
+def polarised_refnx(q, data):
+    analysis, reflect, dataset = map(
+        pytest.importorskip, ("refnx.analysis", "refnx.reflect", "refnx.dataset")
+    )
+    if not hasattr(reflect, "PolarisedReflectModel"):
+        pytest.skip("needs a newer refnx")
+    film = reflect.MagneticSlab(100, 4, 3, rhoM=1.5)
+    film.thick.setp(bounds=(50, 150), vary=True)
+    model = reflect.PolarisedReflectModel(reflect.SLD(0)(0, 0) | film | reflect.SLD(2.07)(0, 3))
+    up, down = (dataset.ReflectDataset((q, r, r / 10)) for r in data)
+    up.name, down.name = "up", "down"
+    return analysis.Objective(model, dataset.PolarisedReflectDatasets(down_down=down, up_up=up))
+
+
+def polarised_refl1d(q, data):
+    refl1d = pytest.importorskip("refl1d.names")
+    film = refl1d.SLD("film", 4)(100, 3, magnetism=refl1d.Magnetism(1.5))
+    film.thickness.range(50, 150)
+    up, down = (refl1d.QProbe(q, 0.02 * q, R=r, dR=r / 10) for r in data)
+    probe = refl1d.PolarizedQProbe([down, None, None, up])
+    sample = refl1d.SLD("Si", 2.07)(0, 3) | film | refl1d.air
+    return refl1d.FitProblem(refl1d.Experiment(sample=sample, probe=probe))
+
+
+@pytest.mark.parametrize("make", [polarised_refnx, polarised_refl1d])
+def test_polarised_curves_and_the_magnetic_profile(make):
+    q = np.linspace(0.02, 0.2, 30)
+    model = as_model(make(q, [2e-8 / q**4, 1e-8 / q**4]))
+    draws = np.array([[100.0], [105.0]])
+    found = {curve.series[0]: curve for curve in model.curves(draws, draws[0])}
+    up, down = found.pop("++"), found.pop("--")
+    np.testing.assert_allclose(up.y, 2 * down.y)
+    assert up.fitted[0] > 2 * down.fitted[0]
+    other = [c for c in model.curves(draws, draws[1]) if len(c.x)]
+    squares = [
+        sum(np.sum(((c.y - c.fitted) / c.error) ** 2) for c in cs) for cs in ([up, down], other)
+    ]
+    first, second = map(model.log_likelihood, draws)
+    assert first - second == pytest.approx((squares[1] - squares[0]) / 2)
+    assert list(found) == ["nuclear", "magnetic"]
+    assert np.interp(50, found["nuclear"].grid, found["nuclear"].predictions[0]) == pytest.approx(4)
+    areas = np.trapezoid(found["magnetic"].predictions, found["magnetic"].grid)
+    np.testing.assert_allclose(areas, [150, 157.5], rtol=0.005)
 
 
 @pytest.fixture

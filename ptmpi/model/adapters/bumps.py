@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,9 @@ from ptmpi.model.adapters.common import (
     distinct_names,
     flat_between,
     is_proper,
-    measured_panel,
     require_method,
 )
+from ptmpi.model.adapters.panels import distinct_titles, joined, measured_panel, profile_panel
 from ptmpi.model.calls import UndefinedError
 from ptmpi.model.distributions import from_scipy
 from ptmpi.model.flat import Flat
@@ -27,6 +28,8 @@ NOTE = (
     "bumps leaves the Gaussian constant out of its likelihood, so compare this evidence only "
     "with other bumps fits to the same data."
 )
+SPIN_STATES = ("--", "-+", "+-", "++")  # in the order of a polarised probe's cross sections
+PROFILE_STEP = 0.5  # Å
 
 
 def from_bumps(problem: Any, **options: Any) -> Model:
@@ -124,20 +127,49 @@ def _is_computed(parameter: Any) -> bool:
 
 
 def _panels(problem: Any, best: Floats) -> list[Prediction]:
-    """For unpolarised refl1d experiments and for bumps curves of one variable."""
+    """For refl1d experiments, with their SLD profiles, and for bumps curves of one variable."""
 
-    def theory(index: int, x: Floats) -> Any:
+    def of_model(index: int, function: Callable[[Any], Any], x: Floats) -> Any:
         problem.setp(x)
-        for number, fitness in enumerate(problem.models):  # which makes each active in turn
+        for number, fitness in enumerate(problem.models):  # which is active only inside the loop
             if number == index:
-                return fitness.reflectivity()[1] if hasattr(fitness, "probe") else fitness.theory()
+                return function(fitness)
 
-    panels = []
-    for index, fitness in enumerate(list(problem.models)):
-        reflects = hasattr(fitness, "probe")
-        source, fields = (fitness.probe, "Q R dR") if reflects else (fitness, "x y dy")
-        x, y, error = (np.asarray(getattr(source, field, None)) for field in fields.split())
-        if x.ndim == y.ndim == error.ndim == 1 and (reflects or hasattr(fitness, "theory")):
-            title = getattr(fitness, "name", None) or ""
-            panels.append(measured_panel(partial(theory, index), (x, y, error), title, reflects))
-    return panels
+    models, curves, profiles = list(problem.models), [], []
+    titles = distinct_titles(getattr(each, "name", "") for each in models)
+    for index, (fitness, title) in enumerate(zip(models, titles, strict=True)):
+        if not hasattr(fitness, "probe"):
+            if hasattr(fitness, "theory") and (data := _columns(fitness, "x y dy")):
+                own = partial(of_model, index, methodcaller("theory"))
+                curves.append(measured_panel(own, data, title, reflectivity=False))
+            continue
+        probe = fitness.probe
+        for state, each in enumerate(probe.xs) if probe.polarized else [(None, probe)]:
+            if data := _columns(each, "Q R dR"):
+                own = partial(of_model, index, partial(_reflectivity, state))
+                spin = "" if state is None else SPIN_STATES[state]
+                curves.append(measured_panel(own, data, title, spin=spin))
+        parts = [each for each in getattr(fitness, "parts", [fitness]) if hasattr(each, "sample")]
+        for number, part in enumerate(parts, 1):
+            for kind in ["", "magnetic"] if part.ismagnetic else [""]:
+                label = joined(title * (len(models) > 1), f"part {number}" * (len(parts) > 1), kind)
+                own = partial(of_model, index, partial(_profile, part, bool(kind)))
+                profiles.append(profile_panel(own, best, label))
+    return curves + profiles
+
+
+def _reflectivity(state: int | None, experiment: Any) -> Any:
+    curves = experiment.reflectivity()
+    return (curves if state is None else curves[state])[1]
+
+
+def _profile(part: Any, magnetic: bool, _: Any) -> Any:
+    if magnetic:
+        return part.magnetic_smooth_profile(PROFILE_STEP)[::3]  # z, rho, irho, rhoM, thetaM
+    return part.smooth_profile(PROFILE_STEP)[:2]
+
+
+def _columns(source: Any, fields: str) -> list[Any]:
+    """Empty unless all are there, in one dimension."""
+    columns = [getattr(source, field, 0) for field in fields.split()]
+    return columns if all(np.ndim(each) == 1 for each in columns) else []

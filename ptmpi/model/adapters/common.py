@@ -5,12 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ptmpi.arrays import Floats
 from ptmpi.errors import InputError
 from ptmpi.model.declaration import read_dict, read_list, require_known
 from ptmpi.model.flat import Flat
 from ptmpi.model.model import Model
-from ptmpi.model.prediction import Prediction
 
 
 def require_method(source: object, method: str, kind: str) -> None:
@@ -77,22 +75,3 @@ def flat_between(low: float | None, high: float | None) -> Flat:
 
 def is_proper(prior: Any) -> bool:
     return not isinstance(prior, Flat) or bool(np.isfinite(prior.high - prior.low))
-
-
-def measured_panel(
-    theory: Callable[[Floats], Any], data: tuple[Any, Any, Any], title: str, reflectivity: bool
-) -> Prediction:
-    """For a theory that is known only at the measured points, whose resolution it includes."""
-    x, y, error = (np.asarray(column, dtype=float) for column in data)
-    order = np.argsort(x, kind="stable")
-    return Prediction(
-        lambda parameters, _: np.asarray(theory(parameters))[order],
-        x[order],
-        y[order],
-        np.broadcast_to(error, x.shape)[order],
-        grid=x[order],
-        title=str(title),
-        x_label="Q (1/Å)" if reflectivity else "x",
-        y_label="reflectivity" if reflectivity else "y",
-        log_y=reflectivity,
-    )

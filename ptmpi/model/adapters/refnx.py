@@ -1,5 +1,6 @@
 """A Model from a refnx Objective or GlobalObjective."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -12,12 +13,13 @@ from ptmpi.model.adapters.common import (
     distinct_names,
     flat_between,
     is_proper,
-    measured_panel,
     require_method,
 )
+from ptmpi.model.adapters.panels import distinct_titles, joined, measured_panel, profile_panel
 from ptmpi.model.distributions import from_scipy
 from ptmpi.model.flat import Flat
 from ptmpi.model.model import Model
+from ptmpi.model.prediction import Prediction
 from ptmpi.model.priors import Normal
 
 NOTE = (
@@ -25,6 +27,8 @@ NOTE = (
     "renormalised for them."
 )
 SHARED_NOTE = " A prior that several objectives share counts once, where refnx counts it for each."
+SPIN_STATES = ("++", "+-", "-+", "--")  # the columns of a polarised dataset's Q
+SLD_COLUMNS = {"": 1, "magnetic": 5}  # of a structure's slabs
 
 
 def from_refnx(objective: Any, **options: Any) -> Model:
@@ -56,10 +60,6 @@ def from_refnx(objective: Any, **options: Any) -> Model:
                 return np.nan
             raise
 
-    def theory(part: Any, x: Floats) -> Any:
-        assign(x)
-        return part.generative()
-
     def powered(parameters: list[Any]) -> float:
         log_density = float(sum(parameter.logp() for parameter in parameters))
         return log_density if alpha is None or np.isinf(log_density) else alpha.value * log_density
@@ -87,7 +87,7 @@ def from_refnx(objective: Any, **options: Any) -> Model:
         "guess": [_guess(parameter) for parameter in varying],
         "log_prior": log_prior if weighted else None,
         "units": {name: each.units or "" for name, each in zip(names, varying, strict=True)},
-        "predict": [_panel(part, partial(theory, part)) for part in parts if _is_curve(part)],
+        "predict": partial(_panels, parts, assign),
         "evidence_note": NOTE + SHARED_NOTE * any(not hasattr(p.bounds, "lb") for p in repeats),
     }
     try:
@@ -135,11 +135,36 @@ def _guess(parameter: Any) -> float:
     return float(parameter.value) if np.isfinite(parameter.logp()) else np.nan
 
 
-def _is_curve(part: Any) -> bool:
-    return bool(part.weighted and np.ndim(part.data.x) == np.ndim(part.data.y) == 1)
+def _panels(parts: list[Any], assign: Callable[[Floats], None], best: Floats) -> list[Prediction]:
+    from refnx.reflect import sld_profile
 
+    def theory(part: Any, rows: Any, x: Floats) -> Any:
+        assign(x)
+        return part.generative()[rows]
 
-def _panel(part: Any, theory: Any) -> Any:
-    data = part.data
-    reflects = hasattr(part.model, "dq")
-    return measured_panel(theory, (data.x, data.y, data.y_err), data.name or "", reflects)
+    def profile(structure: Any, column: int, x: Floats) -> Any:
+        assign(x)
+        return sld_profile(structure.slabs()[:, [0, column, 2, 3]])
+
+    curves, profiles = [], []
+    for part, title in zip(parts, distinct_titles(each.data.name for each in parts), strict=True):
+        data, model, reflects = part.data, part.model, hasattr(part.model, "dq")
+        states = {"": data.x} if np.ndim(data.x) == np.ndim(data.y) == 1 else {}
+        if reflects and np.shape(data.x)[1:] == (len(SPIN_STATES),):
+            states = dict(zip(SPIN_STATES, data.x.T, strict=True))
+        for spin, x in states.items():
+            if part.weighted and (rows := np.isfinite(x)).any():
+                own, columns = (
+                    partial(theory, part, rows),
+                    (x[rows], data.y[rows], data.y_err[rows]),
+                )
+                curves.append(measured_panel(own, columns, title, reflects, spin))
+        stacks = (
+            [model.structure] if hasattr(model, "structure") else getattr(model, "structures", ())
+        )
+        for number, stack in enumerate(stacks if reflects else (), 1):
+            for kind in ["", "magnetic"] if getattr(stack, "is_magnetic", False) else [""]:
+                label = joined(title * (len(parts) > 1), f"part {number}" * (len(stacks) > 1), kind)
+                own = partial(profile, stack, SLD_COLUMNS[kind])
+                profiles.append(profile_panel(own, best, label))
+    return curves + profiles

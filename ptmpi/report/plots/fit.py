@@ -64,9 +64,11 @@ def draw_panel(curves: list[Curve], main: Any, below: Any = None) -> None:
         main.set_title(spread, fontsize=9, loc="right")
     if first.log_y:
         main.set_yscale("log")
-        values = np.concatenate([np.r_[curve.y, curve.fitted] for curve in curves])
-        if (positive := values[values > 0]).size:  # error bars that reach zero must not stretch it
-            main.set_ylim(positive.min() / 3, positive.max() * 3)
+        data = np.concatenate([curve.y[curve.y > 0] for curve in curves])
+        # Neither error bars nor a fit that reach zero, as a spin flip's may, should stretch it.
+        if data.size:
+            shown = np.concatenate([data, *(c.fitted[c.fitted > data.min() / 100] for c in curves)])
+            main.set_ylim(shown.min() / 3, shown.max() * 3)
     if len(legend) > 1:
         # The space keeps Matplotlib from hiding a name that starts with an underscore.
         labels = [f" {literal(name)}" for _, name in legend]
