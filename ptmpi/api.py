@@ -27,6 +27,7 @@ def sample(model: object, *, comm: "Intracomm | None" = None, **keywords: Any) -
     method: "tempering", or "dynamic-temperature", which takes reweighting, boost and
         target_acceptance.
     checkpoint_every: seconds. By default it grows from 10 to 300 as the job ages.
+    processes: cores of this machine to use, with no mpirun. It never changes the result.
     layout: "auto", "rungs" or "walkers": how ranks share the work. It never changes the result.
     nan_is_zero: count a NaN as zero likelihood, instead of stopping at it.
     call_timeout: seconds, after which a call of the likelihood is ended and counts as zero.

@@ -78,7 +78,7 @@ def find_best_fit(
         wherever the schedule is too steep, and below T=1 the optimiser takes over.
 
     `seed`, `max_evaluations`, `max_time`, `walkers`, `moves`, `output`, `checkpoint_every`,
-    `layout`, `nan_is_zero`, `progress` and `comm` are as for `sample`, and so is its use of MPI.
+    `processes`, `layout`, `nan_is_zero`, `progress`, `comm` and the use of MPI are as for `sample`.
     If SIGUSR1 or SIGTERM stops the search before it has any point, the script exits with status 75.
     """
     record, folder = run_in_script(

@@ -42,7 +42,7 @@ class Ptmpi(Sampler):  # type: ignore[misc]
             backups = (folder.with_name(f"{folder.name}.old{number}") for number in count(1))
             folder.rename(next(backup for backup in backups if not backup.exists()))
         model = from_bilby(self.likelihood, self.priors, use_ratio=bool(self.use_ratio))
-        keywords["output"] = folder
+        keywords |= {"output": folder, "processes": keywords["processes"] or self.npool}
         run = sample(model, **keywords)
         if run.status == "stopped":
             raise SystemExit(self.exit_code)  # as bilby's samplers do after a checkpoint

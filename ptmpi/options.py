@@ -4,12 +4,13 @@ import math
 import os
 import time
 from dataclasses import dataclass
-from numbers import Real
+from numbers import Integral, Real
 from pathlib import Path
 
 from ptmpi.errors import InputError
 
 LAYOUTS = ("auto", "rungs", "walkers")
+MOST_PROCESSES = 512  # more than any machine has cores
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Options:
     nan_is_zero: bool = False
     call_timeout: float | None = None  # seconds, after which a call counts as zero likelihood
     progress: bool = True
+    processes: int | None = None  # ranks to fork on this machine, if no launcher started any
 
     def __post_init__(self) -> None:
         for name in ("max_time", "checkpoint_every", "call_timeout"):
@@ -30,6 +32,12 @@ class Options:
                 raise InputError(f"{name} must be zero or more seconds, not {value!r}")
         if self.call_timeout == 0:
             raise InputError("call_timeout must be more than zero seconds, or none for no limit")
+        count = 1 if self.processes is None else self.processes
+        is_whole = isinstance(count, Integral) and not isinstance(count, bool)
+        if not (is_whole and 1 <= count <= MOST_PROCESSES):
+            raise InputError(
+                f"processes must be a whole number from 1 to {MOST_PROCESSES}, not {count!r}"
+            )
         if self.layout not in LAYOUTS:
             raise InputError(f"layout must be one of {', '.join(LAYOUTS)}, not {self.layout!r}")
         if self.nan_is_zero not in (True, False):

@@ -71,7 +71,7 @@ class Isolation(Supervisor):
         forked = () if multiprocessing.active_children() else _FIRST_TRIES
         tries = [*((True, extra) for extra in forked), (False, _WARM_UP)]
         limit = self._timeout if self._timeout < np.inf else self._direct.call.late_after
-        for point, (may_fork, extra) in zip(_allowed_draws(self._model), tries, strict=False):
+        for point, (may_fork, extra) in zip(allowed_draws(self._model)[1], tries, strict=False):
             self._may_fork = may_fork
             with suppress(TimedOut, CrashError):
                 self._try(function, point[None], True, limit + extra)
@@ -146,7 +146,9 @@ class Isolation(Supervisor):
             self._say(f"a call timed out at {place}. Such calls count as zero likelihood")
 
 
-def _allowed_draws(model: Model) -> Floats:
+def allowed_draws(model: Model) -> tuple[Floats, Floats]:
+    """Prior draws that reach the likelihood, which is not called: latent, and as points."""
+
     class Flat(Supervisor):
         def evaluate(self, function: UserFunction, points: Floats, nan_is_zero: bool) -> Floats:
             zeros = np.zeros((len(points), *function.shape))
@@ -155,5 +157,5 @@ def _allowed_draws(model: Model) -> Floats:
     latent = model.relabel(model.space.draw(np.random.default_rng(1), _DRAWS))
     with supervised(Flat()):
         found = model.evaluate(latent, nan_is_zero=True)
-    points: Floats = found.points[np.isfinite(found.log_likelihood)]
-    return points
+    allowed = np.isfinite(found.log_likelihood)
+    return latent[allowed], found.points[allowed]

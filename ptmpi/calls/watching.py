@@ -17,7 +17,7 @@ from pathlib import Path
 
 from ptmpi.calls import watchdog
 from ptmpi.calls.watchdog import ARGUMENTS, STOP_AT, CurrentCall
-from ptmpi.process.signals import STOP_SIGNALS
+from ptmpi.process.signals import holding_signals
 
 # These runtimes handle SIGSEGV in their ordinary work, which faulthandler would make fatal.
 _HANDLE_THEIR_OWN_FAULTS = {"jpype", "jnius", "julia", "juliacall", "wasmtime"}
@@ -52,12 +52,9 @@ def watched(names: list[str], rank: int, note: Path | None) -> Iterator[CurrentC
 
 def _start(words: list[str], descriptors: list[int]) -> "subprocess.Popen[bytes]":
     # It inherits the mask, and so outlives a launcher's signal to the rank's process group.
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
-    try:
+    with holding_signals():
         command = [sys.executable, "-I", "-S", watchdog.__file__, *words]
         return subprocess.Popen(command, stdin=subprocess.DEVNULL, pass_fds=descriptors)
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
 
 @contextmanager

@@ -16,6 +16,7 @@ RUNNING: dict[str, dict[str, Any]] = {
     "max_evaluations": {**_LIMIT, "help": "likelihood calls for the whole job"},
     "max_time": {**_TIME, "help": "for this invocation: seconds, 15m, 2h, 2:30:00 or 1-12"},
     "checkpoint_every": {**_TIME, "help": "between saves (grows from 10 s to 5 minutes)"},
+    "processes": {**_COUNT, "help": "cores of this machine to use, with no mpirun (1)"},
     "layout": {"choices": LAYOUTS, "help": "how ranks share the work; never changes the result"},
     "nan_is_zero": {
         "action": argparse.BooleanOptionalAction,

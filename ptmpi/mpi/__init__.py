@@ -1,1 +1,1 @@
-"""The MPI executor, its workers and their messages. The only importer of mpi4py."""
+"""The ranks, their tasks, and their messages over MPI or sockets. The only importer of mpi4py."""

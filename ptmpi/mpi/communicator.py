@@ -5,27 +5,18 @@ others, notices signals, and knows whom it is waiting for.
 """
 
 import pickle
-import sys
 import time
-import traceback
 from collections import defaultdict, deque
 from collections.abc import Callable, Collection
 from enum import IntEnum
-from itertools import count
-from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeVar
+from typing import Any, Self, TypeVar
 
+from ptmpi.process.failure import Failure
 from ptmpi.process.signals import Poll
-
-if TYPE_CHECKING:
-    from mpi4py.MPI import Intracomm, Request
 
 T = TypeVar("T")
 
 FAN_OUT = 8  # of the trees that messages to and from all ranks follow
-_SPIN_SECONDS = 2e-4
-_LONGEST_PAUSE = 4e-3
-_LARGEST_PART = 1 << 30  # bytes: MPI 3 counts them in a 32-bit integer
-_ALONE = "ptmpi: still waiting for other ranks to start: call sample on all, or give it a comm"
 
 
 class Tag(IntEnum):
@@ -35,29 +26,22 @@ class Tag(IntEnum):
     EXCHANGE = 4
     BROADCAST = 5
     GATHER = 6
+    LEAVE = 7
 
 
 class Communicator:
-    """The ranks of one job. With no communicator it is one process, which sends nothing."""
+    """The ranks of one job. This class is one process alone; its subclasses carry messages."""
 
-    def __init__(self, comm: "Intracomm | None" = None, oversubscribed: bool = False) -> None:
-        self.rank, self.size = (0, 1) if comm is None else (comm.rank, comm.size)
+    mpi: object = None  # the MPI communicator, if there is one
+    largest_part: int  # bytes
+
+    def __init__(self, rank: int = 0, size: int = 1) -> None:
+        self.rank, self.size = rank, size
         self.late_after = 10.0  # seconds of waiting before `on_late` hears of it
         self.on_late: Callable[[Collection[int], float], None] = lambda ranks, seconds: None
         self.seconds_waited = 0.0
-        self._oversubscribed = oversubscribed  # more ranks than cores
-        self._sending: list[tuple[int, Request]] = []
-        self._arriving: list[tuple[int, int, Request, bytearray]] = []
         self._inbox: dict[int, dict[int, deque[bytearray]]] = defaultdict(dict)
         self._incomplete: dict[int, bytearray] = {}
-        if comm is not None:
-            # A communicator of our own keeps these messages apart from the model's.
-            self.mpi, request = comm.Idup()
-            polls = count()
-            while not request.Test():
-                time.sleep(2e-3)
-                if next(polls) == 15_000 and self.rank == 0:
-                    print(_ALONE, file=sys.stderr, flush=True)
 
     def allow(self, seconds: float) -> None:
         """From now on, no rank is late before so long."""
@@ -66,11 +50,10 @@ class Communicator:
     def post(self, rank: int, tag: Tag, payload: bytes | memoryview) -> None:
         """Start sending bytes, which must not change until `flush` returns.
 
-        They go in parts, of which only the last is shorter than `_LARGEST_PART`.
+        They go in parts, of which only the last is shorter than `largest_part`.
         """
-        for start in range(0, len(payload) + 1, _LARGEST_PART):
-            part = memoryview(payload)[start : start + _LARGEST_PART]
-            self._sending.append((rank, self.mpi.Issend(part, rank, tag)))
+        for start in range(0, len(payload) + 1, self.largest_part):
+            self._post_part(rank, tag, memoryview(payload)[start : start + self.largest_part])
 
     def send(self, rank: int, tag: Tag, message: object) -> None:
         self.post(rank, tag, pickle.dumps(message, pickle.HIGHEST_PROTOCOL))
@@ -81,13 +64,9 @@ class Communicator:
             self._progress()
         return list(self._inbox[tag])
 
-    def has_message(self, tag: Tag) -> bool:
-        """Whether a message waits to be received. Unlike the rest, another thread may ask this."""
-        if self.size == 1:
-            return False
-        from mpi4py import MPI
-
-        return MPI.Query_thread() == MPI.THREAD_MULTIPLE and self.mpi.Iprobe(tag=tag)
+    def is_halted(self) -> bool:
+        """Whether a halt waits to be received. Unlike the rest, another thread may ask this."""
+        return False
 
     def take(self, rank: int, tag: Tag) -> bytearray:
         """The oldest message that has arrived from a rank."""
@@ -107,7 +86,7 @@ class Communicator:
 
     def flush(self, check: Poll | None = None) -> None:
         """Wait until everything sent has been received: MPI moves nothing while we compute."""
-        self.wait(lambda: [rank for rank, _ in self._sending], check)
+        self.wait(self._recipients, check)
 
     def wait(self, awaited: Callable[[], Collection[int]], check: Poll | None = None) -> None:
         """Poll until `awaited` names no rank."""
@@ -123,10 +102,7 @@ class Communicator:
             if waited > late_after:
                 self.on_late(late, waited)
                 late_after *= 3
-            if self._oversubscribed or waited > _SPIN_SECONDS:
-                time.sleep(
-                    min(max(waited / 16, 5e-4 if self._oversubscribed else 0), _LONGEST_PAUSE)
-                )
+            self._pause(waited)
 
     def broadcast(self, message: T) -> T:
         """Rank 0's message, on every rank."""
@@ -149,9 +125,8 @@ class Communicator:
             self.send(0, Tag.GATHER, message)
             self.flush()
             return []
-        others = range(1, self.size)
-        self.expect(others, Tag.GATHER)
-        return [message, *(self.receive(rank, Tag.GATHER) for rank in others)]
+        self.expect(range(1, self.size), Tag.GATHER)
+        return [message, *(self.receive(rank, Tag.GATHER) for rank in range(1, self.size))]
 
     def __enter__(self) -> Self:
         return self
@@ -164,45 +139,37 @@ class Communicator:
 
         def abort_if_alone() -> None:
             if error is not None and time.monotonic() > deadline:
-                traceback.print_exception(error)
-                self.abort(1)
+                self.abort(Failure.of(error))
 
         self.on_late = lambda ranks, seconds: None
-        self.flush(abort_if_alone)
-        barrier = self.mpi.Ibarrier()
-        self.wait(lambda: [] if barrier.Test() and not self._arriving else [0], abort_if_alone)
-        self.mpi.Free()
+        self._leave(abort_if_alone)
 
-    def abort(self, status: int) -> NoReturn:
-        """End every rank, for when some no longer answer."""
-        from mpi4py import MPI
+    def abort(self, failure: Failure) -> None:
+        """End the ranks by force, for when some no longer answer."""
+        raise NotImplementedError
 
-        time.sleep(0.2)  # lets the launcher pass on what has been printed
-        MPI.COMM_WORLD.Abort(status)  # on another communicator, MPICH may lose the status
+    def _post_part(self, rank: int, tag: Tag, part: memoryview) -> None:
+        raise NotImplementedError
+
+    def _recipients(self) -> list[int]:
+        """The ranks to which something is still being sent."""
+        return []
 
     def _progress(self) -> None:
-        from mpi4py import MPI
+        """Move messages on without blocking, and pass the parts that arrive to `_deliver`."""
 
-        status = MPI.Status()
-        while (found := self.mpi.Improbe(status=status)) is not None:
-            buffer = bytearray(status.Get_count())
-            self._arriving.append((status.source, status.tag, found.Irecv(buffer), buffer))
-        arriving, self._arriving = self._arriving, []
-        behind = set()  # a short message must not overtake a long one from the same rank
-        for rank, tag, request, buffer in arriving:
-            if rank not in behind and request.Test():
-                self._deliver(rank, tag, buffer)
-            else:
-                behind.add(rank)
-                self._arriving.append((rank, tag, request, buffer))
-        self._sending = [(rank, request) for rank, request in self._sending if not request.Test()]
+    def _pause(self, waited: float) -> None:
+        """Yield the core between two polls of a wait that has lasted so many seconds."""
+
+    def _leave(self, check: Poll) -> None:
+        """Wait for the others to finish."""
 
     def _deliver(self, rank: int, tag: int, part: bytearray) -> None:
         if rank in self._incomplete:
             self._incomplete[rank] += part
         else:
             self._incomplete[rank] = part
-        if len(part) < _LARGEST_PART:
+        if len(part) < self.largest_part:
             self._inbox[tag].setdefault(rank, deque()).append(self._incomplete.pop(rank))
 
 

@@ -24,8 +24,8 @@ _RANKS_FOR_A_DISPATCHER = 16
 _NOT_WORTH_A_MESSAGE = 2e-3  # seconds
 
 
-class MpiExecutor(Executor):
-    """On one rank it sends nothing, and needs no MPI."""
+class RankExecutor(Executor):
+    """For ranks of MPI and forked ones alike. On one rank it sends nothing."""
 
     def __init__(self, worker: Worker, layout: str, deadline: float) -> None:
         super().__init__(worker.problem, worker.evaluator, worker.comm.size)
@@ -98,16 +98,15 @@ class MpiExecutor(Executor):
         """End `Worker.serve` on the other ranks, or abort them all if one is still busy."""
         if late := self._pending.ranks():
             say(f"no answer from {name_ranks(late)}: ending every rank by force")
-            reason.explain()
-            self._comm.abort(reason.status)
-        for rank in range(1, self.size):
+            self._comm.abort(reason)
+        for rank in range(1, self._comm.size):
             self._comm.send(rank, Tag.TASK, None)
 
     def block_writer(self) -> BlockWriter | None:
         from ptmpi.store.blocks import is_parallel
 
         # Parallel HDF5 needs every rank, so rank 0 writes alone while some are busy or lost.
-        is_possible = self.size > 1 and is_parallel() and not self._pending.handlers
+        is_possible = self._comm.mpi is not None and is_parallel() and not self._pending.handlers
         return self._write_blocks if is_possible else None
 
     def _write_blocks(self, state: SamplerState, arrays: dict[str, Floats], path: Path) -> None:

@@ -25,7 +25,11 @@ def connect(comm: "Intracomm | None" = None) -> Communicator:
     oversubscribed = (_announced(_SIZES_ON_THIS_NODE) or 1) > (os.cpu_count() or 1)
     if comm is None:
         comm = _world(oversubscribed)
-    return Communicator(comm if comm is not None and comm.size > 1 else None, oversubscribed)
+    if comm is None or comm.size == 1:
+        return Communicator()
+    from ptmpi.mpi.library import MpiCommunicator
+
+    return MpiCommunicator(comm, oversubscribed)
 
 
 def is_first_process() -> bool:

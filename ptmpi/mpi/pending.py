@@ -29,7 +29,8 @@ class PendingTasks:
         self.handlers: dict[int, deque[Callable[[Any], object]]] = {}
 
     def ranks(self) -> list[int]:
-        return list(self.handlers)
+        """Those that owe an answer. Forked ranks that have been dismissed owe none."""
+        return [rank for rank in self.handlers if rank < self._comm.size]
 
     def submit(self, rank: int, task: object, use: Callable[[Any], object]) -> None:
         self._comm.send(rank, Tag.TASK, task)
@@ -67,13 +68,13 @@ class PendingTasks:
             raise
 
     def halt(self) -> None:
-        for rank in self.handlers:
+        for rank in self.ranks():
             self._comm.send(rank, Tag.HALT, Failure.of(Stopped(Reason.ANOTHER_RANK)))
 
     def drain(self, seconds: float) -> None:
         """Give the ranks so long to answer. The job is ending, so further failures are dropped."""
         deadline = time.monotonic() + seconds
-        while self.handlers and time.monotonic() < deadline:
+        while self.ranks() and time.monotonic() < deadline:
             with suppress(BaseException):
                 self.collect()
             time.sleep(1e-3)

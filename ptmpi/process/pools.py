@@ -18,6 +18,8 @@ def unblock_pools() -> None:
         return
     for pool in [each for each in gc.get_objects() if issubclass(type(each), module.Pool)]:
         with suppress(ValueError, AttributeError):  # closed, or a pool of threads
+            if not pool._task_handler.is_alive():  # it belongs to the rank that forked this one
+                continue
             probe = pool.apply_async(int)
             probe.wait(_SECONDS_TO_ANSWER)
             if not probe.ready():

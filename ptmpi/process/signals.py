@@ -50,6 +50,7 @@ class StopFlag:
         self.reason: Reason | None = None
         self.signals: list[signal.Signals] = []  # all that came
         self.exit: BaseException | None = None  # raised by a signal handler of the caller's own
+        self.relay: Callable[[int], None] = lambda number: None  # to ranks that this one forked
         self._interruptions: list[Callable[[], BaseException | None]] = []
         self._set_at = 0.0
         self._may_interrupt = False
@@ -93,6 +94,8 @@ class StopFlag:
     def _handle(self, number: int, frame: FrameType | None) -> None:
         self.signals.append(signal.Signals(number))
         self.set(Reason[self.signals[-1].name])
+        if not self._finished.is_set():  # as it is in a process that the model forks
+            self.relay(number)
 
     def _defer_exit(self, handler: Handler, number: int, frame: FrameType | None) -> None:
         try:
@@ -148,6 +151,16 @@ def catching_signals() -> Iterator[StopFlag]:
             poller.join()
         for number, before in previous.items():
             signal.signal(number, signal.SIG_DFL if before is None else before)
+
+
+@contextmanager
+def holding_signals() -> Iterator[None]:
+    """Stop signals wait until the end. A process that is started meanwhile has them blocked."""
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
 
 def _owner(number: int) -> StopFlag | None:

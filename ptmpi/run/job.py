@@ -11,8 +11,9 @@ from ptmpi.calls.evaluator import Evaluator
 from ptmpi.identity.comparing import confirm_model
 from ptmpi.model import Model
 from ptmpi.mpi.collective import collectively, on_rank_zero
-from ptmpi.mpi.communicator import Communicator, Tag, name_ranks
-from ptmpi.mpi.executor import MpiExecutor
+from ptmpi.mpi.communicator import Communicator, name_ranks
+from ptmpi.mpi.executor import RankExecutor
+from ptmpi.mpi.forks import ForkCommunicator, forked
 from ptmpi.mpi.launch import pinning_warning
 from ptmpi.mpi.worker import Worker
 from ptmpi.options import Options
@@ -27,6 +28,7 @@ from ptmpi.run.finished import as_stored
 from ptmpi.run.progress import Progress
 from ptmpi.run.request import Request
 from ptmpi.run.resuming import open_job
+from ptmpi.run.trial import try_forks
 from ptmpi.store.snapshot import Snapshot, crash_path, read_crash
 
 
@@ -39,10 +41,16 @@ def run_job(
     signal also stops its later jobs, and Ctrl-C is raised as usual.
     """
     with catching_signals() as stop_flag:
+        if comm.size == 1 and (processes := request.options.processes or 1) > 1:
+            request = replace(request, options=replace(request.options, processes=None))
+            work = partial(run_job, request=request, load_model=load_model, in_script=in_script)
+            with forked(processes, stop_flag, work) as forks:
+                return work(forks)
         if in_script and history.signal:
             stop_flag.set(Reason.EARLIER_SIGNAL)
         try:
-            snapshot = _run(comm, request, collectively(comm, load_model))
+            model = collectively(comm, stop_flag.interruptible()(load_model))
+            snapshot = _run(comm, request, model)
         except Stopped as stop:
             on_rank_zero(comm, partial(refuse_requeue, stop.reason))
             _pass_signals_on(comm, stop_flag, in_script)
@@ -56,11 +64,15 @@ def _run(comm: Communicator, request: Request, model: Model) -> Snapshot | None:
     name_late_ranks = partial(_name_late_ranks, comm, progress)
     if comm.rank == 0:  # the others wait through its checks, which may be long
         comm.on_late = name_late_ranks
+    if (options.processes or 1) > 1 and comm.rank == 0:
+        progress.say(f"processes is ignored, since the job has {comm.size} MPI ranks")
     if warning := pinning_warning(comm):
         progress.say(warning)
     with ExitStack() as cleanup:
         evaluator, crash = _start_evaluator(comm, model, options, progress, cleanup)
         deadline = options.deadline()
+        if isinstance(comm, ForkCommunicator):
+            try_forks(comm, evaluator, progress.say)
         opened = on_rank_zero(comm, lambda: open_job(evaluator, request, progress, cleanup))
         stored, job = (opened.stored, opened.snapshot.job) if opened else (None, None)
         confirm_model(comm, evaluator, stored, job, options)
@@ -80,7 +92,7 @@ def _run(comm: Communicator, request: Request, model: Model) -> Snapshot | None:
         if opened is None:
             return collectively(comm, worker.serve)
         progress.note(f"seed {seed}, walkers {worker.problem.walkers}, ranks {comm.size}")
-        executor = MpiExecutor(worker, options.layout, deadline)
+        executor = RankExecutor(worker, options.layout, deadline)
         driver = Driver(opened, executor, options, deadline, progress)
         return collectively(comm, lambda: _drive(comm, driver, executor))
 
@@ -92,9 +104,8 @@ def _start_evaluator(
     stop_flag = cleanup.enter_context(catching_signals())  # the model may have set handlers
     cleanup.callback(lambda: unblock_pools() if stop_flag.signals else None)
     collectively(comm, stop_flag.check)
-    is_halted = partial(comm.has_message, Tag.HALT)
     evaluator = collectively(
-        comm, lambda: Evaluator(model, options, stop_flag, cleanup, comm.rank, is_halted)
+        comm, lambda: Evaluator(model, options, stop_flag, cleanup, comm.rank, comm.is_halted)
     )
     evaluator.on_late_after = comm.allow
     crash = comm.broadcast(read_crash(options.folder) if options.folder and comm.rank == 0 else "")
@@ -105,7 +116,7 @@ def _start_evaluator(
     return evaluator, crash
 
 
-def _drive(comm: Communicator, driver: Driver, executor: MpiExecutor) -> Snapshot:
+def _drive(comm: Communicator, driver: Driver, executor: RankExecutor) -> Snapshot:
     """Rank 0's part, after which the workers are released."""
 
     def on_late(late: Collection[int], seconds: float) -> None:

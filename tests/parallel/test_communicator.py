@@ -40,7 +40,7 @@ def test_a_short_message_does_not_overtake_a_long_one(world):
 
 
 def test_a_message_longer_than_mpi_can_count_goes_in_parts(world, monkeypatch):
-    monkeypatch.setattr("ptmpi.mpi.communicator._LARGEST_PART", 1000)
+    monkeypatch.setattr(world, "largest_part", 1000)
     world.broadcast(world.gather(None))
     payloads = [np.random.default_rng(0).bytes(size) for size in (0, 999, 1000, 1001, 3000, 7)]
     if world.rank > 0:
