@@ -109,7 +109,7 @@ class Prediction:
 
 
 # A function receives the best fit, for panels that depend on it, such as folded velocities.
-Predict = Prediction | Sequence[Prediction] | Callable[[Floats], Sequence[Prediction]]
+Predict = Prediction | Sequence[Prediction] | Callable[[Any], Sequence[Prediction]]
 
 
 def read_predict(predict: Any) -> Predict:
@@ -121,7 +121,7 @@ def read_predict(predict: Any) -> Predict:
     return panels
 
 
-def make_curves(predict: Predict, draws: Floats, best: Floats) -> tuple[Curve, ...]:
+def make_curves(predict: Predict, draws: Iterable[Any], best: Any) -> tuple[Curve, ...]:
     panels = predict(best.copy()) if callable(predict) else predict
     panels = [panels] if isinstance(panels, Prediction) else panels
     return tuple(panel.curve(draws, best) for panel in panels)

@@ -242,6 +242,15 @@ def test_sampling_a_refnx_objective():
     assert result.columns[0].unit == "m"
 
 
+def test_the_users_functions_may_take_names_beside_an_adapters():
+    options = {"by_name": True, "derived": {"sum": lambda p: p["slope"] + p["level"]}}
+    plain, named = from_refnx(refnx_line()), from_refnx(refnx_line(), **options)
+    np.testing.assert_array_equal(posterior_at_draws(named)[1], posterior_at_draws(plain)[1])
+    point = np.array([[2.0, 1.0]])
+    assert named.derive(point) == 3
+    np.testing.assert_allclose(named.curves(point, point[0])[0].fitted, 2 * X + 1)
+
+
 def test_a_nan_in_refnx_is_a_nan():
     model = as_model(refnx_line(lambda x, p: x * np.nan))
     assert model.evaluate(model.guess, nan_is_zero=True).nans == 1

@@ -1,14 +1,17 @@
 """What several adapters need."""
 
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from ptmpi.arrays import Floats
 from ptmpi.errors import InputError
 from ptmpi.model.declaration import read_dict, read_list, require_known
 from ptmpi.model.flat import Flat
-from ptmpi.model.model import Model
+from ptmpi.model.model import Model, RowByRow
+from ptmpi.model.prediction import Prediction
 
 
 def require_method(source: object, method: str, kind: str) -> None:
@@ -27,6 +30,8 @@ def checked_model(
     check(model)
     if not options:
         return model
+    if options.get("by_name"):
+        own = _taking_dicts(own)
     joined: dict[str, Any] = {
         "constraints": [
             *own.get("constraints", ()),
@@ -39,6 +44,32 @@ def checked_model(
     if first and callable(second):
         joined["log_prior"] = lambda x: first(x) + second(x)
     return Model(**own | dict(options) | joined)
+
+
+def as_array(x: Any) -> Floats:
+    """The argument of a model's function, whether or not the model is `by_name`."""
+    return np.array(list(x.values())).T if isinstance(x, dict) else np.asarray(x)
+
+
+def _taking_dicts(own: dict[str, Any]) -> dict[str, Any]:
+    """The adapter's functions, for a model whose user asked for `by_name`."""
+
+    def wrapped(function: Any) -> Any:
+        if isinstance(function, RowByRow):
+            return RowByRow(wrapped(function.function))
+        return (lambda x, *rest: function(as_array(x), *rest)) if callable(function) else function
+
+    def predict(best: Any) -> list[Prediction]:
+        return [
+            replace(
+                p, function=wrapped(p.function), period=wrapped(p.period), epoch=wrapped(p.epoch)
+            )
+            for p in (own["predict"](as_array(best)) if "predict" in own else ())
+        ]
+
+    functions = {key: wrapped(own.get(key)) for key in ("log_likelihood", "log_prior")}
+    constraints = list(map(wrapped, own.get("constraints", ())))
+    return own | functions | {"constraints": constraints, "predict": predict}
 
 
 def distinct_names(labels: Iterable[str | None]) -> list[str]:
