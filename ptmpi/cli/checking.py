@@ -9,16 +9,15 @@ if TYPE_CHECKING:
     from ptmpi.model import Model
     from ptmpi.model.checking import ModelReport
 
-# Evaluations for each parameter that default runs need, from a simple posterior to a hard one.
-_EVALUATIONS_PER_PARAMETER = (4_000, 60_000)
-_FEWEST_PARAMETERS = 4  # smaller problems cost no less
+# Evaluations that the benchmarks' correlated Gaussians take. For other posteriors no range holds.
+_PER_PARAMETER, _PER_PAIR, _FEWEST_PARAMETERS = 4_000, 100, 7  # smaller problems cost no less
 _OWN_SECONDS_PER_CALL = 1e-5
 _SECONDS_FOR_DRAWS = 3.0
 _MOST_DRAWS = 5_000
 
 
 def add_commands(subparsers: "argparse._SubParsersAction[Any]") -> None:
-    purpose = "try a model on prior draws, time it, and estimate the cost of a run"
+    purpose = "try a model on prior draws, and time it"
     parser = subparsers.add_parser("check", help=purpose, description=purpose, allow_abbrev=False)
     add_model(parser)
     add_flags(parser, shaping=True)
@@ -70,12 +69,19 @@ def _findings(model: "Model", report: "ModelReport") -> list[str]:
 
 
 def _costs(dim: int, seconds_per_call: float, walkers: int) -> list[str]:
-    low, high = (count * max(dim, _FEWEST_PARAMETERS) for count in _EVALUATIONS_PER_PARAMETER)
-    lines = [f"Estimated cost of a run at the default ess: {low:,} to {high:,} evaluations, or"]
+    dim = max(dim, _FEWEST_PARAMETERS)
+    calls = int(float(f"{dim * (_PER_PARAMETER + _PER_PAIR * dim):.1g}"))
+    lines = [
+        "Estimated cost: prior draws cannot tell it, since it depends on the posterior's shape.",
+        f"A correlated Gaussian takes roughly {calls:,} evaluations at the default ess. Many peaks",
+        "or thin ridges can take a thousand times as many. The run's progress will say more.",
+    ]
     for ranks in sorted({1, min(8, walkers), walkers}):
         each = seconds_per_call / ranks + _OWN_SECONDS_PER_CALL
         name = f"{ranks} rank{'s' * (ranks > 1)}"
-        lines.append(f"  {_spell(low * each)} to {_spell(high * each)} on {name}")
+        lines.append(
+            f"  On {name}: {_spell(calls * each)}, and {_spell(1e6 * each)} for each million"
+        )
     return lines
 
 

@@ -1,11 +1,13 @@
 """Say where a run stands: its estimates, its checks, and for what `ess` it may stop."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ptmpi.density.clusters import clusters
 from ptmpi.estimate import checks
+from ptmpi.estimate.coverage import Coverage
 from ptmpi.estimate.errors import bridge_evidence, effective_sizes, ladder_evidence, mode_weights
 from ptmpi.estimate.statistics import ChainStatistics
 from ptmpi.methods.cooling import BestFitSettings
@@ -20,6 +22,40 @@ MOST_MILESTONES = 200
 VAGUE_EVIDENCE = 3.0  # nats of error, past which none is reported
 PRECISION_PRICE = 2.5  # times the `ess` wanted, that a run may spend on a precise evidence
 COLLAPSED_STATES = 60_000  # kept ones, after which collapsed boost weights are given up
+GLANCE = 1000  # points of the pool, from which modes are counted for a line of progress
+
+
+@dataclass(frozen=True)
+class Provisional:
+    """Rough figures, for progress only. Making them calls no likelihood, and changes no chain."""
+
+    beta: float  # of the SMC, if one is under way
+    is_stepping: bool  # or else at a round's end, where the attempts are made
+    modes: int
+    log_evidence: float | None  # a lower bound during the first SMC
+
+
+def provisional(problem: Problem, state: SamplerState) -> Provisional:
+    outcome, beta, phase, space = state.outcome, state.tuning.cold.beta, state.phase, problem.space
+    stepping = state.steps_left > 0
+    if outcome.modes:
+        return Provisional(beta, stepping, len(outcome.modes), outcome.log_evidence)
+    if isinstance(phase, SMC) and phase.replicate_of:
+        state = state.resuming(phase.replicate_of)
+    rung, pool, symmetry = state.tuning.cold, state.pool.thinned(GLANCE), state.tuning.symmetry
+    values = rung.beta * pool.log_likelihood + space.log_prior(pool.latent)
+    labels = clusters(rung.mixture, pool, values, space)[rung.mixture.nearest(pool.latent, space)]
+    masses = np.bincount(labels, pool.with_total(1).weights)
+    modes = int((masses > min(POLICY.notable_mass, masses.max() / 2)).sum())
+    if (offset := problem.model.log_evidence_offset) is None:
+        return Provisional(beta, stepping, modes, None)
+    if isinstance(phase, SMC) and not phase.replicate_of:  # the mean only rises with beta
+        value = phase.log_evidence + (1 - beta) * float(state.cold.log_likelihood.mean())
+    else:
+        value = Coverage.of(rung, state.cold, space).log_evidence
+    return Provisional(
+        beta, stepping, modes, value + offset + (symmetry.log_copies if symmetry else 0)
+    )
 
 
 def kept_statistics(state: SamplerState) -> ChainStatistics | None:

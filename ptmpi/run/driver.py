@@ -150,8 +150,9 @@ class Driver:
     def _may_go_on(self) -> bool:
         """Between pieces of work: show progress, save if it is due, and look at the limits."""
         self.executor.check()
-        outcome = self._with_counts(self._last_outcome(), self._log.calls_so_far)
-        self.progress.update(outcome, self.settings.ess, self.settings.max_evaluations)
+        if self.progress.is_due((last := self._last_outcome()).phase):
+            outcome = self._with_counts(last, self._log.calls, self._log.nans)
+            self.progress.update(self.problem, self.state, outcome)
         if self.checkpointer.is_full():
             self.progress.say("the draws fill a third of memory: give an output folder to go on")
             raise Stopped(Reason.MEMORY_LIMIT)
@@ -203,7 +204,7 @@ class Driver:
                 outcome, provisional = machine.report(self.problem, self.state)
         return self._with_counts(outcome, self._log.calls, self._log.nans), provisional
 
-    def _with_counts(self, outcome: Outcome, calls: int, nans: int = 0) -> Outcome:
+    def _with_counts(self, outcome: Outcome, calls: int, nans: int) -> Outcome:
         """Add what the engine has not seen: the log's calls and NaNs, and the time-outs."""
         return replace(
             outcome,

@@ -45,11 +45,6 @@ class EvaluationLog:
     def nans(self) -> int:
         return sum(batch.found.nans for batch in self.batches)
 
-    @property
-    def calls_so_far(self) -> int:
-        """Up to and including the batch in hand, without a sum over all of them."""
-        return self.calls_replayed + sum(batch.found.calls for batch in self._in_hand())
-
     def _in_hand(self) -> list[LoggedBatch]:
         return self.batches[self._position : self._position + 1]
 

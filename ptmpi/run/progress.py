@@ -2,13 +2,20 @@
 
 import shutil
 import sys
+import textwrap
 import time
 from collections.abc import Iterable
+from dataclasses import replace
 from datetime import datetime, timedelta
 
-from ptmpi.record import Event, Outcome
+from ptmpi.phases.outcome import provisional
+from ptmpi.phases.state import SamplerState
+from ptmpi.problem import Problem
+from ptmpi.record import BestFit, Event, Outcome
+from ptmpi.run.progress_line import describe
 
 _BAR_WIDTH = 20
+_SECONDS_FOR_A_RATE = 1.0
 
 
 class Progress:
@@ -17,6 +24,9 @@ class Progress:
         self._redraws = sys.stderr.isatty()
         self._start = self._last = time.monotonic()
         self._phase = ""
+        self._first: tuple[float, int] | None = None  # the time and the evaluations
+        self._pause = 0.0
+        self._best: BestFit | None = None
         self._bar_is_open = False
 
     def say(self, text: str) -> None:
@@ -35,40 +45,41 @@ class Progress:
                 f"entering {each.phase} after {each.evaluations:,} evaluations: {each.reason}"
             )
 
-    def update(self, outcome: Outcome, ess: float | None, budget: int | None) -> None:
-        now = time.monotonic()
+    def is_due(self, phase: str) -> bool:
+        return self._shown and (phase != self._phase or time.monotonic() - self._last > self._pause)
+
+    def update(self, problem: Problem, state: SamplerState | None, outcome: Outcome) -> None:
+        now, settings = time.monotonic(), problem.settings
+        since, before = self._first = self._first or (now, outcome.evaluations)
+        rate = None
+        if now - since > _SECONDS_FOR_A_RATE:
+            rate = (outcome.evaluations - before) / (now - since)
+        # The best fit has the highest posterior density, so its likelihood may fall.
+        if (fit := outcome.best_fit) and (
+            not self._best or fit.log_likelihood > self._best.log_likelihood
+        ):
+            self._best = fit
+        so_far = provisional(problem, state) if state else None
+        text = describe(replace(outcome, best_fit=self._best), so_far, settings, rate)
+        self._phase, self._last = outcome.phase, time.monotonic()
         # A log gets a line at each new phase, and ever fewer between: a week fills 2000 lines.
         pause = 0.1 if self._redraws else min(max(2, (now - self._start) / 10), 300)
-        if not self._shown or (outcome.phase == self._phase and now - self._last < pause):
-            return
-        self._phase, self._last = outcome.phase, now
-        text = _describe(outcome, ess, budget)
+        self._pause = max(pause, 100 * (self._last - now))  # which keeps its cost to 1%
         if not self._redraws:
             self.say(text)
             return
+        ess, budget = settings.ess, settings.max_evaluations
         done = max(outcome.ess / ess if ess else 0, outcome.evaluations / budget if budget else 0)
         bar = ("#" * int(min(done, 1) * _BAR_WIDTH)).ljust(_BAR_WIDTH, ".")
         line = f"[{bar}] {timedelta(seconds=round(now - self._start))} {text}"
-        sys.stderr.write(f"\r{line[: shutil.get_terminal_size().columns - 1]}\x1b[K")
+        lines = textwrap.wrap(line, max(shutil.get_terminal_size().columns - 1, _BAR_WIDTH + 2))
+        # The cursor goes back to the bar's start, so that no redraw erases what the model prints.
+        back = "\x1b[A" * (len(lines) - 1)
+        sys.stderr.write("\r" + "\x1b[K\n".join(lines) + f"\x1b[J{back}\r")
         sys.stderr.flush()
         self._bar_is_open = True
 
     def close(self) -> None:
         if self._bar_is_open:
             self._bar_is_open = False
-            sys.stderr.write("\r\x1b[K")
-
-
-def _describe(outcome: Outcome, ess: float | None, budget: int | None) -> str:
-    parts = [f"{outcome.evaluations:,}{f' of {budget:,}' if budget else ''} evaluations"]
-    if outcome.phase == "sampling":
-        parts.append(f"ESS {outcome.ess:,.0f}{f' of {ess:,.0f}' if ess else ''}")
-    elif outcome.phase == "anneal" and outcome.history:
-        parts.append(f"beta {outcome.history[-1].beta:.2g}")
-    if len(outcome.modes) > 1:
-        parts.append(f"{len(outcome.modes)} modes")
-    if outcome.nan_count:
-        parts.append(f"{outcome.nan_count:,} NaN")
-    if outcome.timeout_count:
-        parts.append(f"{outcome.timeout_count:,} timed out")
-    return f"{outcome.phase}: {', '.join(parts)}"
+            sys.stderr.write("\r\x1b[J")
