@@ -43,6 +43,9 @@ class Space:
         log_density: Floats = -np.einsum("...i,...i->...", normal, normal) / 2 - constant
         return log_density
 
+    def prior_gradient(self, latent: Floats) -> Floats:
+        return -latent * ~self.periodic
+
     def between(self, start: Floats, end: Floats, parts: Floats) -> Floats:
         """Points at `parts` of two paths between (n, dim) points, (2, parts, n, dim).
 

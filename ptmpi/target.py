@@ -45,6 +45,11 @@ class Target:
     def log_likelihood(self, latent: Floats) -> Floats:
         return self(latent).log_likelihood
 
+    def gradient(self, latent: Floats) -> Floats:
+        """Of the log-likelihood, if the model has one. NaN where the likelihood is zero."""
+        states = self(latent)
+        return np.where(np.isfinite(states.log_likelihood)[:, None], states.gradient, np.nan)
+
     def canonical(self, latent: Floats) -> Floats:
         """The same (n, dim) points, with angles wrapped and symmetric components sorted."""
         latent = self.model.relabel(self.model.space.wrap(latent))

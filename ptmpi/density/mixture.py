@@ -115,7 +115,7 @@ class Mixture:
         latent = space.wrap(self.means[component] + offsets)
         return np.asarray(latent[space.within_a_turn(offsets) & near])
 
-    def _product(self, rows: Floats, matrices: Floats, component: Ints) -> Floats:
+    def product(self, rows: Floats, matrices: Floats, component: Ints) -> Floats:
         """Each walker's row times its own component's matrix, for a stack."""
         rung, walker = np.ogrid[: len(component), : component.shape[1]]
         if self.size > rows.shape[-1]:  # then copying a matrix for each costs less than trying all
@@ -130,11 +130,11 @@ class Mixture:
     def whiten_by(self, latent: Floats, component: Ints, space: Space) -> Floats:
         """Points (rungs, walkers, dim), each as one component of a stack sees it."""
         offsets = space.wrap(latent - self._means_of(component))
-        return self._product(offsets, self.whiteners, component)
+        return self.product(offsets, self.whiteners, component)
 
     def place(self, whitened: Floats, component: Ints, space: Space) -> tuple[Floats, Bools]:
         """The inverse of `whiten_by`, and which points stay within their component's cuts."""
-        offsets = self._product(whitened, self.roots, component)
+        offsets = self.product(whitened, self.roots, component)
         return space.wrap(self._means_of(component) + offsets), space.within_a_turn(offsets)
 
     def select(self, components: Ints | Bools) -> "Mixture":

@@ -1,5 +1,6 @@
 """What a kernel is given and what it returns. A kernel proposes; it never evaluates or accepts."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -27,6 +28,7 @@ class Context:
     step: int
     latent: Floats  # (rungs, walkers, dim)
     points: Floats  # the same, in the user's parameters
+    gradient: Floats  # of the log-likelihood at `latent`; (rungs, walkers, 0) if the model has none
     betas: Floats  # (rungs,)
     parameters: Parameters
     mixture: Mixture
@@ -59,6 +61,8 @@ class Proposal:
     option: Ints | int = 0  # which of the kernel's variants each walker took, for `adapt`
     # For independent draws only, the log proposal density of the old and the new points
     log_densities: Floats | None = None
+    # The rest of `log_ratio`, from the gradient at the new points, once they have been evaluated
+    log_reverse: Callable[[Floats], Floats] | None = None
 
 
 @dataclass(frozen=True)

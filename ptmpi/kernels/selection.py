@@ -18,6 +18,7 @@ from ptmpi.kernels.dilation import Dilation
 from ptmpi.kernels.dream import Dream
 from ptmpi.kernels.independent import Independent, IndependentCopula
 from ptmpi.kernels.jump import Jump, JumpKernel
+from ptmpi.kernels.langevin import Langevin
 from ptmpi.kernels.metropolis import Metropolis
 from ptmpi.kernels.mode_difference import ModeDifference
 from ptmpi.kernels.prior_draws import RedrawAll, RedrawOne
@@ -46,7 +47,8 @@ NAMED: dict[str, tuple[Kernel, ...]] = {
     "dilation": (Dilation(),),
     "redraw": (RedrawOne(),),
 }
-OF_MODEL = ("groups", "jumps")  # they join the default when the model has them
+# These join the default when the model has what they need, under that keyword.
+OF_MODEL = {"groups": "groups", "jumps": "jumps", "langevin": "value_and_gradient"}
 JUMPS_WEIGHT = 0.1  # at the least, for a user's jumps: their worth may lie in rare leaps
 
 
@@ -116,8 +118,10 @@ def _parts(choice: MoveChoice, model: Model) -> list[tuple[Kernel, float]]:
         return [(JumpKernel(choice, model), 1)]
     if choice in NAMED:
         return [(kernel, 1 / len(NAMED[choice])) for kernel in NAMED[choice]]
-    if not getattr(model, choice):
-        raise InputError(f"the move {choice!r} needs a Model with {choice}=[...]")
+    if not getattr(model, OF_MODEL[choice]):
+        raise InputError(f"the move {choice!r} needs a Model with {OF_MODEL[choice]}=...")
+    if choice == "langevin":
+        return [(Langevin(), 1)]
     if choice == "groups":
         return [(Differential(model.groups), 1)]
     total = sum(weight for _, weight in model.jumps)
@@ -143,7 +147,7 @@ def _require_every_parameter_to_move(pairs: list[tuple[MoveChoice, Any]], model:
 
 def choose_kernels(choices: MoveChoices | None, model: Model) -> KernelSet:
     """Weights are learnt unless a weight is given; kernels without one then weigh 1."""
-    offered = [name for name in OF_MODEL if getattr(model, name)]
+    offered = [name for name, keyword in OF_MODEL.items() if getattr(model, keyword)]
     pairs = parse([*POLICY.kernels, *offered] if choices is None else choices)
     fixed = any(weight is not None for _, weight in pairs)
     kernels, weights = [], []

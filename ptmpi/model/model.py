@@ -120,6 +120,7 @@ class Model:
         self.log_likelihood = cast(
             Function, value_and_gradient if log_likelihood is None else log_likelihood
         )
+        self.value_and_gradient = value_and_gradient
         self.has_gradient = value_and_gradient is not None
         self._by_name = read_flag("by_name", by_name)
         self._batches = read_flag("vectorized", vectorized)

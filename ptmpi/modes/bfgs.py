@@ -1,4 +1,4 @@
-"""BFGS with finite differences, from many starts in each batch of likelihood calls."""
+"""BFGS on the model's gradient or on finite differences, from many starts in each batch."""
 
 from dataclasses import dataclass, replace
 
@@ -27,8 +27,11 @@ class Climbs:
 
 
 def _slopes(objective: Objective, latent: Floats, value: Floats, roots: Floats) -> Floats:
-    rises = objective(latent[:, None] + NUDGE * roots) - value[:, None]
-    return np.where(np.isfinite(rises), rises / NUDGE, 0)
+    if objective.gradient:
+        slopes = np.einsum("nij,nj->ni", roots, objective.slopes(latent))
+    else:
+        slopes = (objective(latent[:, None] + NUDGE * roots) - value[:, None]) / NUDGE
+    return np.where(np.isfinite(slopes), slopes, 0)
 
 
 def _learn_curvature(step: Floats, change: Floats) -> Floats:

@@ -36,6 +36,23 @@ def _sized(
     return axes, np.clip(falls, 0.25, 1)
 
 
+def _cross_terms(
+    objective: Objective, top: Floats, value: float, axes: Floats, falls: Floats
+) -> Floats:
+    """The curvature between each pair of axes: from 2 n gradients, or else from n^2 values."""
+    if objective.gradient:
+        cross = (objective.slopes(top - axes) - objective.slopes(top + axes)) @ axes.T / 2
+        # Slopes and falls give one curvature only if the peak is Gaussian.
+        scales = np.sqrt(2 * falls / np.maximum(np.diag(cross), falls))
+        return np.asarray((cross + cross.T) / 2 * np.outer(scales, scales))
+    cross, (first, second) = np.zeros((len(axes),) * 2), np.triu_indices(len(axes), 1)
+    for pairs in np.array_split(np.arange(len(first)), 1 + len(first) // 4096):
+        i, j = first[pairs], second[pairs]
+        corners = top + np.array([axes[i] + axes[j], -axes[i] - axes[j]])
+        cross[i, j] = cross[j, i] = value - objective(corners).mean(axis=0) - falls[i] - falls[j]
+    return cross
+
+
 def _principal_axes(
     objective: Objective, top: Floats, value: float, axes: Floats
 ) -> tuple[Floats, float]:
@@ -44,13 +61,9 @@ def _principal_axes(
     Returns too how nearly the given axes did so: the least curvature, where all should be 1.
     """
     axes, falls = _sized(objective, top, value, axes)
-    curvature = np.diag(2 * falls)
-    first, second = np.triu_indices(len(axes), 1)
-    for pairs in np.array_split(np.arange(len(first)), 1 + len(first) // 4096):
-        i, j = first[pairs], second[pairs]
-        corners = top + np.array([axes[i] + axes[j], -axes[i] - axes[j]])
-        cross = value - objective(corners).mean(axis=0) - falls[i] - falls[j]
-        curvature[i, j] = curvature[j, i] = np.where(np.abs(cross) < 2, cross, 0)
+    cross = _cross_terms(objective, top, value, axes, falls)
+    curvature = np.where(np.abs(cross) < 2, cross, 0)
+    np.fill_diagonal(curvature, 2 * falls)
     values, vectors = np.linalg.eigh(curvature)
     axes = vectors.T @ axes / np.sqrt(np.maximum(values, ILL_CONDITIONED))[:, None]
     axes, falls = _sized(objective, top, value, axes)

@@ -10,6 +10,7 @@ from ptmpi.arrays import Bools, Floats, Ints
 from ptmpi.density.mixture import Mixture
 from ptmpi.policy import POLICY
 from ptmpi.space import Space
+from ptmpi.target import Target
 from ptmpi.walkers import Walkers
 
 LEAST_RIPPLE = 0.02  # nats; smaller bumps are rounding
@@ -28,6 +29,13 @@ class Objective:
     level: float = 0.0  # the usual log ratio of the unnormalised posterior to them
     ripple: float = LEAST_RIPPLE  # nats that a bump must stand out by, to count as a peak
     stepwise: Ints = field(default_factory=lambda: np.empty(0, dtype=np.int64))  # columns
+    gradient: Callable[[Floats], Floats] | None = None  # of `log_likelihood`, if it is known
+
+    def with_gradient(self, target: Target, beta: float = 1.0) -> "Objective":
+        """For a `log_likelihood` that is the target's times `beta`."""
+        if not target.model.has_gradient:
+            return self
+        return replace(self, gradient=lambda latent: beta * target.gradient(latent))
 
     def with_noise_at(self, latent: Floats) -> "Objective":
         """With a ripple that the likelihood's numerical noise at these points cannot make."""
@@ -70,6 +78,15 @@ class Objective:
     def __call__(self, latent: Floats) -> Floats:
         """Their unnormalised log posterior."""
         return self.at(latent) + self.space.log_prior(latent)
+
+    def slopes(self, latent: Floats) -> Floats:
+        """The gradient of the log posterior at (n, dim) points; NaN where it is zero."""
+        assert self.gradient
+        rows, slopes = self.canonical(latent), np.empty(latent.shape)
+        # Sorting components only exchanges values, so their ranks tell where each one went.
+        before, after = (np.argsort(each, kind="stable") for each in (self.space.wrap(latent), rows))
+        np.put_along_axis(slopes, before, np.take_along_axis(self.gradient(rows), after, 1), 1)
+        return slopes + self.space.prior_gradient(latent)
 
     @cached_property
     def at_known_means(self) -> Floats:

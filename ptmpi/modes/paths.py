@@ -27,7 +27,11 @@ def over_quantiles(target: Target, mixture: Mixture, latent: Floats) -> Objectiv
     def log_likelihood(latent: Floats) -> Floats:
         return target(latent).log_likelihood + model.log_quantile_jacobian(latent)
 
-    objective = Objective(model.space, log_likelihood, target.canonical, mixture)
+    def gradient(latent: Floats) -> Floats:
+        return target.gradient(latent) + latent * model.bounded
+
+    known = gradient if model.has_gradient else None
+    objective = Objective(model.space, log_likelihood, target.canonical, mixture, gradient=known)
     return objective.with_noise_at(latent)
 
 

@@ -75,6 +75,7 @@ def _objective(tools: Tools, state: SamplerState) -> Objective:
     ratios = WeightedSample.of(cold).log_posterior(space) - mixture.log_density(cold.latent, space)
     level = float(np.median(ratios))
     objective = Objective(space, target.log_likelihood, target.canonical, known, level)
+    objective = objective.with_gradient(target)
     return objective.with_noise_at(cold.latent).with_steps_at(cold, target.model.discrete)
 
 

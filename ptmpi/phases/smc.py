@@ -82,7 +82,7 @@ def _with_laplace(tools: Tools, state: SamplerState, phase: SMC) -> SamplerState
         lambda latent: rung.beta * target.log_likelihood(latent),
         target.canonical,
         rung.mixture,
-    )
+    ).with_gradient(target, rung.beta)
     flat, walkers = state.walkers.reshape(-1), fieldwise(np.copy, state.walkers)
     top = climb(objective, flat.latent[[flat.log_likelihood.argmax()]], np.ones(1, dtype=bool))
     peak = laplace(objective, top.latent[0], top.value[0], top.roots[0])

@@ -1,5 +1,6 @@
 """One Metropolis-Hastings step of a tier: propose, evaluate in one batch, and accept."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +15,8 @@ from ptmpi.tempering.tuning import Tier
 from ptmpi.walkers import Walkers, fieldwise
 
 LONGEST_SQUARED_JUMP = 4.0  # a jump of two widths has forgotten its start, however far it goes
+
+_Reverse = tuple[Bools, Callable[[Floats], Floats]]  # some rungs, and their `Proposal.log_reverse`
 
 
 def log_acceptance(betas: Floats, old: Floats, new: Floats, log_rest: Floats) -> Floats:
@@ -52,8 +55,8 @@ class Stepper:
     scores: Floats  # as in `Counts`, for these rungs
     squared_jumps: Floats
 
-    def _propose(self, step: int, kernels: Ints) -> _Proposals:
-        problem, tier, state = self.problem, self.tier, self.state
+    def _propose(self, step: int, kernels: Ints) -> tuple[_Proposals, list[_Reverse]]:
+        problem, tier, state, reverses = self.problem, self.tier, self.state, []
         shape, shared = state.log_likelihood.shape, len(tier.archive) == 1
         made = _Proposals(
             np.empty_like(state.latent),
@@ -74,6 +77,7 @@ class Stepper:
                 step,
                 state.latent[rows],
                 state.points[rows],
+                state.gradient[rows],
                 tier.betas[rungs],
                 {name: table[tuned] for name, table in tier.parameters[index].items()},
                 tier.mixture.of_rungs(rungs),
@@ -87,7 +91,9 @@ class Stepper:
             made.option[rows] = proposal.option
             if proposal.log_densities is not None:
                 made.log_densities[rows] = np.moveaxis(proposal.log_densities, 0, -1)
-        return made
+            if proposal.log_reverse:
+                reverses.append((rows, proposal.log_reverse))
+        return made, reverses
 
     def _score(self, kernels: Ints, option: Ints, accepted: Bools, jumps: Floats) -> None:
         """Count tries, acceptances and squared jumps. `jumps` is (rungs, walkers, dim + 1)."""
@@ -105,7 +111,7 @@ class Stepper:
         """`turn` counts this tier's own steps. Returns the proposals, and what became of them."""
         space, kernels = self.problem.space, self.tier.kernels_at(turn)
         own = (slice(None), self.own)
-        made, held = self._propose(step, kernels), self.state[own]
+        (made, reverses), held = self._propose(step, kernels), self.state[own]
         old_prior, new_prior = (space.log_prior(each.latent)[own] for each in (self.state, made))
         made = fieldwise(lambda array: array[own], made)
 
@@ -118,6 +124,10 @@ class Stepper:
         proposed.points[wanted], values[wanted] = found.points, found.log_likelihood
         if has_extras := any(each.size for each in extras):
             proposed.gradient[wanted], proposed.blobs[wanted] = found.gradient, found.blobs
+        for rows, log_reverse in reverses:
+            in_tiles = self.state.gradient[rows]
+            in_tiles[own] = proposed.gradient[rows]
+            made.log_ratio[rows] += log_reverse(in_tiles)[own]
 
         log_rest = new_prior - old_prior + made.log_ratio
         ratio = log_acceptance(self.tier.betas[self.rungs], held.log_likelihood, values, log_rest)

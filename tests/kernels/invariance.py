@@ -17,6 +17,7 @@ from ptmpi.density.mixture import Mixture
 from ptmpi.density.transport_fit import fit_transport
 from ptmpi.problem import Problem
 from ptmpi.settings import Settings
+from ptmpi.target import Target
 from ptmpi.tempering.segment import advance
 from ptmpi.tempering.tuning import Tuning
 from ptmpi.walkers import Walkers
@@ -34,17 +35,22 @@ def log_likelihood(x):
     return np.where(c > a - 2, value + 1.2 * (np.cos(angle - 0.6 * c) - 1), -np.inf)
 
 
-MODEL = ptmpi.Model(
-    log_likelihood,
-    {
-        "a": (0, 4),
-        "b": stats.gamma(2),
-        "c": stats.norm(0, 2),
-        "angle": ptmpi.Periodic(0, 2 * np.pi),
-    },
-    vectorized=True,
-    groups=[["a", "b"], ["c", "angle"]],
-)
+def value_and_gradient(x):
+    a, b, c, angle = x.T
+    line, pull = (b - 0.8 * a - 0.3) / 0.7**2, (c - 0.5 * b) / (0.4 + a)
+    turn = 1.2 * np.sin(angle - 0.6 * c)
+    slopes = [0.8 * line - 0.7 + pull**2 / 2, pull / 2 - line, 0.6 * turn - pull, -turn]
+    return log_likelihood(x), np.column_stack(slopes)
+
+
+PRIORS = {
+    "a": (0, 4),
+    "b": stats.gamma(2),
+    "c": stats.norm(0, 2),
+    "angle": ptmpi.Periodic(0, 2 * np.pi),
+}
+MODEL = ptmpi.Model(log_likelihood, PRIORS, vectorized=True, groups=[["a", "b"], ["c", "angle"]])
+WITH_GRADIENT = ptmpi.Model(None, PRIORS, vectorized=True, value_and_gradient=value_and_gradient)
 evaluate = evaluator(MODEL)
 
 
@@ -118,10 +124,13 @@ def _rung(problem, beta, parameters, blended):
 
 def run(kernel, steps, betas=(1.0, HOT), swap_every=10**9, parameters=None, blended=False):
     """Each rung's distance after some steps, and the least share of a rung's walkers that moved."""
-    problem = Problem(MODEL, Settings(seed=1, walkers=WALKERS, moves=[kernel, "redraw"]))
+    model = WITH_GRADIENT if kernel.name == "langevin" else MODEL
+    problem = Problem(model, Settings(seed=1, walkers=WALKERS, moves=[kernel, "redraw"]))
     cold, *hot = (_rung(problem, beta, parameters, blended) for beta in betas)
     tuning = Tuning(cold, 1, steps, tuple(hot), swap_every=swap_every)
     start = unpacked(np.array([exact(b, WALKERS, 2 + n) for n, b in enumerate(betas)]))
-    end = advance(problem, tuning, start, 0, steps, evaluate).walkers
+    if model.has_gradient:
+        start = Target(model, evaluator(model))(start.latent.reshape(-1, 4)).reshape(len(betas), -1)
+    end = advance(problem, tuning, start, 0, steps, evaluator(model)).walkers
     moved = (end.latent != start.latent).any(axis=-1).mean(axis=1).min()
     return np.array([distance(end[n], beta) for n, beta in enumerate(betas)]), moved

@@ -11,6 +11,7 @@ from ptmpi.density.blend import Blend
 from ptmpi.density.latent_class import LatentClasses
 from ptmpi.density.transport import TransportMap
 from ptmpi.kernels.base import Context, Kernel, Proposal, Score
+from ptmpi.kernels.langevin import Langevin
 from ptmpi.kernels.selection import NAMED, choose_kernels
 from ptmpi.rng import TileRandom
 from ptmpi.tempering import swaps
@@ -27,6 +28,7 @@ def lopsided(x, step, beta, rng):
 
 EVERY_CHOICE = [*NAMED, "groups", ptmpi.Jump(lopsided)]
 KERNELS = {kernel.name: kernel for kernel in choose_kernels(EVERY_CHOICE, MODEL).kernels}
+KERNELS["langevin"] = Langevin()
 KERNELS["blend"] = KERNELS["latent classes"] = KERNELS["mixture"]
 AT_T1_ONLY = ("blend", "latent classes", "copula", "transport")
 
@@ -129,6 +131,11 @@ def without_the_maps_jacobian(kernel, context, random):
     return kernel.propose(replace(context, blend=blend), random)
 
 
+def with_the_old_gradient_for_the_way_back(kernel, context, random):
+    proposal = kernel.propose(context, random)
+    return replace(proposal, log_reverse=lambda new: proposal.log_reverse(context.gradient))
+
+
 def fields_of(record):
     return {field.name: getattr(record, field.name) for field in fields(record)}
 
@@ -137,6 +144,7 @@ TWINS = {
     "blend": with_other_weights_in_the_density,
     "latent classes": with_the_priors_probabilities_in_the_density,
     "transport": without_the_maps_jacobian,
+    "langevin": with_the_old_gradient_for_the_way_back,
     "mode-difference": with_modes_in_order,
     "mixture": ratio_times(0.7),
     "mixture-local": without_latent_scale,

@@ -137,3 +137,27 @@ def test_a_wrong_gradient_names_its_parameter(factor, width):
 def test_a_wrong_return_is_named(function, words):
     with pytest.raises(ModelError, match=words):
         check_model(Model(waves, BOX, value_and_gradient=function), nan_is_zero=False)
+
+
+def test_a_run_with_gradients_finds_both_modes_and_the_evidence():
+    centres = np.array([[-2, 0, 3], [2, 1, -3]])
+    precision = np.linalg.inv(0.01 * (np.eye(3) + 5))
+
+    def function(x):
+        pulls = (centres[:, None] - x) @ precision
+        terms = np.log([[0.3], [0.7]]) - (pulls * (centres[:, None] - x)).sum(axis=2) / 2
+        value = np.logaddexp(*terms)
+        return value, (np.exp(terms - value)[..., None] * pulls).sum(axis=0)
+
+    model = Model(None, BOX, True, value_and_gradient=function)
+    result = ptmpi.sample(model, seed=1, progress=False)
+    exact = -np.linalg.slogdet(precision / (2 * np.pi))[1] / 2 - 3 * np.log(10)
+    assert result.converged
+    assert result.log_evidence == pytest.approx(exact, abs=0.08)  # four errors of 0.65 / sqrt(ess)
+    assert np.mean(result.samples[:, 0] > 0) == pytest.approx(0.7, abs=0.06)  # four errors
+    assert 0.3 < result.record.outcome.acceptance["langevin"] < 1
+
+
+def test_the_langevin_move_needs_a_gradient():
+    with pytest.raises(ptmpi.InputError, match="value_and_gradient"):
+        ptmpi.sample(Model(waves, BOX), moves="langevin")
