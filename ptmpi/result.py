@@ -4,6 +4,7 @@ from ptmpi.analysis.posterior import Posterior
 from ptmpi.report.data import summary_data
 from ptmpi.report.document import Section, render_html, render_text
 from ptmpi.report.export import export, to_arviz
+from ptmpi.report.methods import methods
 from ptmpi.report.page import write_report
 from ptmpi.report.plots import draws, fit, run
 from ptmpi.report.sections import summary_sections
@@ -19,6 +20,7 @@ class Result(Posterior):
         return render_text([*summary_sections(self), *more])
 
     to_dict = summary_data
+    methods = methods
     to_arviz = to_arviz
     export = export
     report = write_report

@@ -8,7 +8,7 @@ import numpy as np
 from ptmpi.arrays import Floats
 from ptmpi.record import Parameter
 
-LEVELS = np.array([0.5, 0.158655, 0.841345, 0.025, 0.975])  # the median, one sigma, and 95%
+LEVELS = np.array([0.5, 0.158655, 0.841345, 0.025, 0.975, 0.05, 0.95])  # as in `Interval`
 EVEN = 0.08  # angles fill the circle evenly if their variance is this close to a uniform one
 
 
@@ -23,6 +23,8 @@ class Interval:
     high_95: float
     mean: float
     std: float
+    lower_limit: float  # one-sided, at 95%
+    upper_limit: float
 
 
 def branch_start(angles: Floats, parameter: Parameter) -> float:
@@ -64,12 +66,13 @@ def interval(values: Floats, parameter: Parameter) -> Interval:
     """Summarise the finite values: a derived parameter may be undefined at some draws."""
     values = np.sort(unwrap(values[np.isfinite(values)], parameter))
     if not values.size:
-        return Interval(*[float("nan")] * 7)
+        return Interval(*[float("nan")] * 9)
     # As np.quantile, whose overhead would tell with hundreds of modes.
     quantiles = np.interp(LEVELS * (values.size - 1), np.arange(values.size), values)
     scale = max(-values[0], values[-1]) or 1.0  # squares of 1e200 would overflow
     scaled = values / scale
-    return Interval(*map(float, (*quantiles, scaled.mean() * scale, scaled.std() * scale)))
+    moments = scaled.mean() * scale, scaled.std() * scale
+    return Interval(*map(float, (*quantiles[:5], *moments, *quantiles[5:])))
 
 
 def intervals(values: Floats, parameters: Sequence[Parameter]) -> dict[str, Interval]:

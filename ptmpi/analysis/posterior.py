@@ -6,8 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from ptmpi.analysis.bounds import PriorEffect, prior_effects
+from ptmpi.analysis.bounds import FEWEST_DRAWS, PriorEffect, prior_effects
+from ptmpi.analysis.combinations import Combination, combinations
 from ptmpi.analysis.diagnostics import Diagnostics, diagnose
+from ptmpi.analysis.discrete import Probability, probabilities
+from ptmpi.analysis.goodness import ChiSquared, chi_squared
 from ptmpi.analysis.intervals import Interval, intervals
 from ptmpi.analysis.modes import Mode, describe_modes
 from ptmpi.analysis.thinning import Thinned, number_modes, thin
@@ -103,18 +106,71 @@ class Posterior:
         return describe_modes(self.record, self.thinned)
 
     @cached_property
+    def _effects_by_mode(self) -> dict[int | None, list[PriorEffect]]:
+        """Under None are those of the whole posterior."""
+        if self.record.outcome.phase != "sampling":
+            return {}
+        parameters, thinned = self.record.job.parameters, self.thinned
+        return {None: prior_effects(thinned.sample, parameters, self.ess)} | {
+            m.number: prior_effects(thinned.by_mode[m.number], parameters, self.ess * m.weight)
+            for m in self.sampled_modes(NOTABLE_WEIGHT)
+        }
+
+    @cached_property
     def prior_effects(self) -> list[PriorEffect]:
         """Parameters that press on a bound or fill their prior, overall or in a notable mode."""
-        if self.record.outcome.phase != "sampling":
+        return [
+            replace(each, mode=mode)
+            for mode, own in self._effects_by_mode.items()
+            for each in own
+            if mode is None or each not in self._effects_by_mode[None]
+        ]
+
+    def limits(self, mode: int | None = None) -> dict[str, tuple[str, float]]:
+        """The 95% limit, such as ("<", 0.3), of each parameter that presses on a bound."""
+        own = self.intervals if mode is None else self.modes[mode - 1].intervals
+        return {
+            each.name: ("<", own[each.name].upper_limit)
+            if each.kind == "lower"
+            else (">", own[each.name].lower_limit)
+            for each in self._effects_by_mode.get(mode, [])
+            if each.bound is not None and each.name not in self.probabilities
+        }
+
+    @property
+    def _has_enough_draws(self) -> bool:
+        return self.record.outcome.phase == "sampling" and self.thinned.draws >= FEWEST_DRAWS
+
+    @cached_property
+    def probabilities(self) -> dict[str, list[Probability]]:
+        """For each discrete parameter, free or derived, those of the values that were drawn."""
+        if not self._has_enough_draws:
+            return {}
+        columns = zip(self.columns, self.thinned.sample.values.T, strict=True)
+        found = {each.name: probabilities(self.thinned.as_chains(v)) for each, v in columns}
+        return {name: own for name, own in found.items() if len(own) > (name not in self.names)}
+
+    @cached_property
+    def combinations(self) -> list[Combination]:
+        """Sums and products that are far better measured than their terms, in the heaviest mode."""
+        mode = self.modes[0].number if len(self.modes) > 1 else None
+        values = (self.thinned.by_mode[mode] if mode else self.thinned.sample).values
+        free = [i for i, name in enumerate(self.names) if name not in self.probabilities]
+        if not self._has_enough_draws or len(values) < FEWEST_DRAWS or len(free) < 2:
             return []
-        parameters = self.record.job.parameters
-        overall = prior_effects(self.thinned.sample, parameters, self.ess)
-        effects = list(overall)
-        for mode in self.sampled_modes(NOTABLE_WEIGHT):
-            sample = self.thinned.by_mode[mode.number]
-            own = prior_effects(sample, parameters, self.ess * mode.weight)
-            effects += [replace(each, mode=mode.number) for each in own if each not in overall]
-        return effects
+        return combinations(values[:, free], [self.columns[i] for i in free], mode)
+
+    @cached_property
+    def chi_squared(self) -> list[ChiSquared]:
+        """Of the best fit, for each of the model's curves that has data and errors."""
+        return chi_squared(self.record.curves)
+
+    @cached_property
+    def best_log_likelihood(self) -> float | None:
+        """The highest among the best fit and the draws."""
+        at_fit = self.best_fit.log_likelihood if self.best_fit else -np.inf
+        best = max(at_fit, self.thinned.highest_log_likelihood)
+        return best if best > -np.inf else None
 
     def sampled_modes(self, least_weight: float = 0) -> list[Mode]:
         """The modes to show on their own. One with every draw would only repeat the whole."""

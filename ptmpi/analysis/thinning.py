@@ -33,6 +33,7 @@ class Thinned:
     by_mode: list[Sample]  # each thinned on its own, so that a light mode keeps its draws
     counts: Ints  # (modes + 1,), the draws before thinning
     best: Floats  # (modes + 1, dim + 1), the draw of highest density, then its log-likelihood
+    highest_log_likelihood: float
 
     @property
     def draws(self) -> int:
@@ -102,7 +103,7 @@ def thin(record: Record) -> Thinned:
     whole, parts = Thinner(columns, [limit]), Thinner(columns, [0, *shares])
     counts, highest = np.zeros(len(modes) + 1, np.int64), np.full(len(modes) + 1, -np.inf)
     best = np.empty((len(modes) + 1, len(job.parameters) + 1))
-    walkers = length = 0
+    walkers, length, peak = 0, 0, -np.inf
     for draws in record.read_draws():
         if not draws.mode.size:
             continue
@@ -114,5 +115,6 @@ def thin(record: Record) -> Thinned:
         np.maximum.at(highest, numbers.ravel(), log_posterior.ravel())
         top = log_posterior == highest[numbers]
         best[numbers[top]] = np.column_stack([draws.points[top], draws.log_likelihood[top]])
+        peak = max(peak, float(draws.log_likelihood.max()))
         walkers, length = len(numbers), length + numbers.shape[1]
-    return Thinned(walkers, whole.samples()[0], parts.samples(), counts, best)
+    return Thinned(walkers, whole.samples()[0], parts.samples(), counts, best, peak)

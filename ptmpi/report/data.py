@@ -8,6 +8,7 @@ from typing import Any
 from ptmpi.analysis.posterior import Posterior
 from ptmpi.arrays import Floats
 from ptmpi.report import verdict
+from ptmpi.report.methods import methods
 
 
 def strict(value: Any) -> Any:
@@ -60,6 +61,12 @@ def summary_data(result: Posterior) -> dict[str, Any]:
         "best_fit": best and vars(best) | {"point": by_name(best.point)},
         "modes": [vars(mode) | {"best_point": by_name(mode.best_point)} for mode in result.modes],
         "prior_effects": result.prior_effects,
+        "limits": result.limits(),
+        "probabilities": result.probabilities,
+        "combinations": result.combinations,
+        "chi_squared": result.chi_squared,
+        "best_log_likelihood": result.best_log_likelihood,
+        "methods": methods(result),
         "checks": result.checks,
         "events": outcome.events,
         "time": outcome.effort,

@@ -4,10 +4,11 @@ import re
 import unicodedata
 
 from ptmpi.analysis.intervals import Interval
+from ptmpi.analysis.modes import Mode
 from ptmpi.analysis.posterior import Posterior
 from ptmpi.record import Parameter
 from ptmpi.report.document import printable
-from ptmpi.report.numbers import median_and_arms, plus_minus, weight_with_error
+from ptmpi.report.numbers import limit, median_and_arms, plus_minus, weight_with_error
 from ptmpi.report.verdict import headline, is_trusted
 
 MOST_MODES = 4  # columns that fit a page
@@ -89,6 +90,20 @@ def cell(interval: Interval) -> str:
     return mathematics(f"{{{median}}}^{{+{up}}}_{{-{down}}}")
 
 
+def column_cells(result: Posterior, mode: Mode | None) -> list[str]:
+    """For each parameter, and then for each combination."""
+    if mode and not mode.quotable:
+        return ["--"] * (len(result.columns) + len(result.combinations))
+    number, own = mode.number if mode else None, (mode or result).intervals
+    cells = {name: cell(each) for name, each in own.items()}
+    for name, one_sided in result.limits(number).items():
+        cells[name] = rf"{mathematics(limit(*one_sided, own[name]))} (95\%)"
+    for name, (top, *_) in () if mode else result.probabilities.items():
+        cells[name] = f"{mathematics(f'{top.value:.10g}')} ($P = {top.probability:.3f}$)"
+    combined = (cell(c.interval) if c.mode == number else "--" for c in result.combinations)
+    return [*cells.values(), *combined]
+
+
 def interval_table(result: Posterior) -> str:
     """Medians with 68% intervals. Each mode gets a column: a median across modes misleads."""
     modes = result.modes[:MOST_MODES] if len(result.modes) > 1 else ()
@@ -99,15 +114,15 @@ def interval_table(result: Posterior) -> str:
     if any(mode.quotable for mode in modes):
         head = [f"Mode {mode.number}" for mode in modes]
         rows = [["Weight", *(mathematics(weight_with_error(mode)) for mode in modes)]]
-        columns = [mode.intervals if mode.quotable else {} for mode in modes]
+        columns = [column_cells(result, mode) for mode in modes]
         if len(modes) < len(result.modes):
             footer.append(f"The heaviest {len(modes)} of {len(result.modes)} modes")
     else:
-        head, rows, columns = ["Median and 68\\% interval"], [], [result.intervals]
+        head, rows, columns = ["Median and 68\\% interval"], [], [column_cells(result, None)]
         if modes:
             footer.append(f"Over all {len(result.modes)} modes")
-    for p in result.columns:
-        rows.append([row_label(p), *(cell(each[p.name]) if each else "--" for each in columns)])
+    labels = [f"{{{escape(printable(each.expression))}}}" for each in result.combinations]
+    rows += map(list, zip([*map(row_label, result.columns), *labels], *columns, strict=True))
     if not is_trusted(result):
         footer.append(headline(result))
     lines = [

@@ -63,6 +63,11 @@ def median_and_arms(interval: Interval) -> tuple[str, str, str]:
     return rounded(interval.median, error), down, up
 
 
+def limit(side: str, value: float, interval: Interval) -> str:
+    """A one-sided limit, to the precision of its distance from the median and of its own size."""
+    return f"{side} {rounded(value, min(abs(value - interval.median), abs(value)))}"
+
+
 def duration(seconds: float) -> str:
     for unit, size in (("days", 86400), ("h", 3600), ("min", 60)):
         if seconds >= 2 * size:

@@ -11,6 +11,7 @@ from ptmpi.analysis.diagnostics import diagnose
 from ptmpi.analysis.posterior import NOTABLE_WEIGHT, Posterior
 from ptmpi.report.document import Section, Table
 from ptmpi.report.files import write_files
+from ptmpi.report.methods import methods_section
 from ptmpi.report.numbers import counted
 from ptmpi.report.plots import draws, fit, run
 from ptmpi.report.plots.draws import MOST_IN_CORNER, MOST_MARGINALS
@@ -30,6 +31,7 @@ def page(result: Posterior) -> str:
     sections = [
         *finding_sections(result),
         *posterior_plots(result),
+        methods_section(result),
         check_section(result),
         diagnostic_section(result),
         event_section(result),

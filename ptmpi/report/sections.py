@@ -1,23 +1,25 @@
 """The sections of the summary, which the text, a notebook and the report all show."""
 
-from ptmpi.analysis.intervals import Interval, nearest_turn
-from ptmpi.analysis.modes import separating_parameters
+from ptmpi.analysis.intervals import nearest_turn
+from ptmpi.analysis.modes import Mode, separating_parameters
 from ptmpi.analysis.posterior import NOTABLE_WEIGHT, Posterior
-from ptmpi.arrays import Floats
 from ptmpi.record import Effort
 from ptmpi.report import verdict
 from ptmpi.report.document import Section, Table
 from ptmpi.report.numbers import (
     counted,
     duration,
+    limit,
     median_and_arms,
     plus_minus,
     precision,
     rounded,
+    share_with_error,
     weight_with_error,
 )
 
 MOST_MODE_ROWS, MOST_MODE_TABLES = 25, 6  # more would bury the rest of the summary
+MOST_VALUE_ROWS = 12  # for each discrete parameter
 ACTIVITIES = ("likelihood", "stepping", "waiting", "tuning", "saving")
 
 
@@ -35,18 +37,25 @@ def finding_sections(result: Posterior) -> list[Section]:
         Section(verdict.headline(result), opening, kind="good" if trusted else "doubtful"),
         Section("Notices", verdict.notices(result), kind="notices"),
         parameter_section(result),
+        discrete_section(result),
+        combination_section(result),
         *mode_sections(result),
+        goodness_section(result),
         evidence_section(result),
     ]
 
 
-def interval_table(result: Posterior, intervals: dict[str, Interval], best: Floats | None) -> Table:
+def interval_table(result: Posterior, mode: Mode | None = None) -> Table:
+    intervals, limits = (mode or result).intervals, result.limits(mode.number if mode else None)
+    best = mode.best_point if mode else result.best_fit.point if result.best_fit else None
     rows = []
     for column, parameter in enumerate(result.columns):
         interval, derived = intervals[parameter.name], column >= len(result.names)
         error = precision(interval)
         median, down, up = median_and_arms(interval)
         wide = f"{rounded(interval.low_95, error)} to {rounded(interval.high_95, error)}"
+        if parameter.name in limits:
+            wide = limit(*limits[parameter.name], interval)
         top = ""
         if best is not None and not derived:
             top = rounded(nearest_turn(float(best[column]), interval.median, parameter), error)
@@ -63,9 +72,7 @@ def parameter_section(result: Posterior) -> Section:
         rows = [(each.name, f"{value:.10g}", each.unit) for each, value in parameters]
         height = f"Its log-likelihood is {best.log_likelihood:z.2f}."
         return Section("Best point found", [height], Table(("parameter", "value", ""), rows, "<><"))
-    paragraphs, table = [], None
-    if result.intervals:
-        table = interval_table(result, result.intervals, best.point if best else None)
+    paragraphs, table = [], interval_table(result) if result.intervals else None
     if table and len(modes) > 1 and 1 - modes[0].weight >= NOTABLE_WEIGHT:
         paragraphs.append(
             f"These figures mix {len(modes)} separate modes. A median taken across modes "
@@ -76,6 +83,50 @@ def parameter_section(result: Posterior) -> Section:
         paragraphs.append(f"Fixed: {values}.")
     title = "Parameters, over all modes" if len(modes) > 1 else "Parameters"
     return Section(title, paragraphs, table, "main")
+
+
+def discrete_section(result: Posterior) -> Section:
+    rows = []
+    for name, values in result.probabilities.items():
+        for each in sorted(values[:MOST_VALUE_ROWS], key=lambda each: each.value):
+            rows.append(
+                (name, f"{each.value:.10g}", share_with_error(each.probability, each.error))
+            )
+        if rest := values[MOST_VALUE_ROWS:]:
+            rows.append((name, f"{len(rest)} more", f"{sum(v.probability for v in rest):.2g}"))
+    # The rule of three: with no success in n trials, the 95% limit is 3 / n.
+    unseen = f"Values that were never drawn have under about {3 / max(result.ess, 3):.1g} in all."
+    table = Table(("parameter", "value", "probability"), rows, "<>>")
+    return Section("Discrete parameters", [unseen] if rows else [], table)
+
+
+def combination_section(result: Posterior) -> Section:
+    rows, where = [], ""
+    for each in result.combinations:
+        median, down, up = median_and_arms(each.interval)
+        rows.append((each.expression, median, f"-{down} +{up}"))
+        where = f", in mode {each.mode}" if each.mode else ""
+    table = Table(("combination", "median", "68%"), rows, "<>>")
+    return Section(f"Well-measured combinations{where}", table=table)
+
+
+def goodness_section(result: Posterior) -> Section:
+    best, curves, paragraphs = result.best_fit, result.chi_squared, []
+    if best and result.intervals:
+        paragraphs.append(
+            f"The highest log-likelihood found is {result.best_log_likelihood:z.2f}. At the best "
+            f"fit, which has the highest posterior density, it is {best.log_likelihood:z.2f}."
+        )
+    rows = [
+        (c.title, f"{c.value:.2f}", f"{c.points:,}", f"{c.value / c.points:.3f}") for c in curves
+    ]
+    if len(curves) == 1 and (freedom := curves[0].points - len(result.names)) > 0:
+        paragraphs.append(
+            f"Its reduced chi-squared is {curves[0].value / freedom:.3f}, for {freedom:,} degrees "
+            "of freedom: the points less the free parameters."
+        )
+    table = Table(("data", "chi-squared", "points", "per point"), rows, "<>>>") if rows else None
+    return Section("Goodness of fit", paragraphs, table)
 
 
 def mode_sections(result: Posterior) -> list[Section]:
@@ -104,8 +155,7 @@ def mode_sections(result: Posterior) -> list[Section]:
     sections = [Section("Modes", notes, Table(head, rows, "<" + ">" * (len(head) - 1)))]
     for mode in result.sampled_modes()[:MOST_MODE_TABLES]:
         title = f"Mode {mode.number}, weight {weight_with_error(mode)}"
-        table = interval_table(result, mode.intervals, mode.best_point)
-        sections.append(Section(title, table=table, kind="mode"))
+        sections.append(Section(title, table=interval_table(result, mode), kind="mode"))
     return sections
 
 

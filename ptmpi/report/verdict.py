@@ -8,7 +8,7 @@ import numpy as np
 
 from ptmpi.analysis.bounds import PriorEffect
 from ptmpi.analysis.posterior import Posterior
-from ptmpi.report.numbers import counted
+from ptmpi.report.numbers import counted, limit
 
 
 def is_search(result: Posterior) -> bool:
@@ -115,8 +115,8 @@ def notices(result: Posterior) -> list[str]:
                 f"The likelihood {event} in {count:,} of {result.evaluations:,} evaluations. "
                 "Those points count as impossible, which cuts them out of the posterior."
             )
-    if pressed := [pressing(effect) for effect in result.prior_effects if effect.bound is not None]:
-        advice = "Widen the prior, or quote a one-sided limit if the bound is physical."
+    if pressed := [pressing(result, e) for e in result.prior_effects if e.bound is not None]:
+        advice = "Quote the limit if the bound is physical, and otherwise widen the prior."
         found.append(" ".join([*pressed, advice]))
     free = [
         effect.name + (f" (in mode {effect.mode})" if effect.mode else "")
@@ -135,6 +135,10 @@ def notices(result: Posterior) -> list[str]:
     return found
 
 
-def pressing(effect: PriorEffect) -> str:
-    where = f" in mode {effect.mode}" if effect.mode else ""
-    return f"{effect.name} presses on its prior's {effect.kind} bound, {effect.bound:.10g}{where}."
+def pressing(result: Posterior, effect: PriorEffect) -> str:
+    name, where = effect.name, f" in mode {effect.mode}" if effect.mode else ""
+    text = f"{name} presses on its prior's {effect.kind} bound, {effect.bound:.10g}{where}."
+    if one_sided := result.limits(effect.mode).get(name):
+        own = result.modes[effect.mode - 1].intervals if effect.mode else result.intervals
+        text += f" Its 95% limit is {name} {limit(*one_sided, own[name])}."
+    return text
