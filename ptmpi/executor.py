@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ptmpi.arrays import Floats, Ints
 from ptmpi.calls.cost import CostModel
@@ -11,10 +11,13 @@ from ptmpi.calls.evaluator import Evaluator, WorkCounts
 from ptmpi.model import Evaluation
 from ptmpi.phases.state import SamplerState
 from ptmpi.problem import Problem
+from ptmpi.record import Draws
 from ptmpi.tempering.trace import Segment
 
+if TYPE_CHECKING:
+    from ptmpi.store.checksummed import Delegated
+
 Keep = Callable[[Ints, Evaluation], None]  # takes some rows, and their values
-BlockWriter = Callable[[SamplerState, dict[str, Floats], Path], None]
 
 
 class Executor(ABC):
@@ -51,6 +54,10 @@ class Executor(ABC):
         """The rows that the busiest process evaluates in a step."""
         return float(state.tuning.rung_costs.sum()) * self.problem.walkers / self.size
 
+    def is_quicker_by_row(self, state: SamplerState) -> bool:
+        """Whether a step would take less time if its calls went through `evaluate`."""
+        return False
+
     def check(self) -> None:
         """Raise if the job must stop, or has failed elsewhere."""
         self.evaluator.stop_flag.check()
@@ -63,6 +70,14 @@ class Executor(ABC):
         """Call off the work under way. Returns the ranks that have not stopped in time."""
         return []
 
-    def block_writer(self) -> BlockWriter | None:
-        """What has each rank write its own block into a file, if that is possible now."""
+    def note_draws(self, state: SamplerState, draws: Draws) -> None:
+        """The open round of `state` has ended, and these draws of it will be saved."""
+        return
+
+    def delegated(self, state: SamplerState | None) -> "Delegated | None":
+        """What has the ranks write the states and draws that they hold, if they can now."""
         return None
+
+    def stop_delegating(self) -> None:
+        """Such a write has failed."""
+        return

@@ -6,41 +6,61 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ptmpi.arrays import Floats, Ints
-from ptmpi.executor import BlockWriter, Executor, Keep
+from ptmpi.executor import Executor, Keep
 from ptmpi.model import Evaluation
 from ptmpi.mpi.communicator import Tag, name_ranks
-from ptmpi.mpi.layout import RankBlock
-from ptmpi.mpi.worker import Advance, Evaluate, Worker, WriteBlock
+from ptmpi.mpi.holdings import Held, HeldArrays
+from ptmpi.mpi.layout import RankBlock, evaluating_ranks, load_by_row
+from ptmpi.mpi.worker import Advance, Evaluate, FindFile, Task, Worker, Write
+from ptmpi.options import Options
 from ptmpi.phases.state import SamplerState
 from ptmpi.process.failure import Failure
 from ptmpi.process.signals import Reason, Stopped
+from ptmpi.record import Draws
 from ptmpi.tempering.trace import Segment
-from ptmpi.walkers import Block
 
-# From this many ranks on, rank 0 gains more by dispatching rows promptly than by evaluating some.
-_RANKS_FOR_A_DISPATCHER = 16
+if TYPE_CHECKING:
+    from ptmpi.store.checksummed import Delegated
+
+_SECONDS_TO_DISPATCH = 1e-4  # on rank 0, to propose a row, send it and take its answer
 _NOT_WORTH_A_MESSAGE = 2e-3  # seconds
 
 
 class RankExecutor(Executor):
     """For ranks of MPI and forked ones alike. On one rank it sends nothing."""
 
-    def __init__(self, worker: Worker, layout: str, deadline: float) -> None:
+    def __init__(self, worker: Worker, options: Options, deadline: float) -> None:
         super().__init__(worker.problem, worker.evaluator, worker.comm.size)
         self._worker, self._comm, self._pending = worker, worker.comm, worker.pending
-        self._layout, self._deadline = layout, deadline
+        self._layout, self._deadline = options.layout, deadline
         self._tuning: object = None  # the last that was sent
+        self._held = HeldArrays(keeps_draws=False)
+        if options.folder and self._comm.mpi is not None:
+            from ptmpi.store.blocks import is_parallel
+
+            self._held.keeps_draws = is_parallel()
 
     def advance(self, state: SamplerState, steps: int) -> Segment:
-        """Every rank steps its own block. Answers come only at the end."""
-        ranks = range(len(self._blocks(state)))
-        is_new = len(ranks) > 1 and state.tuning is not self._tuning
-        new_tuning = pickle.dumps(state.tuning, pickle.HIGHEST_PROTOCOL) if is_new else None
+        """Every rank steps its own block, and keeps it. Answers come only at the end."""
+        blocks, held = self._blocks(state), self._held
+        is_new = len(blocks) > 1 and state.tuning is not self._tuning
         self._tuning = self._worker.tuning = state.tuning
-        task = Advance(ranks, state.walkers, state.step, steps, self._layout, new_tuning)
+        is_kept = held.has_walkers(state.walkers, blocks)
+        task = Advance(
+            range(len(blocks)),
+            None if is_kept else state.walkers,
+            state.step,
+            steps,
+            self._layout,
+            pickle.dumps(state.tuning, pickle.HIGHEST_PROTOCOL) if is_new else None,
+            held.begin_segment(state, steps),
+        )
         segment: Segment = self._worker.execute(task, self.check)
+        if self.size > 1:
+            held.end_segment(segment.walkers, blocks)
         return segment
 
     def evaluate(self, latent: Floats, rows: Ints, keep: Keep, go_on: Callable[[], bool]) -> None:
@@ -62,7 +82,7 @@ class RankExecutor(Executor):
             for rank in others:
                 if len(rows) and rank not in busy:
                     dispatch(rank)
-            if size < _RANKS_FOR_A_DISPATCHER or len(rows) == 1:
+            if evaluating_ranks(total, size) == size or len(rows) == 1:
                 for rank in others:  # a piece in hand, for while rank 0 is busy
                     if len(rows) > size and len(busy[rank]) < 2:
                         dispatch(rank)
@@ -80,6 +100,13 @@ class RankExecutor(Executor):
 
     def load(self, state: SamplerState) -> float:
         return max(block.load for block in self._blocks(state))
+
+    def is_quicker_by_row(self, state: SamplerState) -> bool:
+        """Blocks leave ranks idle if their number does not divide the states evenly."""
+        costs, walkers = tuple(state.tuning.rung_costs.tolist()), self.problem.walkers
+        saved = self.load(state) - load_by_row(costs, walkers, self.size)
+        spent = _SECONDS_TO_DISPATCH * sum(costs) * walkers
+        return self._layout == "auto" and saved * self.cost.seconds_per_row > spent
 
     def check(self) -> None:
         self._worker.check()
@@ -102,22 +129,30 @@ class RankExecutor(Executor):
         for rank in range(1, self._comm.size):
             self._comm.send(rank, Tag.TASK, None)
 
-    def block_writer(self) -> BlockWriter | None:
-        from ptmpi.store.blocks import is_parallel
+    def note_draws(self, state: SamplerState, draws: Draws) -> None:
+        self._held.note_draws(state, draws)
+
+    def delegated(self, state: SamplerState | None) -> "Delegated | None":
+        from ptmpi.store.checksummed import Delegated
 
         # Parallel HDF5 needs every rank, so rank 0 writes alone while some are busy or lost.
-        is_possible = self._comm.mpi is not None and is_parallel() and not self._pending.handlers
-        return self._write_blocks if is_possible else None
+        is_possible = self._held.keeps_draws and not self._pending.handlers
+        return Delegated(self._held.by_id(state), self._write) if is_possible else None
 
-    def _write_blocks(self, state: SamplerState, arrays: dict[str, Floats], path: Path) -> None:
-        tasks = dict.fromkeys(range(self.size), WriteBlock(path, Block(range(0), range(0)), {}))
-        for rank, block in enumerate(self._blocks(state)):
-            mine = {name: array[block.index] for name, array in arrays.items()}
-            tasks[rank] = WriteBlock(path, block, mine)
-        try:
-            self._worker.scatter(tasks, self._pending.collect)
-        finally:
-            self._pending.drain(self._comm.late_after)
+    def stop_delegating(self) -> None:
+        self._held.keeps_draws = False
+
+    def _write(self, path: Path, datasets: dict[str, Held]) -> None:
+        def on_each(task: Task) -> list[object]:
+            try:
+                tasks = dict.fromkeys(range(self.size), task)
+                return self._worker.scatter(tasks, self._pending.collect)
+            finally:
+                self._pending.drain(self._comm.late_after)
+
+        if lacking := [rank for rank, found in enumerate(on_each(FindFile(path))) if not found]:
+            raise RuntimeError(f"{name_ranks(lacking)} cannot write to {path.parent} with it")
+        on_each(Write(path, datasets, len(self._held.blocks)))
 
     def _blocks(self, state: SamplerState) -> tuple[RankBlock, ...]:
         return self._worker.blocks(state.tuning, self._layout)

@@ -1,5 +1,6 @@
 """Which rank owns which rungs and walkers."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import accumulate, pairwise
@@ -9,6 +10,10 @@ from ptmpi.walkers import Block
 
 # Ranks that share walkers wait for each other at every swap, so that must save at least this much.
 _COST_OF_SHARING = 1.25
+_END_OF_BATCH = 0.25  # calls' worth of waiting for the slowest rank
+# From this many ranks on, rank 0 gains more by dispatching rows promptly than by evaluating some,
+# unless that cuts the busiest rank's rows to this share, as for 128 rows on 64 ranks.
+_RANKS_FOR_A_DISPATCHER, _WORTH_LATE_DISPATCH = 16, 0.9
 
 
 @dataclass(frozen=True)
@@ -49,6 +54,20 @@ def assign_blocks(
         for group, (first, last) in enumerate(pairwise(edges))
         for part in parts
     )
+
+
+def load_by_row(costs: tuple[float, ...], walkers: int, ranks: int) -> float:
+    """The `load` of a step whose calls go to whichever rank is free, in a batch for each tier."""
+    tiers = Counter(costs).items()
+    return sum(cost * (-(-rungs * walkers // ranks) + _END_OF_BATCH) for cost, rungs in tiers)
+
+
+def evaluating_ranks(rows: int, ranks: int) -> int:
+    """All, or all but rank 0, which then does nothing but dispatch the rows of a batch."""
+    if ranks < _RANKS_FOR_A_DISPATCHER:
+        return ranks
+    with_it, without = (-(-rows // count) for count in (ranks, ranks - 1))
+    return ranks if with_it <= _WORTH_LATE_DISPATCH * without else ranks - 1
 
 
 def branches(ranks: range, members: int) -> list[range]:

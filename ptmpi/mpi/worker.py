@@ -1,6 +1,7 @@
 """The tasks that start from rank 0, and how any rank carries them out."""
 
 import math
+import os
 import pickle
 import time
 from collections.abc import Mapping, Sequence
@@ -14,6 +15,7 @@ import numpy as np
 from ptmpi.arrays import Floats
 from ptmpi.calls.evaluator import Evaluator
 from ptmpi.mpi.communicator import Communicator, Tag
+from ptmpi.mpi.holdings import Held, Holdings
 from ptmpi.mpi.layout import RankBlock, assign_blocks, branches
 from ptmpi.mpi.pending import PendingTasks, Reply
 from ptmpi.problem import Problem
@@ -35,21 +37,29 @@ class Advance:
     """Goes to the first of `ranks`, which passes on the others' parts and joins their segments."""
 
     ranks: range
-    walkers: Walkers  # all of their blocks
+    walkers: Walkers | None  # all of their blocks, unless they have kept them
     first_step: int
     steps: int
     layout: str
     new_tuning: bytes | None  # pickled once, for every rank
+    kept_segments: range = range(0)
 
 
 @dataclass(frozen=True)
-class WriteBlock:
+class FindFile:
+    """A rank that could not open a file with the others might leave them waiting for ever."""
+
     path: Path
-    block: Block
-    arrays: dict[str, Floats]
 
 
-Task = Evaluate | Advance | WriteBlock
+@dataclass(frozen=True)
+class Write:
+    path: Path
+    datasets: dict[str, Held]
+    ranks: int  # that own walkers now
+
+
+Task = Evaluate | Advance | FindFile | Write
 
 
 def bounding_block(blocks: tuple[RankBlock, ...], ranks: range) -> Block:
@@ -65,7 +75,7 @@ def divide(task: Advance, blocks: tuple[RankBlock, ...]) -> dict[int, Advance]:
     for ranks in branches(task.ranks, len(blocks[0].group)):
         block, offset = bounding_block(blocks, ranks), whole.walkers.start
         walkers = range(block.walkers.start - offset, block.walkers.stop - offset)
-        states = task.walkers[Block(block.rungs, walkers).index]
+        states = task.walkers and task.walkers[Block(block.rungs, walkers).index]
         parts[ranks[0]] = replace(task, ranks=ranks, walkers=states)
     return parts
 
@@ -76,6 +86,7 @@ class Worker:
     def __init__(self, comm: Communicator, problem: Problem, evaluator: Evaluator) -> None:
         self.comm, self.problem, self.evaluator = comm, problem, evaluator
         self.pending = PendingTasks(comm, evaluator)
+        self.holdings = Holdings()
 
     def serve(self) -> None:
         """On every rank but 0: answer tasks until there are none."""
@@ -101,10 +112,18 @@ class Worker:
                 return self.evaluator.evaluate(check, latent)
             case Advance():
                 return self._advance(task, check)
-            case WriteBlock(path, block, arrays):
-                from ptmpi.store.blocks import write_block
+            case FindFile(path):
+                from ptmpi.store.blocks import is_parallel
 
-                return write_block(self.comm.mpi, path, block, arrays)
+                return is_parallel() and os.access(path, os.W_OK)
+            case Write(path, datasets, ranks):
+                from ptmpi.store.blocks import write_parts
+
+                has_block = self.comm.rank < ranks
+                parts = {
+                    name: self.holdings.part(held, has_block) for name, held in datasets.items()
+                }
+                return write_parts(self.comm.mpi, path, parts)
 
     def scatter(self, tasks: Mapping[int, Task], check: Poll) -> list[Any]:
         """Send other ranks their tasks, carry out our own, and wait for every answer."""
@@ -137,7 +156,7 @@ class Worker:
         segment = advance(
             self.problem,
             self.tuning,
-            task.walkers,
+            task.walkers or self.holdings.walkers,
             task.first_step,
             task.steps,
             partial(evaluator.evaluate, check),
@@ -146,6 +165,7 @@ class Worker:
         )
         end = time.monotonic() - comm.seconds_waited - evaluator.seconds_inside
         evaluator.counts.stepping += end - start
+        self.holdings.keep(mine, segment, task.kept_segments)
         return segment
 
     def check(self) -> None:

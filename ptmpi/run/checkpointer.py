@@ -1,16 +1,15 @@
 """Hold the draws until they are saved, decide when a save is due, and make it."""
 
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from itertools import takewhile
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
-from ptmpi.arrays import Floats
-from ptmpi.executor import BlockWriter, Executor
+from ptmpi.executor import Executor
 from ptmpi.phases.restart import to_restart
 from ptmpi.phases.state import SamplerState
 from ptmpi.process.memory import memory_limit
@@ -20,11 +19,12 @@ from ptmpi.run.resuming import OpenedJob
 from ptmpi.store.snapshot import Save, Snapshot, less_ess, size_of
 
 if TYPE_CHECKING:
-    from ptmpi.store.folder import Folder
+    from ptmpi.store.checksummed import Delegated
+
+T = TypeVar("T")
 
 UNSAVED_BYTES = 16 << 20  # of draws; more brings the next save forward, which keeps memory flat
 _SHORTEST_INTERVAL, _LONGEST_INTERVAL = 10.0, 300.0  # seconds, unless the user sets one
-_WALKER_FIELDS = ("latent", "points", "log_likelihood")
 
 
 class Checkpointer:
@@ -40,7 +40,6 @@ class Checkpointer:
         self._start = self._saved_at = time.monotonic()
         self._save_seconds = 0.0
         self._memory = memory_limit()
-        self._parallel_has_failed = False
 
     def add(self, draws: Draws, first_kept_round: int) -> None:
         if self._unsaved and self._unsaved[0].round < first_kept_round:
@@ -73,8 +72,10 @@ class Checkpointer:
     ) -> None:
         start, folder, latest = time.monotonic(), self.folder, self._latest
         self._unsaved = [each for each in self._unsaved if each.round >= outcome.first_kept_round]
+        write = partial(self._write, state, outcome.status in ("stopped", "failed"))
         if folder is not None and self._unsaved:
-            files = np.vstack([latest.draw_files, folder.add_draws(self._unsaved)])
+            row = write(partial(folder.add_draws, self._unsaved))
+            files = np.vstack([latest.draw_files, row])
             sizes = np.append(latest.draw_bytes, size_of(self._unsaved))
             latest, self._unsaved = replace(latest, draw_files=files, draw_bytes=sizes), []
         self._unsaved_bytes = 0
@@ -95,33 +96,24 @@ class Checkpointer:
                 restart=self._opened.restart if state is None else to_restart(state),
                 cache={"run": state, **cache},
             )
-            self._write_state(folder, save, state)
+            write(partial(folder.add_state, save.sections(self._opened.key)))
         self.snapshot, self._saved_at = save.snapshot, time.monotonic()
         self._save_seconds = self._saved_at - start
 
-    def _write_state(self, folder: "Folder", save: Save, state: SamplerState | None) -> None:
-        sections, restart = save.sections(self._opened.key), save.restart
-        write = None if self._parallel_has_failed else self._executor.block_writer()
-        # The ranks' blocks are those of the walkers now stepping, which a restart may not hold.
-        if write and state and restart and restart.latent.shape == state.walkers.latent.shape:
-            arrays = {name: getattr(restart, name) for name in _WALKER_FIELDS}
-            blank: dict[str, Any] = {name: np.zeros_like(array) for name, array in arrays.items()}
-            without_walkers = sections | {"restart": replace(restart, **blank)}
+    def _write(
+        self,
+        state: SamplerState | None,
+        is_cut_short: bool,
+        write: "Callable[[Delegated | None], T]",
+    ) -> T:
+        """With the ranks, if they can. The save of a job that is cut short sends no message."""
+        if not is_cut_short and (delegated := self._executor.delegated(state)):
             try:
-                return folder.add_state(without_walkers, partial(_fill, write, state, arrays))
+                return write(delegated)
             except Exception as error:
-                self._parallel_has_failed = True
+                self._executor.stop_delegating()
                 self._progress.say(f"parallel HDF5 failed, so rank 0 saves alone: {error}")
-        return folder.add_state(sections)
-
-
-def _fill(write: BlockWriter, state: SamplerState, walkers: dict[str, Floats], path: Path) -> None:
-    from ptmpi.store.blocks import holds
-
-    arrays = {f"restart/{name}": array for name, array in walkers.items()}
-    write(state, arrays, path)
-    if not holds(path, arrays):
-        raise RuntimeError("the blocks that other ranks wrote did not all reach the file")
+        return write(None)
 
 
 def joined_events(stored: tuple[Event, ...], new: tuple[Event, ...]) -> tuple[Event, ...]:

@@ -99,8 +99,9 @@ class Driver:
             raise OutOfBudget
         load, cost = self.executor.load(state), self.executor.cost
         seconds_left = self._deadline - time.monotonic()
-        if self._log.batches or cost.step_seconds(load) > min(SLOW_STEP, max(seconds_left, 1)):
-            return state.after(self._replayable(partial(self._slow_step, state), budgeted=False))
+        is_slow = cost.step_seconds(load) > min(SLOW_STEP, max(seconds_left, 1))
+        if self._log.batches or is_slow or self.executor.is_quicker_by_row(state):
+            return state.after(self._replayable(partial(self._step_by_row, state), budgeted=False))
         self._mention_idle_ranks(state, self._layout)
         steps, start = cost.steps(load, steps, seconds_left), time.monotonic()
         segment = self.executor.advance(state, steps)
@@ -111,16 +112,16 @@ class Driver:
         cost.closing_seconds = time.monotonic() - end
         return state
 
-    def _slow_step(self, state: SamplerState, evaluate: Evaluate) -> Segment:
-        """A step too long to risk losing: its calls are dispatched singly, and logged."""
+    def _step_by_row(self, state: SamplerState, evaluate: Evaluate) -> Segment:
+        """Its calls go to whichever ranks are free, and are logged, so that none is lost."""
         self._mention_idle_ranks(state, "auto")
         return advance(self.problem, state.tuning, state.walkers, state.step, 1, evaluate)
 
-    def _end_round(self, state: SamplerState) -> SamplerState:
-        known = len(state.outcome.events)
-        state, draws = self._replayable(partial(machine.end_round, self.problem, state))
-        self.progress.note_events(state.outcome.events[known:])
+    def _end_round(self, whole: SamplerState) -> SamplerState:
+        state, draws = self._replayable(partial(machine.end_round, self.problem, whole))
+        self.progress.note_events(state.outcome.events[len(whole.outcome.events) :])
         if draws is not None:
+            self.executor.note_draws(whole, draws)
             self.checkpointer.add(draws, machine.last_outcome(state).first_kept_round)
             self._predictions.see(draws)
         return state

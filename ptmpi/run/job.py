@@ -92,7 +92,7 @@ def _run(comm: Communicator, request: Request, model: Model) -> Snapshot | None:
         if opened is None:
             return collectively(comm, worker.serve)
         progress.note(f"seed {seed}, walkers {worker.problem.walkers}, ranks {comm.size}")
-        executor = RankExecutor(worker, options.layout, deadline)
+        executor = RankExecutor(worker, options, deadline)
         driver = Driver(opened, executor, options, deadline, progress)
         return collectively(comm, lambda: _drive(comm, driver, executor))
 

@@ -7,8 +7,9 @@ alone, holds the length and CRC-32 of all the rest, so damage is found before HD
 import io
 import json
 import zlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -28,19 +29,25 @@ class DamagedError(StorageError):
     """A file is missing, cut short or changed."""
 
 
-def write(
-    path: Path, sections: Mapping[str, object], fill: Callable[[Path], None] | None = None
-) -> int:
-    """Write each value as a group of that name, and return the file's checksum.
+@dataclass(frozen=True)
+class Delegated:
+    """Arrays that other processes hold, and write into a file before its checksum is taken."""
 
-    `fill` may write into the temporary file's datasets before its checksum is taken.
-    """
+    keys: Mapping[int, Any]  # what they call each array, by its id
+    write: Callable[[Path, dict[str, Any]], None]  # takes the file, and each dataset's key
+
+
+def write(path: Path, sections: Mapping[str, object], delegated: Delegated | None = None) -> int:
+    """Write each value as a group of that name, and return the file's checksum."""
     try:
         with replacing(path, path.with_name(path.name + TEMPORARY)) as temporary:
-            # HDF5 does not recover well from a full disk, so it only ever grows a file in memory.
-            temporary.write_bytes(_image(sections).getbuffer())
-            if fill is not None:
-                fill(temporary)
+            # HDF5 does not recover well from a full disk, so it grows the file in memory.
+            image, missing = _image(sections, delegated.keys if delegated else ())
+            temporary.write_bytes(image.getbuffer())
+            if delegated and missing:
+                keys = {name: delegated.keys[id(array)] for name, array in missing.items()}
+                delegated.write(temporary, keys)
+                _require_written(temporary, missing)
             with temporary.open("r+b") as file:
                 checksum, header = _measure(file)
                 file.seek(0)
@@ -85,18 +92,38 @@ def read(file: h5py.File, section: str, hint: Any) -> Any:
     return decode(tree, hint, lambda path: file[path][()])
 
 
-def _image(sections: Mapping[str, object]) -> io.BytesIO:
-    image = io.BytesIO()
+def _image(
+    sections: Mapping[str, object], left_out: Container[int]
+) -> tuple[io.BytesIO, dict[str, Array]]:
+    """And the arrays whose ids are `left_out`, by the dataset that awaits each.
+
+    An array that appears twice, as the walkers do, is stored once under both names.
+    """
+    image, missing = io.BytesIO(), {}
+    first_names: dict[int, str] = {}
+    arrays: dict[str, Array] = {}
     with h5py.File(image, "w", userblock_size=_HEADER_BYTES) as file:
-        file.attrs["format_version"] = FORMAT_VERSION
         for name, value in sections.items():
-            arrays: dict[str, Array] = {}
             text = json.dumps(encode(value, arrays, name))
-            group = file.create_group(name)
-            group.create_dataset("json", data=np.frombuffer(text.encode(), np.uint8))
-            for path, array in arrays.items():
-                group.create_dataset(path.removeprefix(f"{name}/"), data=array)
-    return image
+            file[f"{name}/json"] = np.frombuffer(text.encode(), np.uint8)
+        for name, array in arrays.items():
+            if (first := first_names.setdefault(id(array), name)) != name:
+                file[name] = file[first]
+            elif id(array) in left_out:
+                file.create_dataset(name, array.shape, array.dtype)
+                missing[name] = array
+            else:
+                file[name] = array
+        file.attrs["format_version"] = FORMAT_VERSION
+        if missing:
+            file.attrs["driver"] = np.bytes_("mpio")
+    return image, missing
+
+
+def _require_written(path: Path, arrays: Mapping[str, Array]) -> None:
+    with path.open("rb") as handle, h5py.File(handle, "r") as file:
+        if not all(np.array_equal(file[name], array, True) for name, array in arrays.items()):
+            raise RuntimeError("the parts that other ranks wrote did not all reach the file")
 
 
 def _measure(file: BinaryIO) -> tuple[int, bytes]:

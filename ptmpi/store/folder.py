@@ -10,6 +10,7 @@ from ptmpi.errors import InputError
 from ptmpi.process.signals import Poll
 from ptmpi.record import Draws
 from ptmpi.store import checksummed
+from ptmpi.store.checksummed import Delegated
 from ptmpi.store.lock import Lock
 from ptmpi.store.snapshot import draws_path, state_numbers, state_path
 
@@ -42,21 +43,19 @@ class Folder:
     def holds_run(self) -> bool:
         return bool(self._states)
 
-    def add_draws(self, rounds: Sequence[Draws]) -> Ints:
+    def add_draws(self, rounds: Sequence[Draws], delegated: Delegated | None = None) -> Ints:
         """Write the draws of the coming save. Returns their row of `Snapshot.draw_files`."""
         self._lock.confirm()
         number = self._next_number()
         sections = {str(draws.round): draws for draws in rounds}
-        checksum = checksummed.write(draws_path(self.path, number), sections)
+        checksum = checksummed.write(draws_path(self.path, number), sections, delegated)
         return np.array([number, checksum, rounds[-1].round])
 
-    def add_state(
-        self, sections: Mapping[str, object], fill: Callable[[Path], None] | None = None
-    ) -> None:
+    def add_state(self, sections: Mapping[str, object], delegated: Delegated | None = None) -> None:
         """Complete a save. Until this file is in place, the previous save is the newest."""
         self._lock.confirm()
         number = self._next_number()
-        checksummed.write(state_path(self.path, number), sections, fill)
+        checksummed.write(state_path(self.path, number), sections, delegated)
         self._states.insert(0, number)
         # States numbered by a power of two stay, to fall back on if the recent ones are damaged.
         for old in self._states[_RECENT_STATES:]:

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ptmpi.mpi.layout import assign_blocks, branches, usable_ranks
+from ptmpi.mpi.layout import assign_blocks, branches, evaluating_ranks, load_by_row, usable_ranks
 from ptmpi.options import LAYOUTS
 
 costs = st.lists(st.floats(0, 4), min_size=1, max_size=24).map(tuple)
@@ -52,6 +52,27 @@ def test_auto_needs_no_messages_when_walkers_suffice(ranks):
 def test_auto_keeps_awkward_rank_counts_busy(ranks):
     heaviest = max(each.load for each in assign_blocks((1.0,) * 12, 64, ranks, "auto"))
     assert 12 * 64 / ranks / heaviest > 0.8
+
+
+def test_rows_use_the_ranks_that_blocks_would_leave_idle():
+    costs = (1.0,) * 4 + (1 / 16,) * 5
+    ranks = np.arange(65, 257)
+    even = sum(costs) * 64 / ranks
+    by_row = [load_by_row(costs, 64, count) for count in ranks.tolist()]
+    in_blocks = [
+        max(each.load for each in assign_blocks(costs, 64, count, "auto"))
+        for count in ranks.tolist()
+    ]
+    assert (by_row > even).all()
+    assert by_row[100 - 65] < 0.85 * in_blocks[100 - 65]
+    assert np.mean(even / np.minimum(by_row, in_blocks)) > np.mean(even / in_blocks)
+
+
+@pytest.mark.parametrize(
+    ("rows", "ranks", "evaluating"), [(99, 8, 8), (128, 64, 64), (120, 64, 63), (6400, 64, 63)]
+)
+def test_rank_0_evaluates_if_that_shortens_a_batch(rows, ranks, evaluating):
+    assert evaluating_ranks(rows, ranks) == evaluating
 
 
 def test_rungs_are_split_by_cost():

@@ -32,6 +32,7 @@ from jobs import (
 
 import ptmpi as package
 from ptmpi.mpi.communicator import Communicator, Tag
+from ptmpi.mpi.executor import RankExecutor
 from ptmpi.mpi.forks import ForkCommunicator, forked
 from ptmpi.process.signals import StopFlag
 from ptmpi.store.snapshot import state_numbers
@@ -132,6 +133,22 @@ def test_a_closure_gives_the_same_bits(tmp_path, unbroken, processes, layout):
     assert fingerprint(result) == unbroken
     assert len(list(tmp_path.iterdir())) == processes - 1
     assert result.record.outcome.effort.ranks == processes
+
+
+def test_steps_go_by_row_if_blocks_would_be_uneven(monkeypatch):
+    job = JOB | {"walkers": 4, "max_evaluations": 3000}
+    choices, choose = [], RankExecutor.is_quicker_by_row
+    monkeypatch.setattr("ptmpi.mpi.executor._SECONDS_TO_DISPATCH", 0.0)
+    monkeypatch.setattr(
+        RankExecutor,
+        "is_quicker_by_row",
+        lambda *each: choices.append(choose(*each)) or choices[-1],
+    )
+    alone = package.sample(two_peaks.model(), **job)
+    assert not any(choices)
+    shared = package.sample(two_peaks.model(), processes=5, **job)
+    assert any(choices)
+    assert shared.best_fit.log_likelihood == alone.best_fit.log_likelihood
 
 
 def test_from_a_thread(unbroken):

@@ -3,6 +3,7 @@
 import shutil
 import signal
 import tempfile
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from jobs import fingerprint, forget_signals
 
 import ptmpi
 from ptmpi.mpi.launch import connect
+from ptmpi.mpi.worker import Advance, Worker
 from ptmpi.options import LAYOUTS
 
 pytestmark = pytest.mark.mpi(min_size=7)
@@ -108,7 +110,7 @@ def test_batches_and_slow_steps_dispatched_row_by_row(world, unbroken, monkeypat
     monkeypatch.setattr("ptmpi.run.driver.SLOW_STEP", 0)
     monkeypatch.setattr("ptmpi.mpi.executor._NOT_WORTH_A_MESSAGE", 0)
     assert bits(world, 3) == unbroken
-    monkeypatch.setattr("ptmpi.mpi.executor._RANKS_FOR_A_DISPATCHER", 2)
+    monkeypatch.setattr("ptmpi.mpi.layout._RANKS_FOR_A_DISPATCHER", 2)
     assert bits(world, 3) == unbroken
 
 
@@ -147,19 +149,64 @@ def test_extended_on_other_ranks(world, unbroken, folder):
     assert bits(world, 1, output=folder) == unbroken
 
 
-def test_each_rank_writes_its_block_if_hdf5_is_parallel(world, unbroken, folder, request):
+def test_ranks_are_sent_only_the_walkers_that_they_lack(world, unbroken, monkeypatch):
+    execute, were_sent = Worker.execute, []
+
+    def noting(self, task, check):
+        if isinstance(task, Advance) and task.new_tuning is None:  # within a round
+            were_sent.append(task.walkers is not None)
+        return execute(self, task, check)
+
+    monkeypatch.setattr(Worker, "execute", noting)
+    monkeypatch.setattr(
+        "ptmpi.calls.cost.CostModel.steps", lambda self, load, left, _: min(left, 3)
+    )
+    assert bits(world, 3, layout="walkers") == unbroken
+    if world.rank in (1, 2):
+        assert set(were_sent) == {False}
+
+
+@pytest.mark.parametrize("layout", ["rungs", "walkers"])
+def test_each_rank_writes_its_own_states_and_draws_if_hdf5_is_parallel(
+    world, unbroken, folder, request, layout, monkeypatch, capsys
+):
     import h5py
 
-    bits(world, 7, output=folder, layout="rungs", max_evaluations=40_000)
-    with h5py.File(max(folder.glob("state-*.h5"))) as file:
-        used_mpio = file.attrs.get("driver") == b"mpio"
-    assert used_mpio == (request.config.getoption("--require-mpio") or h5py.get_config().mpi)
-    assert bits(world, 2, output=folder) == unbroken
+    from ptmpi.store import blocks
+
+    write, written = blocks.write_parts, Counter()
+
+    def counting(comm, path, parts):
+        written.update({(path.stem, name): part[1].size for name, part in parts.items() if part})
+        write(comm, path, parts)
+
+    monkeypatch.setattr(blocks, "write_parts", counting)
+    monkeypatch.setattr(
+        "ptmpi.calls.cost.CostModel.steps", lambda self, load, left, _: min(left, 5)
+    )
+    monkeypatch.setattr("ptmpi.run.checkpointer.UNSAVED_BYTES", 1 << 18)
+    assert bits(world, 7, output=folder, layout=layout, checkpoint_every=1000) == unbroken
+    assert "saves alone" not in capsys.readouterr().err
+    by_rank = world.broadcast(world.gather(written))
+    total = sum(by_rank, Counter())
+    if not (request.config.getoption("--require-mpio") or h5py.get_config().mpi):
+        assert not total
+        return
+    assert by_rank[1]
+    for path in folder.glob("draws-*.h5"):
+        with h5py.File(path) as file:
+            for name in (
+                f"{each}/{field}" for each in file for field in ("points", "log_likelihood")
+            ):
+                assert total[path.name, name] == file[name].size  # each value once
+    assert {name.partition("-")[0] for name, _ in total} == {"state", "draws"}
+    assert any(name == "restart/latent" for _, name in total)
+    assert not any(name == "run/walkers.latent" for _, name in total)
 
 
 def test_rank_0_saves_alone_if_a_parallel_write_fails(world, unbroken, folder, monkeypatch, capsys):
     monkeypatch.setattr("ptmpi.store.blocks.is_parallel", lambda: True)
-    monkeypatch.setattr("ptmpi.store.blocks.write_block", lambda *arguments: None)
+    monkeypatch.setattr("ptmpi.store.blocks.write_parts", lambda *arguments: None)
     bits(world, 3, output=folder, max_evaluations=40_000)
     assert world.rank != 0 or "saves alone" in capsys.readouterr().err
     assert bits(world, 1, output=folder) == unbroken
