@@ -11,8 +11,8 @@ _NAMES = {
     "ptmpi.best_fit": "find_best_fit",
     "ptmpi.errors": "InputError ModelError StorageError",
     "ptmpi.model": "Flat GaussianProcess Model Periodic Prediction as_model from_bilby from_bumps "
-    "from_enterprise from_log_prior from_log_probability from_radvel from_refnx from_unit_cube "
-    "gaussian_log_likelihood",
+    "from_enterprise from_log_prior from_log_probability from_numpyro from_radvel from_refnx "
+    "from_unit_cube gaussian_log_likelihood",
     "ptmpi.kernels.jump": "Jump",
     "ptmpi.report.comparison": "compare",
     "ptmpi.result": "Result",

@@ -30,6 +30,7 @@ class JointPrior(ABC):
     discrete: Bools  # (dim,)
     flat: Bools  # (dim,): the prior is improper, and `to_points` draws from a reference
     invertible: bool = False
+    has_reference: bool = False  # `log_reference` is not zero
 
     @abstractmethod
     def to_points(self, latent: Floats) -> Floats:
@@ -51,7 +52,7 @@ class JointPrior(ABC):
         return np.zeros(len(points))
 
     def log_reference(self, points: Floats) -> Floats:
-        """The part of `log_density` that stands in for improper priors."""
+        """The part of `log_density` that is not the prior's, as with an improper one."""
         return np.zeros(len(points))
 
     def latent_gradient(self, latent: Floats, points: Floats, gradient: Floats) -> Floats:
@@ -65,6 +66,7 @@ class IndependentPriors(JointPrior):
         self._families = _group(priors.values())
         self._references = [each for each in self._families if isinstance(each[1], Reference)]
         self.flat = np.array([isinstance(prior, Reference) for prior in priors.values()])
+        self.has_reference = bool(self._references)
         self.discrete = np.array([isinstance(prior, Discrete) for prior in priors.values()])
         self.invertible = not self.discrete.any()
         self.priors = dict(priors)
@@ -98,7 +100,7 @@ class IndependentPriors(JointPrior):
         # A quantile map's slope is the ratio of the densities at its two ends.
         log_normal = np.where(self.space.periodic, -np.log(CIRCLE), -(latent**2) / 2 - LOG_ROOT_TAU)
         chained = gradient * np.exp(log_normal - _apply(self._families, _log_density, points))
-        if self._references:
+        if self.has_reference:
             chained -= _apply(self._references, _log_density_slope, latent)
         return np.asarray(chained)
 

@@ -176,7 +176,6 @@ class Model:
         self.invertible = priors.invertible
         self.discrete = priors.discrete  # (dim,), true where the prior is known to be discrete
         self.space = priors.space
-        self._improper = bool(priors.flat.any())
         self.guess = declaration.guess_to_latent(guesses, priors)
 
     def _set_functions(
@@ -252,7 +251,7 @@ class Model:
         chosen = points if allowed.all() else points[allowed]
         rows, nans = self.likelihood.log_density(chosen, nan_is_zero=nan_is_zero)
         called = self.likelihood.values_in(rows)
-        if self._improper:
+        if self._prior.has_reference:
             called -= self._prior.log_reference(chosen)
         values[allowed] += called
         gradient = blobs = points[:, :0]
@@ -364,7 +363,7 @@ class Model:
 
     @cached_property
     def _normalisation(self) -> Normalisation:
-        if self._improper:
+        if self._prior.flat.any():
             return Normalisation(None, note="A flat prior without bounds gives no evidence.")
         if not self._constraints and not self._density:
             found = Normalisation(0.0)

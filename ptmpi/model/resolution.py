@@ -86,7 +86,9 @@ def _unresolved(prior: JointPrior, latent: Floats, evaluate: TemperedTerm) -> Bo
 
 def _smallest_steps(prior: JointPrior, latent: Floats) -> Floats:
     """For each column of one row, the least step inwards that changes its value; else zero."""
-    trials = latent - np.copysign(NUDGES[:, None], latent)
+    # Equal steps would cancel where a parameter is a sum over columns, as in a random walk.
+    uneven = 1 + np.arange(len(latent)) * np.sqrt(2) % 1
+    trials = latent - np.copysign(NUDGES[:, None] * uneven, latent)
     (point,), points = prior.to_points(latent[None]), prior.to_points(trials)
     periodic, gap = prior.space.periodic, np.abs(points - point)
     share = np.abs(to_cube(trials, periodic) - to_cube(latent, periodic))

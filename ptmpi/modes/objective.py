@@ -84,7 +84,9 @@ class Objective:
         assert self.gradient
         rows, slopes = self.canonical(latent), np.empty(latent.shape)
         # Sorting components only exchanges values, so their ranks tell where each one went.
-        before, after = (np.argsort(each, kind="stable") for each in (self.space.wrap(latent), rows))
+        before, after = (
+            np.argsort(each, kind="stable") for each in (self.space.wrap(latent), rows)
+        )
         np.put_along_axis(slopes, before, np.take_along_axis(self.gradient(rows), after, 1), 1)
         return slopes + self.space.prior_gradient(latent)
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import stats
+from scipy import special, stats
 
 import ptmpi
 from ptmpi import Flat, Model, Periodic, from_unit_cube
@@ -94,3 +94,13 @@ def test_a_posterior_at_the_end_of_a_transform_is_refused(latent):
     model = from_unit_cube(lambda x: 0.0, stats.norm.ppf, ["a"])
     with pytest.raises(InputError, match="posterior of a lies further out"):
         model.check_draws(latent - np.sign(latent) * np.abs(NORMAL[:, :1]) / 3)
+
+
+def test_a_random_walk_prior_is_resolved():
+    model = ptmpi.from_unit_cube(
+        lambda x: -2 * np.square(x).sum(axis=1),
+        lambda u: np.cumsum(special.ndtri(u), axis=1),
+        5,
+        vectorized=True,
+    )
+    model.check_draws(np.random.default_rng(0).normal(0, 0.5, (500, 5)))
