@@ -11,11 +11,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from jobs import fingerprint, ptmpi, slow
 from scipy import stats
-from synthetic_records import normal_points, result_of
+from synthetic_records import annealing, normal_points, result_of
 
 import ptmpi as package
 from ptmpi.cli import values
 from ptmpi.cli.main import main
+from ptmpi.report.comparison import ranked
 from ptmpi.selection import folder_name, in_order
 
 SOURCE = """
@@ -62,6 +63,14 @@ def test_the_probabilities_are_the_exact_ones():
         assert 0 < run.probability_error < 0.02 * run.probability
 
 
+def test_no_probability_is_given_while_a_value_has_no_evidence():
+    comparison = ranked({0: result_of(normal_points()), 1: annealing()}, "planets")
+    assert np.isnan(comparison.runs[0].probability)
+    assert "planets=1 has no evidence. Not finished." in str(comparison)
+    assert "0 unknown" in " ".join(str(comparison).split())
+    assert comparison.plot().axes[0].get_yticklabels()[1].get_text() == "1 (no evidence)"
+
+
 def test_the_errors_of_probabilities_match_a_simulation():
     logs, errors = np.array([0, -0.5, -2]), np.array([0.02, 0.05, 0.1])
     runs = [
@@ -101,7 +110,7 @@ def test_text_stays_text(model_file, output, no_reports, capsys):
     names = ["../<b>$x^$", "a b"]
     words = ["select", model_file, f"--over=name={','.join(names)}", "-o", output, "--ess=none"]
     assert main([*map(str, words), "--max-evaluations=3000"]) == 3
-    assert all(name in capsys.readouterr().out for name in names[:1])
+    assert names[0] in capsys.readouterr().out
     page = (output / "report.html").read_text()
     assert "<b>" not in page
     links = [unquote(link) for link in re.findall(r'href="([^#"][^"]*)"', page)]

@@ -31,18 +31,18 @@ class Combination:
 def combinations(
     values: Floats, parameters: Sequence[Parameter], mode: int | None = None
 ) -> list[Combination]:
-    """From one mode's draws, (n, parameters). Each brings a parameter that no better one has."""
+    """From one mode's draws, (n, parameters). The shortest first, each with a new parameter."""
     linear = np.column_stack([unwrap(v, p) for v, p in zip(values.T, parameters, strict=True)])
     positive = (values.min(axis=0) > 0) & ~np.array([each.periodic for each in parameters])
     logarithms = np.log(np.where(positive, values, 1))
     candidates = [
-        (cost * GAIN_PER_TERM**is_product, is_product, columns)
+        (len(columns), cost * GAIN_PER_TERM**is_product, is_product, columns)
         for is_product, each in ((False, linear), (True, logarithms))
         for cost, columns in _regressions(each[:: len(each) // MOST_DRAWS + 1])
     ]
     found: list[Combination] = []
     covered: set[int] = set()
-    for _, is_product, columns in sorted(candidates):
+    for _, _, is_product, columns in sorted(candidates):
         if covered.issuperset(columns) or len(found) == MOST_COMBINATIONS:
             continue
         terms = (logarithms if is_product else linear)[:, columns]
@@ -89,7 +89,7 @@ def _regressions(values: Floats) -> Iterator[tuple[float, list[int]]]:
             if spread * LEAST_GAIN < 1:
                 options.append((float(spread * GAIN_PER_TERM**terms), sorted(columns)))
         if options:
-            yield min(options)
+            yield from (options[0], min(options))  # the shortest, and the best
 
 
 def _coefficients(terms: Floats) -> Floats:

@@ -32,7 +32,7 @@ class ComparedRun:
     log_evidence_error: float
     log_bayes_factor: float  # at most 0
     log_bayes_factor_error: float
-    probability: float  # if the models were equally likely beforehand
+    probability: float  # at equal prior odds; NaN until every value of `select` has an evidence
     probability_error: float
 
 
@@ -73,7 +73,8 @@ class Comparison:
             f"Natural logs, with one standard error, against {best.name}. The runs must share "
             "their data and their likelihood's constants. Probabilities take equal prior odds."
         )
-        return [Section("Evidences", [terms], Table(head, rows, "<>>><"), "main"), notices]
+        table = Section("Evidences", [terms], Table(head, rows, "<>>><"), "main")
+        return [table, notices] if self.converged else [notices, table]
 
     def report(self, path: str | os.PathLike[str]) -> Path:
         """Write the table and the plot as one HTML page, with links to the runs' own reports."""
@@ -134,13 +135,15 @@ def ranked(
         remarks = doubt, result.record.outcome.approximation, result.record.job.evidence_note
         notices += [f"{label}: {remark}" for remark in filter(None, remarks)]
     notices += [f"Not run yet: {', '.join(not_run)}."] if not_run else []
-    is_whole = len(found) == len(results) + len(not_run) and all(each[1] for each in found)
+    has_all = len(found) == len(results) + len(not_run)
+    is_whole = has_all and all(each[1] for each in found)
     if over and not is_whole:
-        notices.insert(0, "Do not quote these probabilities: they need every value's evidence.")
+        notices.insert(0, "Do not quote these figures: the run of every value must converge.")
 
     found.sort(key=lambda each: (-each[2], each[0]))
     odds, runs = [math.exp(each[2] - found[0][2]) for each in found], []
-    shares = [each / sum(odds) for each in odds]
+    # A value that has no evidence yet may hold all the probability.
+    shares = [each / sum(odds) if has_all or not over else math.nan for each in odds]
     for index, (name, converged, value, error) in enumerate(found):
         factor = value - found[0][2], math.hypot(error, found[0][3]) if index else 0.0
         # To first order, d ln p_i = (1 - p_i) d ln Z_i - the sum over the others of p_j d ln Z_j.

@@ -35,6 +35,8 @@ def plus_minus(value: float, error: float | None) -> str:
 
 def share_with_error(share: float, error: float) -> str:
     """A probability keeps its leading digits, even where its error is larger or unknown."""
+    if math.isnan(share):
+        return "unknown"
     if 0 < error < 1e-6 * share:
         return f"{share:.6f}"
     if error <= share:

@@ -69,10 +69,17 @@ def test_two_thicknesses_and_a_product():
 def test_a_thin_direction_is_found_in_any_units(slopes, power):
     points = normal_points(len(slopes) + 3, 4, 250)
     points[..., 0] = 7 + 1e-3 * points[..., 0] - points[..., 1:-2] @ slopes
-    (found,) = result_of(points * 10.0**power, log_likelihood=points[..., 0]).combinations
+    found = result_of(points * 10.0**power, log_likelihood=points[..., 0]).combinations[-1]
     assert list(found.coefficients.values()) == pytest.approx([1, *slopes], abs=1e-3)
     assert found.interval.median / 10.0**power == pytest.approx(7, abs=3e-4)
     assert found.interval.std / 10.0**power == pytest.approx(1e-3, rel=0.2)
+
+
+def test_a_plain_sum_is_given_although_a_third_term_is_tighter():
+    points = normal_points(3) * [1e-3, 70, 0.1]
+    points[..., 0] -= points[..., 1] + 2 * points[..., 2]
+    found = [each.expression for each in result_of(points).combinations]
+    assert found == ["x0 + x1", "x0 + x1 + 2 x2"]
 
 
 def test_mild_correlations_and_separate_modes_make_no_combination():
