@@ -28,12 +28,7 @@ class Target:
 
     def __call__(self, latent: Floats) -> Walkers:
         """States for (n, dim) points."""
-        found, wanted = self.model.blank(len(latent)), np.arange(len(latent))
-        if self.symmetry:
-            wanted = wanted[self.symmetry.is_sorted(latent)]
-        for start in range(0, len(wanted), LARGEST_BATCH):
-            rows = wanted[start : start + LARGEST_BATCH]
-            found.fill(rows, self.evaluate(latent[rows]))
+        found = self._evaluated(latent)
         self.calls, self.nans = self.calls + found.calls, self.nans + found.nans
         values, from_prior = found.log_likelihood, np.zeros(len(latent))
         values[values < LOWEST_LOG_LIKELIHOOD] = -np.inf
@@ -41,6 +36,17 @@ class Target:
         if self.tracks_best:
             self.see(states)
         return states
+
+    def _evaluated(self, latent: Floats) -> Evaluation:
+        if not self.symmetry and 0 < len(latent) <= LARGEST_BATCH:
+            return self.evaluate(np.ascontiguousarray(latent))
+        found, wanted = self.model.blank(len(latent)), np.arange(len(latent))
+        if self.symmetry:
+            wanted = wanted[self.symmetry.is_sorted(latent)]
+        for start in range(0, len(wanted), LARGEST_BATCH):
+            rows = wanted[start : start + LARGEST_BATCH]
+            found.fill(rows, self.evaluate(latent[rows]))
+        return found
 
     def log_likelihood(self, latent: Floats) -> Floats:
         return self(latent).log_likelihood
