@@ -1,8 +1,6 @@
 """`select`: run a model at each value of a choice, and weigh the values by their evidences."""
 
-import hashlib
 import math
-import re
 import time
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from contextlib import suppress
@@ -22,13 +20,13 @@ from ptmpi.report.comparison import Comparison, name_of, ranked
 from ptmpi.result import Result
 from ptmpi.run.progress import Progress
 from ptmpi.run.request import Request, job_seed, read_request
+from ptmpi.store.selection import Selection
 from ptmpi.store.snapshot import state_numbers
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
 
 MOST_VALUES = 1000
-_LONGEST_FOLDER = 60  # characters, which fit any file system's limit in UTF-8
 REPORT = "report.html"
 
 
@@ -77,27 +75,28 @@ def weigh(comm: Communicator, choice: Choice, keywords: dict[str, Any]) -> Compa
     request, values = collectively(comm, lambda: (_request(keywords), in_order(choice.values)))
     options, deadline = request.options, request.options.deadline()
     progress = Progress(options.progress and comm.rank == 0)
-    names = {value: f"{choice.name}={name_of(value)}" for value in values}
-    folders = {v: options.folder and options.folder / folder_name(names[v]) for v in values}
-    # One seed serves all, since a model may simulate its data from it.
-    seed = from_rank_zero(comm, lambda: _shared_seed(request, [*filter(None, folders.values())]))
+    stored, output = Selection(choice.name, [name_of(value) for value in values]), options.folder
+    seed = from_rank_zero(comm, lambda: _shared_seed(request))
     for value in values:  # a bad one must not wait for the runs before it
         collectively(comm, partial(_require_evidence, choice, value, seed))
+    if output:
+        from_rank_zero(comm, partial(stored.write, output))
 
     results: dict[Any, Result] = {}
     keywords = keywords | {"seed": seed}
-    for number, value in enumerate(values, start=1):
-        progress.note(f"run {number} of {len(values)}: {names[value]!r}")
+    for value, name in zip(values, stored.values, strict=True):
+        progress.note(f"run {len(results) + 1} of {len(values)}: {stored.folder_name(name)}")
         if options.max_time is not None:
             keywords["max_time"] = comm.broadcast(max(deadline - time.monotonic(), 0))
-        results[value] = choice.sample(value, keywords | {"output": folders[value]})
+        keywords["output"] = output and output / stored.folder_name(name)
+        results[value] = choice.sample(value, keywords)
         keywords["start_from"] = results[value]
         if results[value].status == "stopped":
             break
 
-    comparison = ranked(results, choice.name, [name_of(v) for v in values if v not in results])
-    if options.folder and results[value].status != "stopped":
-        write = partial(_write_reports, comparison, results.values(), options.folder, progress)
+    comparison = ranked(results, choice.name, stored.values[len(results) :])
+    if output and results[value].status != "stopped":
+        write = partial(_write_reports, comparison, results.values(), output, progress)
         from_rank_zero(comm, write)
     return comparison
 
@@ -123,13 +122,6 @@ def in_order(values: Iterable[Hashable]) -> list[Hashable]:
     return [named[name] for name in sorted(named, key=place)]
 
 
-def folder_name(name: str) -> str:
-    """The name itself, or else its harmless characters and a digest that keeps it distinct."""
-    plain = re.sub(r"[^\w=+.-]", "_", name)[:_LONGEST_FOLDER]
-    digest = hashlib.sha256(name.encode(errors="backslashreplace")).hexdigest()[:8]
-    return name if plain == name else f"{plain}~{digest}"
-
-
 def _request(keywords: dict[str, Any]) -> Request:
     request = read_request(keywords)
     if request.settings.budget is None:
@@ -139,18 +131,10 @@ def _request(keywords: dict[str, Any]) -> Request:
     return request
 
 
-def _shared_seed(request: Request, folders: list[Path]) -> int:
-    """That of any runs in the output already. A folder of other things is refused."""
-    if (output := request.options.folder) is None or not output.exists():
-        return request.settings.seed
-    if not output.is_dir():
-        raise InputError(f"the output {output} is a file, not a folder")
-    entries = sorted(each for each in output.iterdir() if not each.name.startswith("."))
-    runs = [each for each in entries if state_numbers(each)]
-    others = [each for each in entries if each not in (*folders, *runs)]
-    if state_numbers(output) or (others and not any("=" in run.name for run in runs)):
-        raise InputError(f"{output} holds {others[0].name!r}: give an empty or new output folder")
-    for run in runs[:1]:
+def _shared_seed(request: Request) -> int:
+    """That of any runs in the output already, since a model may simulate its data from the seed."""
+    output = request.options.folder
+    for run in sorted(filter(state_numbers, output.glob("*=*")))[:1] if output else ():
         return job_seed(replace(request, options=replace(request.options, output=run)))
     return request.settings.seed
 

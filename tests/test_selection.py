@@ -17,7 +17,8 @@ import ptmpi as package
 from ptmpi.cli import values
 from ptmpi.cli.main import main
 from ptmpi.report.comparison import ranked
-from ptmpi.selection import folder_name, in_order
+from ptmpi.selection import in_order
+from ptmpi.store.selection import Selection
 
 SOURCE = """
 import numpy as np
@@ -99,7 +100,7 @@ def test_a_stopped_selection_resumes_to_the_same_bits_in_any_order(output, no_re
 def test_the_command(model_file, output, ranks):
     words = ["select", model_file, "--over", "means=2,1", "-o", output, "--seed=1"]
     ptmpi(*words, "--max-time=0", status=75, ranks=ranks)
-    text = ptmpi(*words, status=0, ranks=ranks)
+    text = ptmpi("resume", output, status=0, ranks=ranks)
     assert text.count("evidence against") == 1
     in_python = package.select(means, [1, 2], seed=1, progress=False)
     assert str(in_python).replace("value", "means") in text
@@ -109,8 +110,14 @@ def test_the_command(model_file, output, ranks):
 def test_text_stays_text(model_file, output, no_reports, capsys):
     names = ["../<b>$x^$", "a b"]
     words = ["select", model_file, f"--over=name={','.join(names)}", "-o", output, "--ess=none"]
-    assert main([*map(str, words), "--max-evaluations=3000"]) == 3
-    assert names[0] in capsys.readouterr().out
+    assert main([*map(str, words), "--max-evaluations=3000", "--max-time=0"]) == 75
+    assert main(["summary", str(output)]) == 0
+    assert "Not run yet: a b." in capsys.readouterr().out
+    assert main(["resume", str(output)]) == 3
+    table = capsys.readouterr().out
+    assert names[0] in table
+    assert main(["summary", str(output)]) == 0
+    assert capsys.readouterr().out == table
     page = (output / "report.html").read_text()
     assert "<b>" not in page
     links = [unquote(link) for link in re.findall(r'href="([^#"][^"]*)"', page)]
@@ -122,7 +129,7 @@ def test_text_stays_text(model_file, output, no_reports, capsys):
 @given(st.lists(st.text() | st.integers(), min_size=2, max_size=6, unique_by=str), st.randoms())
 def test_order_and_folders(given_values, random):
     assert in_order(random.sample(given_values, len(given_values))) == in_order(given_values)
-    folders = {folder_name(f"value={value}") for value in given_values}
+    folders = {Selection("value", []).folder_name(str(value)) for value in given_values}
     assert len(folders) == len(given_values)
     assert all(Path(each).name == each and len(each.encode()) < 256 for each in folders)
 

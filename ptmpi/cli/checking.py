@@ -4,6 +4,7 @@ import argparse
 from typing import TYPE_CHECKING, Any
 
 from ptmpi.cli.flags import add_flags, add_model, keywords_in
+from ptmpi.report.numbers import counted, duration
 
 if TYPE_CHECKING:
     from ptmpi.model import Model
@@ -60,11 +61,11 @@ def _findings(model: "Model", report: "ModelReport") -> list[str]:
     width = max(len(name) for name in model.names)
     nans = f", and NaN at {report.nans:,}" if report.nans else ""
     return [
-        f"{model.dim} free parameter{'s' * (model.dim > 1)}:",
+        f"{counted(model.dim, 'free parameter')}:",
         *(f"  {parameter.name:{width}}  {parameter.prior}" for parameter in model.parameters),
         f"The log-likelihood is finite at {100 * report.finite_share:.3g}% of {report.draws:,} "
         f"prior draws{nans}. The highest was {report.best_log_likelihood:.6g}.",
-        f"One call takes {_spell(report.seconds_per_call)}.",
+        f"One call takes {duration(report.seconds_per_call)}.",
     ]
 
 
@@ -78,14 +79,8 @@ def _costs(dim: int, seconds_per_call: float, walkers: int) -> list[str]:
     ]
     for ranks in sorted({1, min(8, walkers), walkers}):
         each = seconds_per_call / ranks + _OWN_SECONDS_PER_CALL
-        name = f"{ranks} rank{'s' * (ranks > 1)}"
+        name = counted(ranks, "rank")
         lines.append(
-            f"  On {name}: {_spell(calls * each)}, and {_spell(1e6 * each)} for each million"
+            f"  On {name}: {duration(calls * each)}, and {duration(1e6 * each)} for each million"
         )
     return lines
-
-
-def _spell(seconds: float) -> str:
-    units = (("days", 86400), ("h", 3600), ("min", 60), ("s", 1), ("ms", 1e-3))
-    unit, size = next((u for u in units if seconds >= u[1]), ("microseconds", 1e-6))
-    return f"{float(f'{seconds / size:.2g}'):,g} {unit}"

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from ptmpi import __version__
-from ptmpi.cli import checking, reading, running, selecting
+from ptmpi.cli import checking, reading, resuming, running, selecting
 from ptmpi.errors import InputError
 from ptmpi.mpi.launch import is_first_process
 from ptmpi.process.failure import Failure
@@ -26,7 +26,7 @@ exit status:
    2  bad input
    3  ended without converging
   75  stopped by a signal or --max-time, saved, and ready to resume"""
-SAMPLING = (running.run, running.resume, running.demonstrate, selecting.select)
+SAMPLING = (running.run, resuming.resume, running.demonstrate, selecting.select)
 
 
 class Parser(argparse.ArgumentParser):
@@ -44,7 +44,7 @@ def build_parser() -> Parser:
     parser.add_argument("--version", action="version", version=f"ptmpi {__version__}")
     parser.set_defaults(handler=running.demonstrate)
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND")
-    for module in (running, selecting, checking, reading):
+    for module in (running, resuming, selecting, checking, reading):
         module.add_commands(subparsers)
     return parser
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from ptmpi.report.comparison import Comparison
     from ptmpi.result import Result
 
 
@@ -45,14 +46,29 @@ def open_run(folder: Path) -> "Result":
     return load(folder)
 
 
-def summary(args: argparse.Namespace) -> int:
-    result = open_run(args.folder)
-    print(json.dumps(result.to_dict(), indent=2) if args.json else result.summary())
+def open_run_or_selection(folder: Path) -> "Result | Comparison":
+    from ptmpi.report.comparison import ranked
+    from ptmpi.store.selection import read_selection
+
+    selection = read_selection(folder.expanduser())
+    if selection is None or not (runs := selection.runs(folder.expanduser())):
+        return open_run(folder)
+    not_run = [value for value in selection.values if value not in runs]
+    return ranked({value: open_run(run) for value, run in runs.items()}, selection.over, not_run)
+
+
+def show(subject: "Result | Comparison", as_json: bool) -> int:
+    print(json.dumps(subject.to_dict(), indent=2) if as_json else subject)
     return 0
 
 
+def summary(args: argparse.Namespace) -> int:
+    return show(open_run_or_selection(args.folder), args.json)
+
+
 def report(args: argparse.Namespace) -> int:
-    print(f"Wrote {open_run(args.folder).report(args.output or args.folder / 'report.html')}")
+    path = args.output or args.folder / "report.html"
+    print(f"Wrote {open_run_or_selection(args.folder).report(path)}")
     return 0
 
 
@@ -67,6 +83,4 @@ def export(args: argparse.Namespace) -> int:
 def compare(args: argparse.Namespace) -> int:
     from ptmpi.report.comparison import compare
 
-    comparison = compare({str(folder): open_run(folder) for folder in args.folders})
-    print(json.dumps(comparison.to_dict(), indent=2) if args.json else comparison)
-    return 0
+    return show(compare({str(folder): open_run(folder) for folder in args.folders}), args.json)

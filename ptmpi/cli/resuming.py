@@ -1,14 +1,57 @@
-"""What `ptmpi resume` takes over from the stored job, and where it loads the model."""
+"""The resume command: what it takes over from the stored job, and where it loads the model."""
 
+import argparse
 import os
+import shlex
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ptmpi.cli.flags import RUNNING
+from ptmpi.cli.flags import RUNNING, add_flags, keywords_in
+from ptmpi.cli.running import Invocation, launched, sample_and_conclude
+from ptmpi.cli.selecting import select_and_conclude
+from ptmpi.errors import InputError
+from ptmpi.mpi.collective import from_rank_zero
 
 if TYPE_CHECKING:
     from ptmpi.record import Job
+    from ptmpi.store.selection import Selection
     from ptmpi.store.snapshot import Snapshot
+
+
+def add_commands(subparsers: "argparse._SubParsersAction[Any]") -> None:
+    purpose = "continue a run on any number of ranks, or extend it with a higher --ess or budget"
+    parser = subparsers.add_parser("resume", help=purpose, description=purpose)
+    parser.add_argument("output", metavar="DIR", help="the folder of a run, or of select")
+    add_flags(parser, shaping=False)
+    parser.set_defaults(handler=resume)
+
+
+def resume(arguments: argparse.Namespace) -> int:
+    with launched() as (comm, stop_flag):
+        invocation, selection = from_rank_zero(comm, lambda: _stored(arguments))
+        if selection is None:
+            return sample_and_conclude(comm, stop_flag, invocation)
+        return select_and_conclude(comm, stop_flag, invocation, selection.over, selection.values)
+
+
+def _stored(arguments: argparse.Namespace) -> "tuple[Invocation, Selection | None]":
+    from ptmpi.store.reading import read_snapshot
+    from ptmpi.store.selection import read_selection
+
+    folder = Path(os.path.abspath(Path(arguments.output).expanduser()))
+    if selection := read_selection(folder):  # its first run has the command and the keywords
+        folder = next(iter(selection.runs(folder).values()), folder)
+    snapshot = read_snapshot(folder)
+    if not (job := snapshot.job).command:
+        raise InputError(
+            f"{arguments.output} was started from Python: run its script again to resume it"
+        )
+    command = job.command[:-1] if selection else job.command
+    directory = project_directory(job, folder, Path.cwd())
+    if {directory, Path.cwd()} != {Path(job.directory)} or folder != Path(job.folder):
+        print(f"ptmpi: loading {shlex.join(command)} in {directory}", file=sys.stderr)
+    return (command, str(directory), stored_keywords(snapshot) | keywords_in(arguments)), selection
 
 
 def stored_keywords(snapshot: "Snapshot") -> dict[str, Any]:

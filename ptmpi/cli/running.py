@@ -1,16 +1,14 @@
-"""The commands that sample: run, resume, and the demonstration."""
+"""The commands that sample: run and the demonstration, and what resume and select share."""
 
 import argparse
-import os
 import shlex
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, chdir, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ptmpi.cli.flags import add_flags, add_folders, add_model, keywords_in
-from ptmpi.cli.resuming import project_directory, stored_keywords
 from ptmpi.errors import InputError
 from ptmpi.mpi.collective import collectively, from_rank_zero
 from ptmpi.mpi.communicator import Communicator
@@ -52,39 +50,20 @@ def add_commands(subparsers: "argparse._SubParsersAction[Any]") -> None:
     add_flags(parser, shaping=True)
     parser.set_defaults(handler=run)
 
-    purpose = "continue a run on any number of ranks, or extend it with a higher --ess or budget"
-    parser = subparsers.add_parser("resume", help=purpose, description=purpose)
-    parser.add_argument("output", metavar="DIR", help="the run's folder")
-    add_flags(parser, shaping=False)
-    parser.set_defaults(handler=resume)
-
 
 def run(arguments: argparse.Namespace) -> int:
-    command = (arguments.model, *arguments.words)
-    return _sample(lambda: (command, str(Path.cwd()), keywords_in(arguments)))
-
-
-def resume(arguments: argparse.Namespace) -> int:
-    def read_invocation() -> Invocation:
-        from ptmpi.store.reading import read_snapshot
-
-        folder = Path(os.path.abspath(Path(arguments.output).expanduser()))
-        snapshot = read_snapshot(folder)
-        job = snapshot.job
-        if not job.command:
-            raise InputError(
-                f"{arguments.output} was started by ptmpi.sample: run its script again to resume it"
-            )
-        directory = project_directory(job, folder, Path.cwd())
-        if {directory, Path.cwd()} != {Path(job.directory)} or folder != Path(job.folder):
-            print(f"ptmpi: loading {shlex.join(job.command)} in {directory}", file=sys.stderr)
-        return job.command, str(directory), stored_keywords(snapshot) | keywords_in(arguments)
-
-    return _sample(read_invocation)
+    with launched() as (comm, stop_flag):
+        return sample_and_conclude(comm, stop_flag, comm.broadcast(invocation_in(arguments)))
 
 
 def demonstrate(arguments: argparse.Namespace) -> int:
-    return _sample(lambda: ((DEMONSTRATION,), str(Path.cwd()), {"seed": 1}), NEXT_STEPS)
+    with launched() as (comm, stop_flag):
+        invocation = (DEMONSTRATION,), str(Path.cwd()), {"seed": 1}
+        return sample_and_conclude(comm, stop_flag, comm.broadcast(invocation), NEXT_STEPS)
+
+
+def invocation_in(arguments: argparse.Namespace) -> Invocation:
+    return (arguments.model, *arguments.words), str(Path.cwd()), keywords_in(arguments)
 
 
 @contextmanager
@@ -117,11 +96,11 @@ def run_command(
         return run_job(comm, request, load, in_script=False)
 
 
-def _sample(read_invocation: Callable[[], Invocation], closing_words: str = "") -> int:
-    with launched() as (comm, stop_flag):
-        invocation = from_rank_zero(comm, read_invocation)
-        snapshot, output = run_command(comm, stop_flag, invocation), invocation[2].get("output")
-        return from_rank_zero(comm, lambda: _conclude(snapshot, output, closing_words))
+def sample_and_conclude(
+    comm: Communicator, stop_flag: StopFlag, invocation: Invocation, closing_words: str = ""
+) -> int:
+    snapshot, output = run_command(comm, stop_flag, invocation), invocation[2].get("output")
+    return from_rank_zero(comm, lambda: _conclude(snapshot, output, closing_words))
 
 
 def _conclude(snapshot: "Snapshot | None", output: str | None, words: str) -> int:
@@ -135,6 +114,10 @@ def _conclude(snapshot: "Snapshot | None", output: str | None, words: str) -> in
             Result(to_record(snapshot, folder), folder).summary(), *filter(None, [words]), sep="\n"
         )
     elif folder is not None:  # time may be short, so the draws are not read
-        print(f"Stopped and saved. To continue: ptmpi resume {shlex.quote(str(folder))}")
+        print(how_to_continue(folder))
     sys.stdout.flush()
     return EXIT_STATUS[snapshot.outcome.status]
+
+
+def how_to_continue(folder: Path) -> str:
+    return f"Stopped and saved. To continue: ptmpi resume {shlex.quote(str(folder))}"

@@ -1,14 +1,17 @@
 """The command that weighs the values of one of a model's arguments."""
 
 import argparse
+from collections.abc import Iterable
+from contextlib import chdir
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ptmpi.cli import values
-from ptmpi.cli.flags import add_flags, add_folders, add_model, keywords_in
-from ptmpi.cli.running import EXIT_STATUS, launched, run_command
+from ptmpi.cli import running, values
+from ptmpi.cli.flags import add_flags, add_folders, add_model
 from ptmpi.errors import InputError
 from ptmpi.mpi.collective import from_rank_zero
+from ptmpi.mpi.communicator import Communicator
+from ptmpi.process.signals import StopFlag
 
 if TYPE_CHECKING:
     from ptmpi.model import Model
@@ -37,40 +40,45 @@ def select(arguments: argparse.Namespace) -> int:
     (key, texts), *more = arguments.over
     if more:
         raise InputError("--over can be given only once")
-    if key.replace("-", "_") in (
-        word.removeprefix("--").partition("=")[0].replace("-", "_")
-        for word in arguments.words
-        if "=" in word
-    ):
+    given = (word.removeprefix("--").partition("=")[0] for word in arguments.words if "=" in word)
+    if key.replace("-", "_") in (each.replace("-", "_") for each in given):
         raise InputError(f"{key} is given both to the model and to --over")
-
-    with launched() as (comm, stop_flag):
-        from ptmpi.model.loading import load_model
-        from ptmpi.result import Result
-        from ptmpi.selection import Choice, weigh
-        from ptmpi.store.draws import to_record
-
-        def load(text: str, seed: int) -> "Model":
-            with stop_flag.interruptible():
-                return load_model(arguments.model, (*arguments.words, f"{key}={text}"), seed)
-
-        def sample(text: str, keywords: dict[str, Any]) -> Result:
-            command, folder = (
-                (arguments.model, *arguments.words, f"{key}={text}"),
-                keywords["output"],
-            )
-            snapshot = comm.broadcast(run_command(comm, stop_flag, (command, here, keywords)))
-            assert snapshot is not None
-            return Result(to_record(snapshot, folder), folder)
-
-        here = comm.broadcast(str(Path.cwd()))
-        comparison = weigh(comm, Choice(key, texts, load, sample), keywords_in(arguments))
-        return from_rank_zero(comm, lambda: _conclude(comparison))
+    with running.launched() as (comm, stop_flag):
+        invocation = comm.broadcast(running.invocation_in(arguments))
+        return select_and_conclude(comm, stop_flag, invocation, key, texts)
 
 
-def _conclude(comparison: "Comparison") -> int:
-    if any(result.status == "stopped" for result in comparison.results.values()):
-        print("Stopped and saved. To continue, run the same command again.", flush=True)
-        return EXIT_STATUS["stopped"]
-    print(comparison, flush=True)
-    return EXIT_STATUS["converged" if comparison.converged else "unconverged"]
+def select_and_conclude(
+    comm: Communicator,
+    stop_flag: StopFlag,
+    invocation: running.Invocation,
+    key: str,
+    texts: Iterable[str],
+) -> int:
+    from ptmpi.model.loading import load_model
+    from ptmpi.result import Result
+    from ptmpi.selection import Choice, weigh
+    from ptmpi.store.draws import to_record
+
+    def load(text: str, seed: int) -> "Model":
+        with chdir(directory), stop_flag.interruptible():
+            return load_model(command[0], (*command[1:], f"{key}={text}"), seed)
+
+    def sample(text: str, own: dict[str, Any]) -> Result:
+        job = (*command, f"{key}={text}"), directory, own
+        snapshot = comm.broadcast(running.run_command(comm, stop_flag, job))
+        assert snapshot is not None
+        return Result(to_record(snapshot, own["output"]), own["output"])
+
+    command, directory, keywords = invocation
+    comparison = weigh(comm, Choice(key, texts, load, sample), keywords)
+    return from_rank_zero(
+        comm, lambda: _conclude(comparison, Path(keywords["output"]).expanduser())
+    )
+
+
+def _conclude(comparison: "Comparison", folder: Path) -> int:
+    stopped = any(result.status == "stopped" for result in comparison.results.values())
+    print(running.how_to_continue(folder) if stopped else comparison, flush=True)
+    verdict = "converged" if comparison.converged else "unconverged"
+    return running.EXIT_STATUS["stopped" if stopped else verdict]

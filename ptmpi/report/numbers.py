@@ -1,9 +1,11 @@
 """Numbers written to the precision that their errors allow."""
 
 import math
+from typing import TYPE_CHECKING
 
-from ptmpi.analysis.intervals import Interval
-from ptmpi.analysis.modes import Mode
+if TYPE_CHECKING:  # so that --help does not wait for NumPy
+    from ptmpi.analysis.intervals import Interval
+    from ptmpi.analysis.modes import Mode
 
 
 def rounded(value: float, error: float) -> str:
@@ -44,11 +46,11 @@ def share_with_error(share: float, error: float) -> str:
     return f"{share:.3g} " + (f"+/- {error:.2g}" if math.isfinite(error) else "(error unknown)")
 
 
-def weight_with_error(mode: Mode) -> str:
+def weight_with_error(mode: "Mode") -> str:
     return share_with_error(mode.weight, mode.weight_error)
 
 
-def precision(interval: Interval) -> float:
+def precision(interval: "Interval") -> float:
     """The shorter arm of the 68% interval, or of the 95% one if that has no length."""
     for ends in ((interval.low, interval.high), (interval.low_95, interval.high_95)):
         if arms := [abs(end - interval.median) for end in ends if end != interval.median]:
@@ -56,7 +58,7 @@ def precision(interval: Interval) -> float:
     return 0.0
 
 
-def median_and_arms(interval: Interval) -> tuple[str, str, str]:
+def median_and_arms(interval: "Interval") -> tuple[str, str, str]:
     """The median, and the distances down and up to the ends of the 68% interval."""
     error = precision(interval)
     arms = (interval.median - interval.low, interval.high - interval.median)
@@ -65,7 +67,7 @@ def median_and_arms(interval: Interval) -> tuple[str, str, str]:
     return rounded(interval.median, error), down, up
 
 
-def limit(side: str, value: float, interval: Interval) -> str:
+def limit(side: str, value: float, interval: "Interval") -> str:
     """A one-sided limit, to the precision of its distance from the median and of its own size."""
     return f"{side} {rounded(value, min(abs(value - interval.median), abs(value)))}"
 
@@ -74,6 +76,8 @@ def duration(seconds: float) -> str:
     for unit, size in (("days", 86400), ("h", 3600), ("min", 60)):
         if seconds >= 2 * size:
             return f"{seconds / size:,.1f} {unit}"
+    if 0 < seconds < 0.01:
+        return f"{seconds * 1e3:.2g} ms"
     return f"{seconds:.1f} s" if seconds >= 1 else f"{seconds:.2f} s"
 
 
