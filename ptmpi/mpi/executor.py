@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 _SECONDS_TO_DISPATCH = 1e-4  # on rank 0, to propose a row, send it and take its answer
 _NOT_WORTH_A_MESSAGE = 2e-3  # seconds
+_NOT_WORTH_BALANCING = 0.04  # seconds for each rank; a shorter batch is cut into equal parts
 
 
 class RankExecutor(Executor):
@@ -67,11 +68,13 @@ class RankExecutor(Executor):
         """Pieces go to whichever ranks are free."""
         is_quick = self.cost.seconds_per_row * len(rows) < _NOT_WORTH_A_MESSAGE
         size, total = 1 if is_quick else self.size, len(rows)
+        share = -(-total // size)
+        is_short = size > 1 and self.cost.seconds_per_row * share < _NOT_WORTH_BALANCING
         others, busy, late = range(1, size), self._pending.handlers, self._pending.ranks
 
         def dispatch(rank: int) -> None:
             nonlocal rows
-            count = self._piece_size(len(rows), total, size)
+            count = share if is_short else self._piece_size(len(rows), total, size)
             piece, rows = rows[:count], rows[count:]
             if rank == 0:
                 keep(piece, self.evaluator.evaluate(self.check, latent[piece]))
@@ -82,9 +85,9 @@ class RankExecutor(Executor):
             for rank in others:
                 if len(rows) and rank not in busy:
                     dispatch(rank)
-            if evaluating_ranks(total, size) == size or len(rows) == 1:
+            if is_short or evaluating_ranks(total, size) == size or len(rows) == 1:
                 for rank in others:  # a piece in hand, for while rank 0 is busy
-                    if len(rows) > size and len(busy[rank]) < 2:
+                    if not is_short and len(rows) > size and len(busy[rank]) < 2:
                         dispatch(rank)
                 if len(rows):
                     dispatch(0)

@@ -109,6 +109,7 @@ def test_tasks_and_segments_pass_along_a_tree(world, unbroken, monkeypatch):
 def test_batches_and_slow_steps_dispatched_row_by_row(world, unbroken, monkeypatch):
     monkeypatch.setattr("ptmpi.run.driver.SLOW_STEP", 0)
     monkeypatch.setattr("ptmpi.mpi.executor._NOT_WORTH_A_MESSAGE", 0)
+    monkeypatch.setattr("ptmpi.mpi.executor._NOT_WORTH_BALANCING", 0)
     assert bits(world, 3) == unbroken
     monkeypatch.setattr("ptmpi.mpi.layout._RANKS_FOR_A_DISPATCHER", 2)
     assert bits(world, 3) == unbroken
