@@ -126,7 +126,7 @@ def test_every_rank_sends_to_every_other_at_once(sizes):
         assert work(comm) == [True] * 3
 
 
-@pytest.mark.parametrize(("processes", "layout"), [(2, "rungs"), (3, "auto"), slow(20, "auto")])
+@pytest.mark.parametrize(("processes", "layout"), [slow(2, "rungs"), (3, "auto"), slow(20, "auto")])
 def test_a_closure_gives_the_same_bits(tmp_path, unbroken, processes, layout):
     model = in_a_fork(lambda: (tmp_path / str(os.getpid())).touch(), after=100)
     result = package.sample(model, processes=processes, layout=layout, **JOB)
@@ -151,6 +151,7 @@ def test_steps_go_by_row_if_blocks_would_be_uneven(monkeypatch):
     assert shared.best_fit.log_likelihood == alone.best_fit.log_likelihood
 
 
+@pytest.mark.slow
 def test_from_a_thread(unbroken):
     with ThreadPoolExecutor(1) as pool:
         result = pool.submit(package.sample, two_peaks.model(), processes=2, **JOB).result()
@@ -161,9 +162,9 @@ def test_from_a_thread(unbroken):
     ("fault", "message"),
     [
         (lambda: 1 / 0, r"on rank 1, .*ZeroDivisionError.* x="),
-        (lambda: np.nan, r"on rank 1, .*(?i:nan).* x="),
+        slow(lambda: np.nan, r"on rank 1, .*(?i:nan).* x="),
         (lambda: os.kill(os.getpid(), signal.SIGKILL), r"rank 1 died \(Killed\)"),
-        (lambda: ctypes.CDLL(None)._exit(0), r"rank 1 died \(exit 0\)"),
+        slow(lambda: ctypes.CDLL(None)._exit(0), r"rank 1 died \(exit 0\)"),
     ],
     ids=["raises", "nan", "killed", "exits"],
 )
@@ -181,7 +182,7 @@ def test_a_crash_in_a_fork_is_named(output):
     assert re.search("rank 1 .* crashed .* at x=", package.load(output).to_dict()["failure"])
 
 
-@pytest.mark.parametrize("whom", [os.getpid, os.getppid], ids=["a fork", "rank 0"])
+@pytest.mark.parametrize("whom", [slow(os.getpid), os.getppid], ids=["a fork", "rank 0"])
 def test_ctrl_c_saves(output, unbroken, whom):
     model = in_a_fork(lambda: os.kill(whom(), signal.SIGINT), after=5000)
     with pytest.raises(KeyboardInterrupt):
@@ -224,7 +225,7 @@ def test_call_timeout_and_nan_is_zero(monkeypatch):
     assert hangs.record.outcome.timeout_count >= alone.record.outcome.nan_count > 0
 
 
-@pytest.mark.parametrize("helper", ["thread", "subprocess"])
+@pytest.mark.parametrize("helper", [slow("thread"), "subprocess"])
 def test_a_likelihood_that_cannot_be_forked_runs_alone(helper, impatient, capsys):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with ThreadPoolExecutor(1) as pool, subprocess.Popen(["cat"], **pipes) as solver:
@@ -265,7 +266,9 @@ def test_bilby_passes_npool_on(tmp_path):
     assert package.load(folder).record.outcome.effort.ranks == 2
 
 
-@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM], ids=lambda each: each.name)
+@pytest.mark.parametrize(
+    "number", [signal.SIGKILL, slow(signal.SIGTERM)], ids=lambda each: each.name
+)
 def test_the_command_leaves_no_orphan(output, unbroken, number):
     words = ["run", MODEL, "delay=0.001", "-o", output, "--checkpoint-every=0", *JOB_FLAGS]
     with started(command(*words, "--processes=3"), start_new_session=True) as job:
