@@ -50,7 +50,10 @@ def to_restart(state: SamplerState) -> Restart:
 
 
 def from_restart(problem: Problem, restart: Restart, evaluate: Evaluate) -> SamplerState:
-    """Enter the SMC or the warm-up at the stored beta. A replicate will then supply the ladder."""
+    """Enter the SMC or the warm-up at the stored beta. A replicate will then supply the ladder.
+
+    Points of another run, whose `next_round` is 0, are given up if prior draws fit far better.
+    """
     rng = stream(problem.settings.seed, Purpose.START, restart.next_round)
     tools, beta = Tools(problem, Target(problem.model, evaluate), rng), float(restart.betas[0])
     cold = restart.latent[restart.betas == beta].reshape(-1, problem.model.dim)
