@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ptmpi.arrays import Floats
-from ptmpi.examples.options import adjust_priors, by_family, read_count, read_ranges
+from ptmpi.examples.options import adjust_priors, by_family, read_count
 from ptmpi.examples.reflectivity import Experiment, read_measurements
 from ptmpi.model import Model
 
@@ -55,7 +55,7 @@ def model(
     film = Experiment(curves, partial(sample, count), ("spin up", "spin down") if spin_down else ())
     return Model(
         lambda x: film.log_likelihood(x, error_scale=x[2]),
-        adjust_priors(priors, read_ranges(words)),
+        adjust_priors(priors, words),
         units=by_family(UNITS, priors),
         predict=film.panels,
         data_summary=film.summary,

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ptmpi.arrays import Floats
-from ptmpi.examples.options import adjust_priors, read_ranges
+from ptmpi.examples.options import adjust_priors
 from ptmpi.examples.reflectivity import Experiment, read_measurements
 from ptmpi.model import Model
 
@@ -83,7 +83,7 @@ def model(
     contrasts = Experiment(curves, sample)
     return Model(
         contrasts.log_likelihood,
-        adjust_priors(PRIORS, read_ranges(words)),
+        adjust_priors(PRIORS, words),
         constraints=lambda x: Bilayer(*x[: len(BOUNDS)].tolist()).fits_its_volume(),
         units=UNITS | {"area_per_molecule": "Å²", "d2o_sld": "1e-6/Å²"},
         predict=contrasts.panels,

@@ -9,7 +9,6 @@ from ptmpi.errors import InputError
 from ptmpi.model.priors import LogUniform, Uniform
 
 T = TypeVar("T")
-Ranges = Mapping[str, float | tuple[float, float]]
 
 
 def read_count(key: str, text: str, allowed: range) -> int:
@@ -26,11 +25,7 @@ def read_choice(key: str, text: str, choices: Mapping[str, T]) -> T:
     return choices[text.lower()]
 
 
-def read_ranges(words: Mapping[str, str]) -> Ranges:
-    return {key: _read_range(key, text) for key, text in words.items()}
-
-
-def _read_range(key: str, text: str) -> float | tuple[float, float]:
+def read_range(key: str, text: str) -> float | tuple[float, float]:
     """LOW:HIGH, or one number, which fixes the parameter."""
     try:
         numbers = [float(word) for word in text.split(":")]
@@ -44,8 +39,9 @@ def _read_range(key: str, text: str) -> float | tuple[float, float]:
     raise InputError(f"{key} must be a number or a rising range LOW:HIGH, not {text!r}")
 
 
-def adjust_priors(priors: Mapping[str, Any], ranges: Ranges) -> dict[str, Any]:
+def adjust_priors(priors: Mapping[str, Any], words: Mapping[str, str]) -> dict[str, Any]:
     """A log-uniform prior stays so over its new range; any other becomes uniform."""
+    ranges = {key: read_range(key, text) for key, text in words.items()}
     for key, value in ranges.items():
         if not by_family({key: value}, priors):
             raise InputError(f"{key} is no option, nor one of the parameters {', '.join(priors)}")

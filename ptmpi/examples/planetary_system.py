@@ -43,10 +43,8 @@ class System:
 
     def is_bound(self, rows: Floats) -> Bools:
         """Whether every eccentricity is below one."""
-        bound = np.ones(len(rows), bool)
-        for planet in range(self.planets):
-            bound &= np.hypot(*self.orbit(rows, planet)[-2:])[:, 0] < 1
-        return bound
+        orbits = rows[:, : len(ORBIT) * self.planets].reshape(len(rows), self.planets, len(ORBIT))
+        return np.asarray((np.hypot(orbits[..., -2], orbits[..., -1]) < 1).all(axis=1))
 
     def log_likelihood(self, rows: Floats) -> Floats:
         """(n, parameters) -> (n,)"""

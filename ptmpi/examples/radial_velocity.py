@@ -12,31 +12,16 @@ import numpy as np
 
 from ptmpi.arrays import Floats
 from ptmpi.errors import InputError
-from ptmpi.examples.options import (
-    Ranges,
-    adjust_priors,
-    by_family,
-    read_choice,
-    read_count,
-    read_ranges,
-)
+from ptmpi.examples.options import adjust_priors, by_family, read_choice, read_count, read_range
 from ptmpi.examples.planetary_system import ACTIVITY, ORBIT, System
 from ptmpi.examples.velocity_table import read_velocities
 from ptmpi.model import Model, Periodic
 from ptmpi.model.priors import LogUniform, Normal, Uniform
 
 MOST_PLANETS = 8
-UNITS = {
-    "period": "d",
-    "gp_decay": "d",
-    "gp_period": "d",
-    "longitude": "rad",
-    "omega": "rad",
-    "amplitude": "m/s",
-    "offset": "m/s",
-    "jitter": "m/s",
-    "gp_amplitude": "m/s",
-}
+UNITS = dict.fromkeys(["period", "gp_decay", "gp_period"], "d")
+UNITS |= dict.fromkeys(["amplitude", "offset", "jitter", "gp_amplitude"], "m/s")
+UNITS |= {"longitude": "rad", "omega": "rad"}
 
 
 def model(
@@ -61,14 +46,10 @@ def model(
     activity = read_choice("noise", noise, {"white": False, "gp": True})
     columns = {"time": time, "velocity": velocity, "error": error, "instrument": instrument}
     system = System(read_velocities(table, columns, unit, dataset), count, activity)
-    return build_model(system, read_ranges(ranges))
-
-
-def build_model(system: System, ranges: Ranges) -> Model:
     priors = adjust_priors(default_priors(system), _with_circular_orbits(ranges))
-    if system.activity and all(isinstance(priors[name], float) for name in ACTIVITY):
+    if activity and all(isinstance(priors[name], float) for name in ACTIVITY):
         system = replace(system, fixed_activity=tuple(priors[name] for name in ACTIVITY))
-    orbits = [[f"{name}_{planet + 1}" for name in ORBIT] for planet in range(system.planets)]
+    orbits = [[f"{name}_{planet + 1}" for name in ORBIT] for planet in range(count)]
     alike = len({tuple(priors[name] for name in orbit) for orbit in orbits}) == 1
     derived: dict[str, Any] = {}
     for planet, orbit in enumerate(orbits):
@@ -117,11 +98,11 @@ def default_priors(system: System) -> dict[str, Any]:
     return priors
 
 
-def _with_circular_orbits(ranges: Ranges) -> Ranges:
+def _with_circular_orbits(ranges: dict[str, str]) -> dict[str, str]:
     """Spell eccentricity=0 in the parameters that are sampled."""
-    spelled: dict[str, Any] = {}
+    spelled: dict[str, str] = {}
     for key, value in ranges.items():
-        if key.startswith("eccentricity") and value != 0:
+        if read_range(key, value) != 0 and key.startswith("eccentricity"):
             raise InputError(f"{key} can only be fixed at 0, for a circular orbit")
         spelled |= {key.replace("eccentricity", part): value for part in ORBIT[-2:]}
     return spelled

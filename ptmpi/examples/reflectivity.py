@@ -83,8 +83,7 @@ def read_measurement(
     constant FWHM such as "5%". The `options` are those in `FILE_OPTIONS`.
     """
     count = read_count("nodes", nodes, range(9, MOST_NODES + 1))
-    unit = options.pop("unit", "")
-    columns, summary = read_curve(path, options, unit, resolution, dataset)
+    columns, summary = read_curve(path, options, options.pop("unit", ""), resolution, dataset)
     q, measured, error, width = columns[:, np.argsort(columns[0], kind="stable")].copy()
     return Measurement(Path(path).name, q, measured, error, width, count, summary)
 

@@ -1,7 +1,7 @@
 """A table's cells as text, and their conversion to numbers. A fault is named with its row."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -79,8 +79,8 @@ def choose_datasets(tables: list[Table], key: str) -> list[Table]:
         tables = [replace(table, name=str(number)) for number, table in enumerate(tables, 1)]
     if key == "all" or (not key and len(tables) == 1):
         return tables
-    named: Mapping[str, Table] = {str(number): table for number, table in enumerate(tables, 1)}
-    if key and (found := {**named, **{table.name: table for table in tables}}.get(key)):
+    named = {str(number): table for number, table in enumerate(tables, 1)}
+    if key and (found := (named | {table.name: table for table in tables}).get(key)):
         return [found]
     listed = ", ".join(f"dataset={t.name or 1} ({len(t.rows)} rows)" for t in tables[:8])
     raise InputError(

@@ -27,13 +27,13 @@ def probe_cube(dim: int) -> Floats:
     return np.random.default_rng(0).random((PRIOR_PROBES, dim))
 
 
-def row_by_row(single: RowFunction) -> RowFunction:
+def looped(single: RowFunction) -> RowFunction:
     return lambda rows: np.array([single(row) for row in rows])
 
 
 def batched(single: RowFunction, batch: RowFunction, probes: Floats) -> RowFunction:
     """`batch` if it gives what `single` does on each row of `probes`, and otherwise a loop."""
-    loop = row_by_row(single)
+    loop = looped(single)
     # Code written for single values may raise anything on arrays.
     with suppress(Exception), np.errstate(all="ignore"):
         expected, found = loop(probes.copy()), np.asarray(batch(probes.copy()))

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from ptmpi.arrays import Floats
-from ptmpi.model.adapters.agreement import require_same_density, require_same_transform
 from ptmpi.model.adapters.bilby_priors import BilbyPriors
 from ptmpi.model.adapters.common import checked_model, require_method
 from ptmpi.model.model import Model, RowByRow
@@ -24,10 +23,6 @@ def from_bilby(likelihood: Any, priors: Any, *, use_ratio: bool = False, **optio
     def own_call(x: Floats) -> Any:
         return call(prior.sample(x)) if prior.allows(x) else -np.inf
 
-    def check(model: Model) -> None:
-        require_same_transform(model, prior.rescale, "bilby")
-        require_same_density(model, own_call, "bilby", with_prior=False)
-
     own = {
         "log_likelihood": RowByRow(lambda x: call(prior.sample(x))),
         "priors": prior.unit_cube(),
@@ -35,7 +30,7 @@ def from_bilby(likelihood: Any, priors: Any, *, use_ratio: bool = False, **optio
         "constraints": prior.constraints(),
         "units": {key: each.unit or "" for key, each in prior.free.items()},
     }
-    return checked_model(own, options, check)
+    return checked_model(own, options, "bilby", own_call, prior.rescale, with_prior=False)
 
 
 def _caller(likelihood: Any, use_ratio: bool) -> Callable[[dict[str, Any]], Any]:

@@ -10,7 +10,7 @@ from scipy.special import ndtr, ndtri
 
 from ptmpi.arrays import Floats
 from ptmpi.errors import InputError
-from ptmpi.model.adapters.agreement import RowFunction, batched, probe_cube, row_by_row
+from ptmpi.model.adapters.agreement import RowFunction, batched, looped, probe_cube
 from ptmpi.model.unit_cube import UnitCube, apply_transform
 from ptmpi.record import Parameter
 from ptmpi.space import CIRCLE
@@ -141,12 +141,12 @@ class BilbyPriors:
 
     def _over_rows(self, single: RowFunction, batch: RowFunction, probes: Floats) -> RowFunction:
         # A condition may be right on some arrays and wrong on others.
-        return row_by_row(single) if self._conditional else batched(single, batch, probes)
+        return looped(single) if self._conditional else batched(single, batch, probes)
 
     def _if_known(self, method: RowFunction) -> RowFunction | None:
         """A user's prior need have no more than `rescale`."""
         with suppress(Exception), np.errstate(all="ignore"):
-            if np.isfinite(row_by_row(method)(self._points)).any():
+            if np.isfinite(looped(method)(self._points)).any():
                 return self._over_rows(method, method, self._points)
         return None
 

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from ptmpi.arrays import Floats
-from ptmpi.model.adapters.agreement import require_same_density, require_same_transform
 from ptmpi.model.adapters.common import (
     checked_model,
     distinct_names,
@@ -16,7 +15,7 @@ from ptmpi.model.adapters.common import (
     is_proper,
     require_method,
 )
-from ptmpi.model.adapters.panels import distinct_titles, joined, measured_panel, profile_panel
+from ptmpi.model.adapters.panels import distinct_titles, measured_panel, profile_panel, profiles_of
 from ptmpi.model.calls import UndefinedError
 from ptmpi.model.distributions import from_scipy
 from ptmpi.model.flat import Flat
@@ -64,10 +63,6 @@ def from_bumps(problem: Any, **options: Any) -> Model:
             for each, prior, value in zip(free, drawable, u, strict=True)
         ]
 
-    def check(model: Model) -> None:
-        require_same_transform(model, own_transform, "bumps")
-        require_same_density(model, own_call, "bumps", with_prior=True)
-
     names = distinct_names(problem.labels())
     constrained = remainder or problem.constraints or _has_constraints_function(problem)
     own = {
@@ -79,7 +74,7 @@ def from_bumps(problem: Any, **options: Any) -> Model:
         "evidence_note": NOTE,
     }
     try:
-        return checked_model(own, options, check)
+        return checked_model(own, options, "bumps", own_call, own_transform)
     finally:
         problem.setp(start)
 
@@ -150,11 +145,9 @@ def _panels(problem: Any, best: Floats) -> list[Prediction]:
                 spin = "" if state is None else SPIN_STATES[state]
                 curves.append(measured_panel(own, data, title, spin=spin))
         parts = [each for each in getattr(fitness, "parts", [fitness]) if hasattr(each, "sample")]
-        for number, part in enumerate(parts, 1):
-            for kind in ["", "magnetic"] if part.ismagnetic else [""]:
-                label = joined(title * (len(models) > 1), f"part {number}" * (len(parts) > 1), kind)
-                own = partial(of_model, index, partial(_profile, part, bool(kind)))
-                profiles.append(profile_panel(own, best, label))
+        for part, magnetic, label in profiles_of(parts, title * (len(models) > 1), "ismagnetic"):
+            own = partial(of_model, index, partial(_profile, part, magnetic))
+            profiles.append(profile_panel(own, best, label))
     return curves + profiles
 
 

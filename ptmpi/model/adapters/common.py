@@ -1,6 +1,6 @@
 """What several adapters need."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from ptmpi.arrays import Floats
 from ptmpi.errors import InputError
+from ptmpi.model.adapters.agreement import RowFunction, require_same_density, require_same_transform
 from ptmpi.model.declaration import read_dict, read_list, require_known
 from ptmpi.model.flat import Flat
 from ptmpi.model.model import Model, RowByRow
@@ -20,14 +21,22 @@ def require_method(source: object, method: str, kind: str) -> None:
 
 
 def checked_model(
-    own: dict[str, Any], options: Mapping[str, Any], check: Callable[[Model], None]
+    own: dict[str, Any],
+    options: Mapping[str, Any],
+    package: str,
+    log_density: RowFunction,
+    transform: RowFunction | None = None,
+    with_prior: bool = True,
 ) -> Model:
-    """The model with an adapter's `own` keywords, once it passes `check`, and the user's options.
+    """The model with an adapter's `own` keywords and the user's options, if it agrees with the
+    package's `log_density` and any unit-cube `transform`.
 
     Constraints, log_prior and units add to the adapter's. Other options replace them.
     """
     model = Model(**own)
-    check(model)
+    if transform:
+        require_same_transform(model, transform, package)
+    require_same_density(model, log_density, package, with_prior=with_prior)
     if not options:
         return model
     if options.get("by_name"):

@@ -6,7 +6,7 @@ import numpy as np
 
 from ptmpi.arrays import Floats
 from ptmpi.errors import ModelError
-from ptmpi.model.adapters.agreement import NATS, NEARBY, require_same_density
+from ptmpi.model.adapters.agreement import NATS, NEARBY
 from ptmpi.model.adapters.common import checked_model, named_groups, require_method
 from ptmpi.model.adapters.enterprise_priors import EnterprisePriors
 from ptmpi.model.model import Model
@@ -38,11 +38,6 @@ def from_enterprise(pta: Any, **options: Any) -> Model:
                 vars(signal).pop(cache, None)
         return pta.get_lnlikelihood(x)
 
-    def check(model: Model) -> None:
-        require_same_density(
-            model, lambda x: log_likelihood(x) + log_prior(x), "enterprise", with_prior=True
-        )
-
     guess = options.get("guess")
     groups = options.pop("groups", dict.fromkeys(tuple(each.param_names) for each in signals))
     own = priors.keywords(jumps=bool(options.get("jumps")), guess=guess is not None) | {
@@ -51,7 +46,7 @@ def from_enterprise(pta: Any, **options: Any) -> Model:
         "groups": named_groups(groups, names),
         "evidence_note": NOTE + HYPER_NOTE * is_hyper,
     }
-    return checked_model(own, options, check)
+    return checked_model(own, options, "enterprise", lambda x: log_likelihood(x) + log_prior(x))
 
 
 def refuse_stale_cache(model: Model) -> None:

@@ -1,7 +1,6 @@
 """enterprise's parameters as priors: in closed form, as a transform, or as a density."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -10,22 +9,18 @@ from scipy.special import ndtri
 
 from ptmpi.arrays import Floats
 from ptmpi.errors import InputError
-from ptmpi.model.adapters.agreement import row_by_row
+from ptmpi.model.adapters.agreement import looped
 from ptmpi.model.adapters.common import flat_between
 from ptmpi.model.flat import Flat
-from ptmpi.model.priors import Normal, Prior, TruncatedNormal, Uniform, Values
+from ptmpi.model.priors import Interval, Normal, Prior, TruncatedNormal, Uniform, Values
 from ptmpi.model.unit_cube import UnitCube
 from ptmpi.record import Parameter
 
 INDEX = "nmodel"  # a HyperModel's last column
 
 
-@dataclass(frozen=True)
-class LinearExp(Prior):
+class LinearExp(Interval):
     """Uniform in 10 to the power of the parameter."""
-
-    low: Values
-    high: Values
 
     @property
     def _linear(self) -> Uniform:
@@ -40,12 +35,6 @@ class LinearExp(Prior):
     def log_density(self, points: Floats) -> Values:
         log_slope = np.log(np.log(10)) + np.log(10) * (points - self.high)
         return self._linear.log_density(points) + log_slope
-
-    def support(self) -> tuple[float, float]:
-        return self.low, self.high
-
-    def __str__(self) -> str:
-        return f"linearexp({self.low:.12g}, {self.high:.12g})"
 
 
 FAMILIES: dict[str, tuple[Callable[..., Prior], str]] = {
@@ -80,7 +69,7 @@ class EnterprisePriors:
             columns = (
                 Parameter(n, n, "", "transform", -np.inf, np.inf, False) for n in self._names
             )
-            density = row_by_row(self.log_density)
+            density = looped(self.log_density)
             return {"priors": UnitCube(tuple(columns), self._transform, False, density, [INDEX])}
         # A jump needs a continuous index, which enterprise rounds.
         priors = {INDEX: (-0.5, self._models - 0.5) if jumps else randint(0, self._models)}

@@ -1,6 +1,6 @@
 """Fit plots for curves whose theory another package computes."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -49,7 +49,7 @@ def profile_panel(profile: Callable[[Floats], Any], best: Floats, label: str) ->
         title="SLD profile",
         x_label="depth (Å)",
         y_label="SLD (1e-6/Å²)",
-        label=label or "nuclear",
+        label=label,
     )
 
 
@@ -62,5 +62,9 @@ def distinct_titles(names: Iterable[object]) -> list[str]:
     ]
 
 
-def joined(*labels: str) -> str:
-    return ", ".join(filter(None, labels))
+def profiles_of(parts: Sequence[Any], title: str, flag: str) -> Iterator[tuple[Any, bool, str]]:
+    """(part, magnetic, label) for each profile of a sample. A magnetic part has `flag` set."""
+    for number, part in enumerate(parts, 1):
+        for magnetic in [False, True] if getattr(part, flag, False) else [False]:
+            words = (title, f"part {number}" * (len(parts) > 1), "magnetic" * magnetic)
+            yield part, magnetic, ", ".join(filter(None, words)) or "nuclear"

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from ptmpi.arrays import Floats
-from ptmpi.model.adapters.agreement import require_same_density
 from ptmpi.model.adapters.common import checked_model, flat_between, require_method
 from ptmpi.model.model import Model
 from ptmpi.model.prediction import Prediction
@@ -54,9 +53,8 @@ def from_radvel(posterior: Any, **options: Any) -> Model:
         "predict": partial(_panels, likelihood, rows),
         "evidence_note": LINEAR_NOTE if is_linear.any() else "",
     }
-    check = partial(require_same_density, log_density=posterior.logprob_array, package="radvel")
     try:
-        return checked_model(own, options, partial(check, with_prior=True))
+        return checked_model(own, options, "radvel", posterior.logprob_array)
     finally:
         vector.vector[:] = start
 

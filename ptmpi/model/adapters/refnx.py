@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from ptmpi.arrays import Floats
-from ptmpi.model.adapters.agreement import require_same_density, require_same_transform
 from ptmpi.model.adapters.common import (
     checked_model,
     distinct_names,
@@ -15,7 +14,7 @@ from ptmpi.model.adapters.common import (
     is_proper,
     require_method,
 )
-from ptmpi.model.adapters.panels import distinct_titles, joined, measured_panel, profile_panel
+from ptmpi.model.adapters.panels import distinct_titles, measured_panel, profile_panel, profiles_of
 from ptmpi.model.distributions import from_scipy
 from ptmpi.model.flat import Flat
 from ptmpi.model.model import Model
@@ -28,7 +27,6 @@ NOTE = (
 )
 SHARED_NOTE = " A prior that several objectives share counts once, where refnx counts it for each."
 SPIN_STATES = ("++", "+-", "-+", "--")  # the columns of a polarised dataset's Q
-SLD_COLUMNS = {"": 1, "magnetic": 5}  # of a structure's slabs
 
 
 def from_refnx(objective: Any, **options: Any) -> Model:
@@ -72,11 +70,8 @@ def from_refnx(objective: Any, **options: Any) -> Model:
         log_posterior = float(objective.logpost(x))
         return log_posterior - powered(repeats) if log_posterior > -np.inf else log_posterior
 
-    def check(model: Model) -> None:
-        if power == 1 and all(prior and is_proper(prior) for prior in drawable):
-            require_same_transform(model, objective.prior_transform, "refnx")
-        require_same_density(model, own_call, "refnx", with_prior=True)
-
+    is_plain = power == 1 and all(prior and is_proper(prior) for prior in drawable)
+    transform = objective.prior_transform if is_plain else None
     names = distinct_names(parameter.name for parameter in varying)
     own = {
         "log_likelihood": log_likelihood,
@@ -84,14 +79,14 @@ def from_refnx(objective: Any, **options: Any) -> Model:
             name: prior or _support(each.bounds)
             for name, each, prior in zip(names, varying, drawable, strict=True)
         },
-        "guess": [_guess(parameter) for parameter in varying],
+        "guess": [each.value if np.isfinite(each.logp()) else np.nan for each in varying],
         "log_prior": log_prior if weighted else None,
         "units": {name: each.units or "" for name, each in zip(names, varying, strict=True)},
         "predict": partial(_panels, parts, assign),
         "evidence_note": NOTE + SHARED_NOTE * any(not hasattr(p.bounds, "lb") for p in repeats),
     }
     try:
-        return checked_model(own, options, check)
+        return checked_model(own, options, "refnx", own_call, transform)
     finally:
         assign(start)
 
@@ -131,10 +126,6 @@ def _support(bounds: Any) -> Flat:
     return flat_between(*prior.support()) if prior else Flat()
 
 
-def _guess(parameter: Any) -> float:
-    return float(parameter.value) if np.isfinite(parameter.logp()) else np.nan
-
-
 def _panels(parts: list[Any], assign: Callable[[Floats], None], best: Floats) -> list[Prediction]:
     from refnx.reflect import sld_profile
 
@@ -142,9 +133,9 @@ def _panels(parts: list[Any], assign: Callable[[Floats], None], best: Floats) ->
         assign(x)
         return part.generative()[rows]
 
-    def profile(structure: Any, column: int, x: Floats) -> Any:
+    def profile(structure: Any, magnetic: bool, x: Floats) -> Any:
         assign(x)
-        return sld_profile(structure.slabs()[:, [0, column, 2, 3]])
+        return sld_profile(structure.slabs()[:, [0, 5 if magnetic else 1, 2, 3]])
 
     curves, profiles = [], []
     for part, title in zip(parts, distinct_titles(each.data.name for each in parts), strict=True):
@@ -159,12 +150,8 @@ def _panels(parts: list[Any], assign: Callable[[Floats], None], best: Floats) ->
                     (x[rows], data.y[rows], data.y_err[rows]),
                 )
                 curves.append(measured_panel(own, columns, title, reflects, spin))
-        stacks = (
-            [model.structure] if hasattr(model, "structure") else getattr(model, "structures", ())
-        )
-        for number, stack in enumerate(stacks if reflects else (), 1):
-            for kind in ["", "magnetic"] if getattr(stack, "is_magnetic", False) else [""]:
-                label = joined(title * (len(parts) > 1), f"part {number}" * (len(stacks) > 1), kind)
-                own = partial(profile, stack, SLD_COLUMNS[kind])
-                profiles.append(profile_panel(own, best, label))
+        stacks = [model.structure] if hasattr(model, "structure") else []
+        stacks = getattr(model, "structures", stacks) if reflects else []
+        for stack, magnetic, label in profiles_of(stacks, title * (len(parts) > 1), "is_magnetic"):
+            profiles.append(profile_panel(partial(profile, stack, magnetic), best, label))
     return curves + profiles
