@@ -178,8 +178,15 @@ def test_a_lopsided_jump_keeps_the_posterior():
     assert result.samples.mean() == pytest.approx(3, abs=4 * np.sqrt(3 / 1000))
 
 
+def test_a_jump_cannot_land_in_a_gap():
+    model = from_bilby(Likelihood(), {"a": prior.SymmetricLogUniform(1, 100)})
+    latent = model.to_latent(np.array([[0.5], [10.0]]))[:, 0]
+    np.testing.assert_allclose(latent, [np.nan, stats.norm.ppf(0.75)])
+
+
 def test_priors_with_no_inverse_refuse_jumps():
     mixture = joint("ab", nmodes=2, mus=[[-9, 0], [9, 5]], covs=[np.eye(2)] * 2, weights=[1, 3])
-    for priors in (mixture, {"k": prior.Categorical(3)}):
+    coarse = prior.Interped([0, 1, 2], [0, 1, 0])  # drawn from as steps, but its density is a peak
+    for priors in (mixture, {"k": prior.Categorical(3)}, {"a": coarse}):
         with pytest.raises(InputError, match="jumps cannot"):
             from_bilby(Likelihood(), priors, jumps=[lambda x, step, beta: (x, 0)])

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,13 +11,14 @@ from scipy.special import ndtr, ndtri
 
 from ptmpi.arrays import Floats
 from ptmpi.errors import InputError
-from ptmpi.model.adapters.agreement import RowFunction, batched, looped, probe_cube
+from ptmpi.model.adapters.agreement import NATS, RowFunction, batched, looped, probe_cube
 from ptmpi.model.unit_cube import UnitCube, apply_transform
 from ptmpi.record import Parameter
 from ptmpi.space import CIRCLE
 
 DISCRETE_CLASSES = {"Categorical", "DiscreteValues", "WeightedDiscreteValues"}
 ROUND_TRIP = 1e-4  # in quantile: bilby interpolates some priors in tables of 1,000 values
+STEP = 1e-7  # in quantile, for slopes
 
 
 @dataclass
@@ -30,6 +32,16 @@ class InvertibleCube(UnitCube):
         with np.errstate(all="ignore"):
             cube = self.inverse(points)
         return np.where(self.space.periodic, (cube - 0.5) * CIRCLE, ndtri(cube))
+
+    def is_consistent(self, cube: Floats) -> bool:
+        """Whether the inverse and the density are those of the transform, at these points."""
+        transform = partial(apply_transform, self.transform, vectorized=True)
+        points = transform(cube)
+        slopes = [(transform(cube + step) - points) / STEP for step in STEP * np.eye(cube.shape[1])]
+        log_volumes = np.linalg.slogdet(np.stack(slopes, axis=1))[1]
+        mismatch = np.abs(self.log_density(points) + log_volumes)
+        is_inverse = np.allclose(self.inverse(points), cube, rtol=0, atol=ROUND_TRIP)
+        return is_inverse and bool(np.median(mismatch[np.isfinite(mismatch)]) < NATS)
 
 
 class BilbyPriors:
@@ -132,6 +144,8 @@ class BilbyPriors:
     def _quantiles(self, x: Floats) -> Floats:
         """The inverse of `rescale`, given that each joint prior is one normal."""
         cube = self._each("cdf", x)
+        for key, density in self._each("prob", x).items():  # a gap in a prior has no quantile
+            cube[key] = np.where((density > 0) | (cube[key] % 1 == 0), cube[key], np.nan)
         for names, dist in self._joint.items():
             centre, *steps = _rescale_joint(dist, ndtr(np.eye(len(names) + 1, len(names), -1)))
             scores = (self._block(x, names) - centre)[..., None]
@@ -158,8 +172,8 @@ class BilbyPriors:
         fields = (parameters, transform, True, density, discrete)
         if not (density and inverse) or discrete:
             return UnitCube(*fields)
-        is_exact = np.allclose(inverse(self._points), self._cube, rtol=0, atol=ROUND_TRIP)
-        return InvertibleCube(*fields, inverse) if is_exact else UnitCube(*fields)
+        cube = InvertibleCube(*fields, inverse)
+        return cube if cube.is_consistent(self._cube) else UnitCube(*fields)
 
 
 def index_keys(priors: Mapping[str, Any]) -> list[str]:
