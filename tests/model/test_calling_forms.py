@@ -139,6 +139,12 @@ def test_ultranests_derived_columns(vectorized):
     np.testing.assert_allclose(found.log_likelihood, peer.loglike(rows))
 
 
+def test_derived_columns_by_name():
+    options = {"derived_param_names": ["sum"], "by_name": True}
+    found = evaluated(from_unit_cube(lambda p: p["sum"] - p["a"], with_sum, ["a", "b"], **options))
+    np.testing.assert_allclose(found.log_likelihood, found.points[:, 1])
+
+
 def test_a_run_with_derived_columns_resumes_under_a_time_limit(output):
     def run(**keywords):
         model = from_unit_cube(of_sum, with_sum, 2, derived_param_names=["sum"], vectorized=True)

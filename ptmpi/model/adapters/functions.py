@@ -118,8 +118,10 @@ def from_unit_cube(
         )
         if is_multinest:  # the likelihood may fill in columns too
             return likelihood(row), row[dim:]
+        whole = row.copy()
+        seen = dict(zip([*names, *derived], whole.T, strict=True)) if isinstance(x, dict) else whole
         # pymultinest.solve shows the likelihood the parameters alone.
-        return likelihood(x if n_params else row.copy()), row.T[dim:]
+        return likelihood(x if n_params else seen), row.T[dim:]
 
     to_points, batches = (columns.to_points, True) if derived else (own_transform, vectorized)
     prior = UnitCube(_describe(names, periodic, to_points, batches), to_points, batches)
