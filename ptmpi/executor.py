@@ -77,7 +77,3 @@ class Executor(ABC):
     def delegated(self, state: SamplerState | None) -> "Delegated | None":
         """What has the ranks write the states and draws that they hold, if they can now."""
         return None
-
-    def stop_delegating(self) -> None:
-        """Such a write has failed."""
-        return

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ptmpi.arrays import Floats, Ints
 from ptmpi.executor import Executor, Keep
@@ -14,11 +14,11 @@ from ptmpi.model import Evaluation
 from ptmpi.mpi.communicator import Tag, name_ranks
 from ptmpi.mpi.holdings import Held, HeldArrays
 from ptmpi.mpi.layout import RankBlock, evaluating_ranks, load_by_row
-from ptmpi.mpi.worker import Advance, Evaluate, FindFile, Task, Worker, Write
+from ptmpi.mpi.worker import Advance, Task, Worker
 from ptmpi.options import Options
 from ptmpi.phases.state import SamplerState
 from ptmpi.process.failure import Failure
-from ptmpi.process.signals import Reason, Stopped
+from ptmpi.process.signals import Poll, Reason, Stopped
 from ptmpi.record import Draws
 from ptmpi.tempering.trace import Segment
 
@@ -59,7 +59,7 @@ class RankExecutor(Executor):
             pickle.dumps(state.tuning, pickle.HIGHEST_PROTOCOL) if is_new else None,
             held.begin_segment(state, steps),
         )
-        segment: Segment = self._worker.execute(task, self.check)
+        segment = self._worker.advance(self.check, task)
         if self.size > 1:
             held.end_segment(segment.walkers, blocks)
         return segment
@@ -76,10 +76,11 @@ class RankExecutor(Executor):
             nonlocal rows
             count = share if is_short else self._piece_size(len(rows), total, size)
             piece, rows = rows[:count], rows[count:]
+            task = partial(Worker.evaluate, latent=latent[piece])
             if rank == 0:
-                keep(piece, self.evaluator.evaluate(self.check, latent[piece]))
+                keep(piece, task(self._worker, self.check))
             else:
-                self._pending.submit(rank, Evaluate(latent[piece]), partial(keep, piece))
+                self._pending.submit(rank, task, partial(keep, piece))
 
         while len(rows) and go_on():
             for rank in others:
@@ -99,7 +100,7 @@ class RankExecutor(Executor):
         self.counts()
 
     def evaluate_on_each(self, latent: Floats) -> list[Evaluation]:
-        return self._worker.scatter(dict.fromkeys(range(self.size), Evaluate(latent)), self.check)
+        return self._on_each(partial(Worker.evaluate, latent=latent), self.check)
 
     def load(self, state: SamplerState) -> float:
         return max(block.load for block in self._blocks(state))
@@ -142,20 +143,19 @@ class RankExecutor(Executor):
         is_possible = self._held.keeps_draws and not self._pending.handlers
         return Delegated(self._held.by_id(state), self._write) if is_possible else None
 
-    def stop_delegating(self) -> None:
-        self._held.keeps_draws = False
-
     def _write(self, path: Path, datasets: dict[str, Held]) -> None:
-        def on_each(task: Task) -> list[object]:
-            try:
-                tasks = dict.fromkeys(range(self.size), task)
-                return self._worker.scatter(tasks, self._pending.collect)
-            finally:
-                self._pending.drain(self._comm.late_after)
+        """A rank that could not open the file might leave the others waiting for ever."""
+        check, owners = self._pending.collect, len(self._held.blocks)
+        try:
+            answers = self._on_each(partial(Worker.can_write, path=path), check)
+            if lacking := [rank for rank, can in enumerate(answers) if not can]:
+                raise RuntimeError(f"{name_ranks(lacking)} cannot write to {path.parent} with it")
+            self._on_each(partial(Worker.write, path=path, datasets=datasets, owners=owners), check)
+        finally:
+            self._pending.drain(self._comm.late_after)
 
-        if lacking := [rank for rank, found in enumerate(on_each(FindFile(path))) if not found]:
-            raise RuntimeError(f"{name_ranks(lacking)} cannot write to {path.parent} with it")
-        on_each(Write(path, datasets, len(self._held.blocks)))
+    def _on_each(self, task: Task, check: Poll) -> list[Any]:
+        return self._worker.scatter(dict.fromkeys(range(self.size), task), check)
 
     def _blocks(self, state: SamplerState) -> tuple[RankBlock, ...]:
         return self._worker.blocks(state.tuning, self._layout)

@@ -4,7 +4,7 @@ import math
 import os
 import pickle
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -14,6 +14,7 @@ import numpy as np
 
 from ptmpi.arrays import Floats
 from ptmpi.calls.evaluator import Evaluator
+from ptmpi.model import Evaluation
 from ptmpi.mpi.communicator import Communicator, Tag
 from ptmpi.mpi.holdings import Held, Holdings
 from ptmpi.mpi.layout import RankBlock, assign_blocks, branches
@@ -26,10 +27,7 @@ from ptmpi.tempering.trace import Segment, join
 from ptmpi.tempering.tuning import Tuning
 from ptmpi.walkers import Block, Walkers
 
-
-@dataclass(frozen=True)
-class Evaluate:
-    latent: Floats
+Task = Callable[["Worker", Poll], Any]  # a method of `Worker`, with its other arguments
 
 
 @dataclass(frozen=True)
@@ -43,23 +41,6 @@ class Advance:
     layout: str
     new_tuning: bytes | None  # pickled once, for every rank
     kept_segments: range = range(0)
-
-
-@dataclass(frozen=True)
-class FindFile:
-    """A rank that could not open a file with the others might leave them waiting for ever."""
-
-    path: Path
-
-
-@dataclass(frozen=True)
-class Write:
-    path: Path
-    datasets: dict[str, Held]
-    ranks: int  # that own walkers now
-
-
-Task = Evaluate | Advance | FindFile | Write
 
 
 def bounding_block(blocks: tuple[RankBlock, ...], ranks: range) -> Block:
@@ -98,7 +79,7 @@ class Worker:
                 return
             try:
                 with self.pending.first_cause():
-                    value = self.execute(task, self.check)
+                    value = task(self, self.check)
             except BaseException as error:
                 value = None
                 comm.send(sender, Tag.HALT, Failure.of(error).on_rank(comm.rank))
@@ -106,24 +87,20 @@ class Worker:
                 self.pending.drain(math.inf)  # rank 0 ends the job if this takes too long
             comm.send(sender, Tag.REPLY, Reply(value, self.evaluator.take_counts()))
 
-    def execute(self, task: Task, check: Poll) -> Any:
-        match task:
-            case Evaluate(latent):
-                return self.evaluator.evaluate(check, latent)
-            case Advance():
-                return self._advance(task, check)
-            case FindFile(path):
-                from ptmpi.store.blocks import is_parallel
+    def evaluate(self, check: Poll, latent: Floats) -> Evaluation:
+        return self.evaluator.evaluate(check, latent)
 
-                return is_parallel() and os.access(path, os.W_OK)
-            case Write(path, datasets, ranks):
-                from ptmpi.store.blocks import write_parts
+    def can_write(self, check: Poll, path: Path) -> bool:
+        from ptmpi.store.blocks import is_parallel
 
-                has_block = self.comm.rank < ranks
-                parts = {
-                    name: self.holdings.part(held, has_block) for name, held in datasets.items()
-                }
-                return write_parts(self.comm.mpi, path, parts)
+        return is_parallel() and os.access(path, os.W_OK)
+
+    def write(self, check: Poll, path: Path, datasets: dict[str, Held], owners: int) -> None:
+        """Every rank does this together. The first `owners` have a block of the walkers now."""
+        from ptmpi.store.blocks import write_parts
+
+        part = partial(self.holdings.part, has_block=self.comm.rank < owners)
+        write_parts(self.comm.mpi, path, {name: part(held) for name, held in datasets.items()})
 
     def scatter(self, tasks: Mapping[int, Task], check: Poll) -> list[Any]:
         """Send other ranks their tasks, carry out our own, and wait for every answer."""
@@ -131,7 +108,7 @@ class Worker:
         for rank in sorted(tasks, reverse=True)[:-1]:
             self.pending.submit(rank, tasks[rank], partial(answers.__setitem__, rank))
         self.comm.flush(check)
-        answers[self.comm.rank] = self.execute(tasks[self.comm.rank], check)
+        answers[self.comm.rank] = tasks[self.comm.rank](self, check)
         self.comm.wait(self.pending.ranks, check)
         return list(answers.values())
 
@@ -139,7 +116,7 @@ class Worker:
         costs = tuple(tuning.rung_costs.tolist())
         return assign_blocks(costs, self.problem.walkers, self.comm.size, layout)
 
-    def _advance(self, task: Advance, check: Poll) -> Segment:
+    def advance(self, check: Poll, task: Advance) -> Segment:
         if task.new_tuning is not None and self.comm.rank != 0:
             self.tuning = pickle.loads(task.new_tuning)
         blocks = self.blocks(self.tuning, task.layout)
@@ -148,7 +125,8 @@ class Worker:
         parts = divide(task, blocks)
         parts[self.comm.rank] = replace(parts[self.comm.rank], new_tuning=None)
         covered = [bounding_block(blocks, part.ranks) for part in parts.values()]
-        return join(self.scatter(parts, check), covered)
+        tasks = {rank: partial(Worker.advance, task=part) for rank, part in parts.items()}
+        return join(self.scatter(tasks, check), covered)
 
     def _step(self, task: Advance, mine: RankBlock, check: Poll) -> Segment:
         comm, evaluator = self.comm, self.evaluator

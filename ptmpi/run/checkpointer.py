@@ -40,6 +40,7 @@ class Checkpointer:
         self._start = self._saved_at = time.monotonic()
         self._save_seconds = 0.0
         self._memory = memory_limit()
+        self._parallel_has_failed = False
 
     def add(self, draws: Draws, first_kept_round: int) -> None:
         if self._unsaved and self._unsaved[0].round < first_kept_round:
@@ -107,11 +108,12 @@ class Checkpointer:
         write: "Callable[[Delegated | None], T]",
     ) -> T:
         """With the ranks, if they can. The save of a job that is cut short sends no message."""
-        if not is_cut_short and (delegated := self._executor.delegated(state)):
+        may_try = not (is_cut_short or self._parallel_has_failed)
+        if may_try and (delegated := self._executor.delegated(state)):
             try:
                 return write(delegated)
             except Exception as error:
-                self._executor.stop_delegating()
+                self._parallel_has_failed = True
                 self._progress.say(f"parallel HDF5 failed, so rank 0 saves alone: {error}")
         return write(None)
 

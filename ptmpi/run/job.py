@@ -13,7 +13,7 @@ from ptmpi.model import Model
 from ptmpi.mpi.collective import collectively, on_rank_zero
 from ptmpi.mpi.communicator import Communicator, name_ranks
 from ptmpi.mpi.executor import RankExecutor
-from ptmpi.mpi.forks import ForkCommunicator, forked
+from ptmpi.mpi.forks import forked
 from ptmpi.mpi.launch import pinning_warning
 from ptmpi.mpi.worker import Worker
 from ptmpi.options import Options
@@ -28,7 +28,7 @@ from ptmpi.run.finished import as_stored
 from ptmpi.run.progress import Progress
 from ptmpi.run.request import Request
 from ptmpi.run.resuming import open_job
-from ptmpi.run.trial import try_forks
+from ptmpi.run.trial import collectively_or_alone, try_forks
 from ptmpi.store.snapshot import Snapshot, crash_path, read_crash
 
 
@@ -49,8 +49,7 @@ def run_job(
         if in_script and history.signal:
             stop_flag.set(Reason.EARLIER_SIGNAL)
         try:
-            model = collectively(comm, stop_flag.interruptible()(load_model))
-            snapshot = _run(comm, request, model)
+            snapshot = _run(comm, request, stop_flag.interruptible()(load_model))
         except Stopped as stop:
             on_rank_zero(comm, partial(refuse_requeue, stop.reason))
             _pass_signals_on(comm, stop_flag, in_script)
@@ -59,8 +58,9 @@ def run_job(
     return snapshot
 
 
-def _run(comm: Communicator, request: Request, model: Model) -> Snapshot | None:
+def _run(comm: Communicator, request: Request, load_model: Callable[[], Model]) -> Snapshot | None:
     options, progress = request.options, Progress(request.options.progress and comm.rank == 0)
+    model = collectively_or_alone(comm, load_model, progress.say)
     name_late_ranks = partial(_name_late_ranks, comm, progress)
     if comm.rank == 0:  # the others wait through its checks, which may be long
         comm.on_late = name_late_ranks
@@ -71,8 +71,7 @@ def _run(comm: Communicator, request: Request, model: Model) -> Snapshot | None:
     with ExitStack() as cleanup:
         evaluator, crash = _start_evaluator(comm, model, options, progress, cleanup)
         deadline = options.deadline()
-        if isinstance(comm, ForkCommunicator):
-            try_forks(comm, evaluator, progress.say)
+        try_forks(comm, evaluator, progress.say)
         opened = on_rank_zero(comm, lambda: open_job(evaluator, request, progress, cleanup))
         stored, job = (opened.stored, opened.snapshot.job) if opened else (None, None)
         confirm_model(comm, evaluator, stored, job, options)
@@ -104,9 +103,8 @@ def _start_evaluator(
     stop_flag = cleanup.enter_context(catching_signals())  # the model may have set handlers
     cleanup.callback(lambda: unblock_pools() if stop_flag.signals else None)
     collectively(comm, stop_flag.check)
-    evaluator = collectively(
-        comm, lambda: Evaluator(model, options, stop_flag, cleanup, comm.rank, comm.is_halted)
-    )
+    start = partial(Evaluator, model, options, stop_flag, cleanup, comm.rank, comm.is_halted)
+    evaluator = collectively(comm, start)
     evaluator.on_late_after = comm.allow
     crash = comm.broadcast(read_crash(options.folder) if options.folder and comm.rank == 0 else "")
     if crash:

@@ -1,23 +1,50 @@
-"""Find out whether the likelihood works in the forked ranks of `processes`."""
+"""Find out whether the model works in the forked ranks of `processes`."""
 
+import time
 from collections.abc import Callable, Collection
 from contextlib import suppress
+from typing import TypeVar
 
 from ptmpi.calls.evaluator import Evaluator
 from ptmpi.calls.isolation import allowed_draws
+from ptmpi.calls.watchdog import LATE_FACTOR
 from ptmpi.errors import ModelError
 from ptmpi.mpi.collective import collectively
+from ptmpi.mpi.communicator import Communicator
 from ptmpi.mpi.forks import ForkCommunicator
 
+T = TypeVar("T")
+Say = Callable[[str], None]
+
 _ALONE = (
-    "the likelihood does not return in a forked process, so the job runs in one process. It may "
-    "rely on threads, as JAX and a Pool do, or on a running subprocess. `ptmpi run --processes` "
-    "and mpirun avoid that, by building the model in each process"
+    "the model does not return in a forked process, so the job runs in one process. It may rely on "
+    "threads, as JAX and a Pool do, or on a running subprocess. `ptmpi run --processes` and mpirun "
+    "avoid that, by building the model in each process"
 )
 
 
-def try_forks(comm: ForkCommunicator, evaluator: Evaluator, say: Callable[[str], None]) -> None:
-    """Every rank makes the same call. If it returns on rank 0 alone, that rank goes on alone."""
+def collectively_or_alone(comm: Communicator, action: Callable[[], T], say: Say) -> T:
+    """As `collectively`, but if every forked rank hangs in `action`, rank 0 goes on alone."""
+    on_late = comm.on_late
+
+    def timed() -> T:
+        start, value = time.monotonic(), action()
+        comm.allow(LATE_FACTOR * (time.monotonic() - start))
+        return value
+
+    def give_up(late: Collection[int], seconds: float) -> None:
+        if not _dismissed(comm, late, say):
+            on_late(late, seconds)
+
+    comm.on_late, late_after = give_up, comm.late_after
+    try:
+        return collectively(comm, timed)
+    finally:
+        comm.on_late, comm.late_after = on_late, late_after
+
+
+def try_forks(comm: Communicator, evaluator: Evaluator, say: Say) -> None:
+    """Every rank makes the same call, which must not hang or time out in the forks alone."""
 
     def times_out() -> bool:
         with suppress(ModelError):  # the checks that follow explain it better
@@ -26,14 +53,15 @@ def try_forks(comm: ForkCommunicator, evaluator: Evaluator, say: Callable[[str],
             evaluator.call(latent[:1], nan_is_zero=True)
         return evaluator.take_counts().timeouts > 0
 
-    def give_up_on(stuck: Collection[int], seconds: float = 0.0) -> None:
-        if comm.rank == 0 and comm.size > 1 and list(stuck) == list(range(1, comm.size)):
-            comm.dismiss()
-            say(_ALONE)
-        elif seconds:
-            name_late_ranks(stuck, seconds)
+    if isinstance(comm, ForkCommunicator) and comm.size > 1:
+        answers = comm.gather(collectively_or_alone(comm, times_out, say))
+        _dismissed(comm, [rank for rank, timed_out in enumerate(answers) if timed_out], say)
 
-    name_late_ranks, comm.on_late = comm.on_late, give_up_on
-    answers = comm.gather(collectively(comm, times_out))
-    comm.on_late = name_late_ranks
-    give_up_on([rank for rank, has_timed_out in enumerate(answers) if has_timed_out])
+
+def _dismissed(comm: Communicator, stuck: Collection[int], say: Say) -> bool:
+    if not isinstance(comm, ForkCommunicator) or not stuck:
+        return False
+    if are_all := comm.rank == 0 and list(stuck) == list(range(1, comm.size)):
+        comm.dismiss()
+        say(_ALONE)
+    return are_all

@@ -35,6 +35,8 @@ from ptmpi.mpi.communicator import Communicator, Tag
 from ptmpi.mpi.executor import RankExecutor
 from ptmpi.mpi.forks import ForkCommunicator, forked
 from ptmpi.process.signals import StopFlag
+from ptmpi.run.job import run_job
+from ptmpi.run.request import read_request
 from ptmpi.store.snapshot import state_numbers
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="looks for processes in /proc")
@@ -242,6 +244,19 @@ def test_a_likelihood_that_cannot_be_forked_runs_alone(helper, impatient, capsys
     assert "runs in one process" in capsys.readouterr().err
     assert result.evaluations == alone.evaluations > 1000
     assert result.best_fit.log_likelihood == alone.best_fit.log_likelihood
+
+
+def test_a_model_that_forks_cannot_build_runs_alone(impatient, capsys):
+    """As when an earlier model of `ptmpi select` has started JAX."""
+    first = os.getpid()
+
+    def load():
+        time.sleep(3600 * (os.getpid() != first))
+        return two_peaks.model()
+
+    request = read_request({"processes": 2, "max_evaluations": 1000})
+    assert run_job(Communicator(), request, load, in_script=False).outcome.effort.ranks == 1
+    assert "runs in one process" in capsys.readouterr().err
 
 
 def test_each_rank_has_its_own_position_in_an_open_file(tmp_path):

@@ -12,7 +12,7 @@ from jobs import fingerprint, forget_signals
 
 import ptmpi
 from ptmpi.mpi.launch import connect
-from ptmpi.mpi.worker import Advance, Worker
+from ptmpi.mpi.worker import Worker
 from ptmpi.options import LAYOUTS
 
 pytestmark = pytest.mark.mpi(min_size=7)
@@ -151,14 +151,14 @@ def test_extended_on_other_ranks(world, unbroken, folder):
 
 
 def test_ranks_are_sent_only_the_walkers_that_they_lack(world, unbroken, monkeypatch):
-    execute, were_sent = Worker.execute, []
+    step, were_sent = Worker._step, []
 
-    def noting(self, task, check):
-        if isinstance(task, Advance) and task.new_tuning is None:  # within a round
+    def noting(self, task, *others):
+        if task.new_tuning is None:  # within a round
             were_sent.append(task.walkers is not None)
-        return execute(self, task, check)
+        return step(self, task, *others)
 
-    monkeypatch.setattr(Worker, "execute", noting)
+    monkeypatch.setattr(Worker, "_step", noting)
     monkeypatch.setattr(
         "ptmpi.calls.cost.CostModel.steps", lambda self, load, left, _: min(left, 3)
     )
