@@ -11,17 +11,24 @@ from exact import SUITES, make
 from exact.errors import compare
 from exact.verify import bridge_evidence, metropolis_drift
 
-FRESH = [*SUITES["fresh_a"], *SUITES["fresh_b"]]
+# For each suite's thorough check: the draws, components, steps and the precision of ln Z.
+THOROUGH = {
+    "fresh_a": (200_000, 64, 100, 0.02),
+    "fresh_b": (200_000, 64, 100, 0.02),
+    "fresh_c": (64_000, 24, 50, 0.03),
+}
 # In standard errors. The drift is the largest of up to 155 comparisons for each target.
 EVIDENCE_LIMIT, DRIFT_LIMIT = 4, 4.5
 
 
-@pytest.mark.parametrize("name", FRESH)
-@pytest.mark.parametrize(
-    ("n", "components", "steps", "precision"),
-    [(8000, 16, 20, 0.2), pytest.param(200_000, 64, 100, 0.02, marks=pytest.mark.slow)],
-    ids=["quick", "thorough"],
-)
+def checks():
+    for suite, sizes in THOROUGH.items():
+        for name in SUITES[suite]:
+            yield pytest.param(name, 8000, 16, 20, 0.2, id=f"quick-{name}")
+            yield pytest.param(name, *sizes, id=f"thorough-{name}", marks=pytest.mark.slow)
+
+
+@pytest.mark.parametrize(("name", "n", "components", "steps", "precision"), list(checks()))
 def test_an_exact_answer_agrees_with_its_likelihood(name, n, components, steps, precision):
     target, rng = make(name), np.random.default_rng(0)
     log_z, error = bridge_evidence(target, n, components, rng)

@@ -9,6 +9,7 @@ from exact import (
     first,
     fresh_a,
     fresh_b,
+    fresh_c,
     hierarchies,
     peaks,
     ridges,
@@ -69,6 +70,7 @@ SUITES = {
     "extreme": EXTREME,
     "fresh_a": fresh_a.FRESH_A,
     "fresh_b": fresh_b.FRESH_B,
+    "fresh_c": fresh_c.FRESH_C,
 }
 VARIED = first.FIRST | shapes.SHAPES
 
