@@ -10,6 +10,7 @@ from exact import (
     fresh_a,
     fresh_b,
     fresh_c,
+    fresh_d,
     hierarchies,
     peaks,
     ridges,
@@ -71,6 +72,7 @@ SUITES = {
     "fresh_a": fresh_a.FRESH_A,
     "fresh_b": fresh_b.FRESH_B,
     "fresh_c": fresh_c.FRESH_C,
+    "fresh_d": fresh_d.FRESH_D,
 }
 VARIED = first.FIRST | shapes.SHAPES
 
