@@ -16,8 +16,8 @@ def pulsar(noise=0.035):
     years = np.array([0, 0.02, 0.11, 0.33, 0.38, 0.71, 0.97, 1.04, 1.29, 1.45])
     annual = np.exp(2j * np.pi * years)
     design = np.column_stack([years**0, years, years**2 / 2, annual.real, annual.imag])
-    sds = np.array([7.0, 7.0, 2.0, 2.0])
-    phases = np.random.default_rng(0).normal(design @ [0.3, 4.6, -3.1, 1.3, -0.9], noise) % 1
+    sds = np.array([4.0, 4.0, 1.2, 1.2])
+    phases = np.random.default_rng(0).normal(design @ [0.3, 3.6, -3.1, 1.0, -0.7], noise) % 1
 
     def turns(x):
         return np.rint(x @ design.T - phases)
