@@ -11,6 +11,7 @@ import pytest
 
 def pytest_addoption(parser):
     parser.addoption("--slow", action="store_true", help="also run the tests that take minutes")
+    parser.addoption("--kernel", metavar="FILE:CLASS", help="for kernels/test_own_kernel.py")
     parser.addoption(
         "--require-mpio", action="store_true", help="fail unless saves use parallel HDF5"
     )

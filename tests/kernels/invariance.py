@@ -15,6 +15,7 @@ from ptmpi.density.copula import Copula
 from ptmpi.density.latent_class import LatentClasses
 from ptmpi.density.mixture import Mixture
 from ptmpi.density.transport_fit import fit_transport
+from ptmpi.kernels.base import Score
 from ptmpi.problem import Problem
 from ptmpi.settings import Settings
 from ptmpi.target import Target
@@ -134,3 +135,13 @@ def run(kernel, steps, betas=(1.0, HOT), swap_every=10**9, parameters=None, blen
     end = advance(problem, tuning, start, 0, steps, evaluator(model)).walkers
     moved = (end.latent != start.latent).any(axis=-1).mean(axis=1).min()
     return np.array([distance(end[n], beta) for n, beta in enumerate(betas)]), moved
+
+
+def adapted(kernel, tries, accepted):
+    """Its parameters after a round with this score for each option. They must still be usable."""
+    old, draws = kernel.init(4), exact(1.0, 256, 1)[:, :4]
+    score = Score(*np.outer([tries, accepted, accepted / 4], np.ones(kernel.options(4))))
+    new = kernel.adapt(kernel.init(4), score, draws.copy(), MODEL.space)
+    assert {name: np.shape(new[name]) for name in new} == {name: old[name].shape for name in old}
+    assert all(np.isfinite(each).all() for each in new.values())
+    return new

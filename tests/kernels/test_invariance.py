@@ -4,7 +4,7 @@ from dataclasses import fields, replace
 
 import numpy as np
 import pytest
-from invariance import HOT, MODEL, TOLERANCE, run
+from invariance import HOT, MODEL, TOLERANCE, adapted, run
 
 import ptmpi
 from ptmpi.density.blend import Blend
@@ -174,6 +174,12 @@ def test_kernel_keeps_the_cold_and_hot_posteriors(name):
 def test_broken_twin_is_caught_on_each_rung(name):
     distances, _ = run_as(name, Twin(KERNELS[name], TWINS.get(name, with_size_set_by_the_state)))
     assert distances.min() > TOLERANCE
+
+
+@pytest.mark.parametrize("name", KERNELS)
+def test_adaptation_copes_with_any_score(name):
+    for tries, accepted in (0, 0), (100, 0), (100, 100):
+        adapted(KERNELS[name], tries, accepted)
 
 
 class Still(Kernel):
