@@ -139,6 +139,7 @@ class Outcome:
     events: tuple[Event, ...] = ()
     timeout_count: int = 0  # calls that passed `call_timeout`
     failure: str = ""  # what ended the job, or the call that was stuck when it stopped
+    has_symmetry: bool = False  # one order of exchangeable components is sampled, then permuted
 
     @property
     def converged(self) -> bool:

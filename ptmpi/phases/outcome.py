@@ -190,6 +190,7 @@ def assessed(problem: Problem, state: SamplerState) -> SamplerState:
     outcome = replace(
         Outcome("running", _phase_shown(state), state.evaluations, (), state.nans, state.round),
         **{name: getattr(state.outcome, name) for name in carried},
+        has_symmetry=state.tuning.symmetry is not None,
     )
     if isinstance(problem.settings, BestFitSettings):
         done = isinstance(state.phase, Done)

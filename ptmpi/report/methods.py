@@ -74,7 +74,7 @@ def _algorithm(result: Posterior) -> Iterator[str]:
         yield "The run began from the prior, by sequential Monte Carlo (Del Moral et al. 2006)."
     else:
         yield "The run began from the draws of an earlier run."
-    if any("can be exchanged" in event.reason for event in outcome.events):
+    if outcome.has_symmetry:
         yield "Exchangeable components were sampled in one order, and then permuted at random."
     if any(event.phase == "Boosted" for event in outcome.events):
         stage = "The draws come from" if outcome.approximation else "The warm-up included"

@@ -15,7 +15,7 @@ NAMES: dict[type, str] = {
     record.Outcome: "status phase evaluations checks nan_count first_kept_round ess "
     "ess_by_parameter r_hat log_evidence log_evidence_error ladder_log_evidence "
     "ladder_log_evidence_error best_fit modes betas swap_rates round_trips acceptance history "
-    "recursion approximation effort events timeout_count failure",
+    "recursion approximation effort events timeout_count failure has_symmetry",
     record.Check: "name passed finding advice",
     record.BestFit: "point log_likelihood log_posterior",
     record.ModeWeight: "label weight error",

@@ -150,3 +150,13 @@ def test_the_methods_say_what_the_run_did(line):
     assert reference.startswith("Shirts")
     assert "(" not in changed(result, events=()).methods()
     assert annealing().methods() == ""
+
+
+def test_the_methods_name_a_symmetry_only_if_the_run_used_one(line):
+    def two_peaks(x):
+        return -0.5 * np.square((np.sort(x, axis=1) - [-1, 1]) / 0.1).sum(axis=1)
+
+    model = ptmpi.Model(two_peaks, dict.fromkeys("ab", (-3, 3)), vectorized=True)
+    assert "Exchangeable" in ptmpi.sample(model, ess=500, seed=1, progress=False).methods()
+    worded = changed(line[0], events=(Event(0, "SMC", "a and b can be exchanged"),))
+    assert "Exchangeable" not in worded.methods()

@@ -18,7 +18,7 @@ PINNED = [
     "status phase evaluations checks nan_count first_kept_round ess ess_by_parameter r_hat "
     "log_evidence log_evidence_error ladder_log_evidence ladder_log_evidence_error best_fit modes "
     "betas swap_rates round_trips acceptance history recursion approximation effort events "
-    "timeout_count failure",
+    "timeout_count failure has_symmetry",
     "name passed finding advice",
     "point log_likelihood log_posterior",
     "label weight error",
