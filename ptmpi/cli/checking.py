@@ -1,9 +1,9 @@
 """The command that tries a model before a queue does."""
 
 import argparse
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from ptmpi.cli.flags import add_flags, add_model, keywords_in
+from ptmpi.cli.flags import Commands, add_command, add_flags, add_model, keywords_in
 from ptmpi.report.numbers import counted, duration
 
 if TYPE_CHECKING:
@@ -17,12 +17,10 @@ _SECONDS_FOR_DRAWS = 3.0
 _MOST_DRAWS = 5_000
 
 
-def add_commands(subparsers: "argparse._SubParsersAction[Any]") -> None:
-    purpose = "try a model on prior draws, and time it"
-    parser = subparsers.add_parser("check", help=purpose, description=purpose, allow_abbrev=False)
+def add_commands(commands: Commands) -> None:
+    parser = add_command(commands, check, "try a model on prior draws, and time it")
     add_model(parser)
     add_flags(parser, shaping=True)
-    parser.set_defaults(handler=check)
 
 
 def check(arguments: argparse.Namespace) -> int:

@@ -1,10 +1,13 @@
-"""The keywords of `sample`, as options. An option that is not typed is not passed on."""
+"""What the commands' parsers share. A keyword of `sample` that is not typed is not passed on."""
 
 import argparse
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeAlias
 
 from ptmpi.cli import values
 from ptmpi.options import LAYOUTS
+
+Commands: TypeAlias = "argparse._SubParsersAction[Any]"
 
 _COUNT: dict[str, Any] = {"type": values.count, "metavar": "N"}
 _LIMIT: dict[str, Any] = {"type": values.or_none(values.count), "metavar": "N"}
@@ -38,7 +41,19 @@ SHAPING: dict[str, dict[str, Any]] = {
 }
 
 
+def add_command(
+    commands: Commands, handler: Callable[[argparse.Namespace], int], purpose: str
+) -> argparse.ArgumentParser:
+    """It has its handler's name."""
+    parser: argparse.ArgumentParser = commands.add_parser(
+        handler.__name__, help=purpose, description=purpose
+    )
+    parser.set_defaults(handler=handler)
+    return parser
+
+
 def add_model(parser: argparse.ArgumentParser) -> None:
+    parser.allow_abbrev = False  # the model's own --key=value must not pass for a flag
     parser.add_argument("model", metavar="MODEL", help="a file or module that defines `model`")
     parser.add_argument(
         "words", metavar="ARG", nargs="*", default=[], help="words and key=value for the model"

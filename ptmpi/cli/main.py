@@ -43,9 +43,9 @@ def build_parser() -> Parser:
     )
     parser.add_argument("--version", action="version", version=f"ptmpi {__version__}")
     parser.set_defaults(handler=running.demonstrate)
-    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
     for module in (running, resuming, selecting, checking, reading):
-        module.add_commands(subparsers)
+        module.add_commands(commands)
     return parser
 
 

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ptmpi.cli.flags import RUNNING, add_flags, keywords_in
+from ptmpi.cli.flags import RUNNING, Commands, add_command, add_flags, keywords_in
 from ptmpi.cli.running import Invocation, launched, sample_and_conclude
 from ptmpi.cli.selecting import select_and_conclude
 from ptmpi.errors import InputError
@@ -19,20 +19,19 @@ if TYPE_CHECKING:
     from ptmpi.store.snapshot import Snapshot
 
 
-def add_commands(subparsers: "argparse._SubParsersAction[Any]") -> None:
+def add_commands(commands: Commands) -> None:
     purpose = "continue a run on any number of ranks, or extend it with a higher --ess or budget"
-    parser = subparsers.add_parser("resume", help=purpose, description=purpose)
+    parser = add_command(commands, resume, purpose)
     parser.add_argument("output", metavar="DIR", help="the folder of a run, or of select")
     add_flags(parser, shaping=False)
-    parser.set_defaults(handler=resume)
 
 
 def resume(arguments: argparse.Namespace) -> int:
-    with launched() as (comm, stop_flag):
+    with launched() as comm:
         invocation, selection = from_rank_zero(comm, lambda: _stored(arguments))
         if selection is None:
-            return sample_and_conclude(comm, stop_flag, invocation)
-        return select_and_conclude(comm, stop_flag, invocation, selection.over, selection.values)
+            return sample_and_conclude(comm, invocation)
+        return select_and_conclude(comm, invocation, selection.over, selection.values)
 
 
 def _stored(arguments: argparse.Namespace) -> "tuple[Invocation, Selection | None]":

@@ -2,21 +2,21 @@
 
 import argparse
 import shlex
-import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, chdir, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ptmpi.cli.flags import add_flags, add_folders, add_model, keywords_in
+from ptmpi.cli.flags import Commands, add_command, add_flags, add_folders, add_model, keywords_in
 from ptmpi.errors import InputError
 from ptmpi.mpi.collective import collectively, from_rank_zero
 from ptmpi.mpi.communicator import Communicator
 from ptmpi.mpi.launch import connect
-from ptmpi.process.signals import StopFlag, catching_signals
+from ptmpi.process.signals import catching_signals
 
 if TYPE_CHECKING:
     from ptmpi.model import Model
+    from ptmpi.result import Result
     from ptmpi.store.snapshot import Snapshot
 
 EXIT_STATUS = {"converged": 0, "unconverged": 3, "stopped": 75}
@@ -42,24 +42,23 @@ and run it:
 Invocation = tuple[tuple[str, ...], str, dict[str, Any]]
 
 
-def add_commands(subparsers: "argparse._SubParsersAction[Any]") -> None:
+def add_commands(commands: Commands) -> None:
     purpose = "sample a model; on a folder that holds the same job, resume it"
-    parser = subparsers.add_parser("run", help=purpose, description=purpose, allow_abbrev=False)
+    parser = add_command(commands, run, purpose)
     add_model(parser)
     add_folders(parser, "the run's folder")
     add_flags(parser, shaping=True)
-    parser.set_defaults(handler=run)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    with launched() as (comm, stop_flag):
-        return sample_and_conclude(comm, stop_flag, comm.broadcast(invocation_in(arguments)))
+    with launched() as comm:
+        return sample_and_conclude(comm, comm.broadcast(invocation_in(arguments)))
 
 
 def demonstrate(arguments: argparse.Namespace) -> int:
-    with launched() as (comm, stop_flag):
+    with launched() as comm:
         invocation = (DEMONSTRATION,), str(Path.cwd()), {"seed": 1}
-        return sample_and_conclude(comm, stop_flag, comm.broadcast(invocation), NEXT_STEPS)
+        return sample_and_conclude(comm, comm.broadcast(invocation), NEXT_STEPS)
 
 
 def invocation_in(arguments: argparse.Namespace) -> Invocation:
@@ -67,15 +66,13 @@ def invocation_in(arguments: argparse.Namespace) -> Invocation:
 
 
 @contextmanager
-def launched() -> Iterator[tuple[Communicator, StopFlag]]:
+def launched() -> Iterator[Communicator]:
     """Signals are caught before the slow imports, and again after MPI has set its own handlers."""
-    with catching_signals(), connect() as comm, catching_signals() as stop_flag:
-        yield comm, stop_flag
+    with catching_signals(), connect() as comm, catching_signals():
+        yield comm
 
 
-def run_command(
-    comm: Communicator, stop_flag: StopFlag, invocation: Invocation
-) -> "Snapshot | None":
+def run_command(comm: Communicator, invocation: Invocation) -> "Snapshot | None":
     """Run or resume one job. Rank 0 gets its last snapshot."""
     from ptmpi.model.loading import load_model
     from ptmpi.run.job import run_job
@@ -86,8 +83,7 @@ def run_command(
             stack.enter_context(chdir(directory))
         except OSError as error:
             raise InputError(f"cannot enter {directory}: {error.strerror}") from None
-        with stop_flag.interruptible():
-            return load_model(command[0], command[1:], seed)
+        return load_model(command[0], command[1:], seed)
 
     command, directory, keywords = invocation
     request = collectively(comm, lambda: read_request(keywords, command, directory))
@@ -96,27 +92,26 @@ def run_command(
         return run_job(comm, request, load, in_script=False)
 
 
-def sample_and_conclude(
-    comm: Communicator, stop_flag: StopFlag, invocation: Invocation, closing_words: str = ""
-) -> int:
-    snapshot, output = run_command(comm, stop_flag, invocation), invocation[2].get("output")
-    return from_rank_zero(comm, lambda: _conclude(snapshot, output, closing_words))
+def sample_and_conclude(comm: Communicator, invocation: Invocation, last_words: str = "") -> int:
+    def conclude() -> int:
+        result = result_of(snapshot, invocation)
+        if result.status != "stopped":
+            print(f"{result}\n{last_words}".rstrip("\n"), flush=True)
+        elif result.folder:  # time may be short, so the draws are not read
+            print(how_to_continue(result.folder), flush=True)
+        return EXIT_STATUS[result.status]
+
+    snapshot = run_command(comm, invocation)
+    return from_rank_zero(comm, conclude)
 
 
-def _conclude(snapshot: "Snapshot | None", output: str | None, words: str) -> int:
+def result_of(snapshot: "Snapshot | None", invocation: Invocation) -> "Result":
     from ptmpi.result import Result
     from ptmpi.store.draws import to_record
 
     assert snapshot is not None
-    folder = None if output is None else Path(output).expanduser()
-    if snapshot.outcome.status != "stopped":
-        print(
-            Result(to_record(snapshot, folder), folder).summary(), *filter(None, [words]), sep="\n"
-        )
-    elif folder is not None:  # time may be short, so the draws are not read
-        print(how_to_continue(folder))
-    sys.stdout.flush()
-    return EXIT_STATUS[snapshot.outcome.status]
+    folder = Path(output).expanduser() if (output := invocation[2].get("output")) else None
+    return Result(to_record(snapshot, folder), folder)
 
 
 def how_to_continue(folder: Path) -> str:

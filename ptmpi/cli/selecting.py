@@ -7,20 +7,20 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ptmpi.cli import running, values
-from ptmpi.cli.flags import add_flags, add_folders, add_model
+from ptmpi.cli.flags import Commands, add_command, add_flags, add_folders, add_model
 from ptmpi.errors import InputError
 from ptmpi.mpi.collective import from_rank_zero
 from ptmpi.mpi.communicator import Communicator
-from ptmpi.process.signals import StopFlag
+from ptmpi.process.signals import catching_signals
 
 if TYPE_CHECKING:
     from ptmpi.model import Model
-    from ptmpi.report.comparison import Comparison
+    from ptmpi.result import Result
 
 
-def add_commands(subparsers: "argparse._SubParsersAction[Any]") -> None:
+def add_commands(commands: Commands) -> None:
     purpose = "sample a model at each value of an argument, and give each value's probability"
-    parser = subparsers.add_parser("select", help=purpose, description=purpose, allow_abbrev=False)
+    parser = add_command(commands, select, purpose)
     add_model(parser)
     over = "planets=0:8, with both ends, or noise=white,gp"
     parser.add_argument(
@@ -33,7 +33,6 @@ def add_commands(subparsers: "argparse._SubParsersAction[Any]") -> None:
     )
     add_folders(parser, "gets a folder for each value; the same command resumes")
     add_flags(parser, shaping=True)
-    parser.set_defaults(handler=select)
 
 
 def select(arguments: argparse.Namespace) -> int:
@@ -43,42 +42,32 @@ def select(arguments: argparse.Namespace) -> int:
     given = (word.removeprefix("--").partition("=")[0] for word in arguments.words if "=" in word)
     if key.replace("-", "_") in (each.replace("-", "_") for each in given):
         raise InputError(f"{key} is given both to the model and to --over")
-    with running.launched() as (comm, stop_flag):
+    with running.launched() as comm:
         invocation = comm.broadcast(running.invocation_in(arguments))
-        return select_and_conclude(comm, stop_flag, invocation, key, texts)
+        return select_and_conclude(comm, invocation, key, texts)
 
 
 def select_and_conclude(
-    comm: Communicator,
-    stop_flag: StopFlag,
-    invocation: running.Invocation,
-    key: str,
-    texts: Iterable[str],
+    comm: Communicator, invocation: running.Invocation, key: str, texts: Iterable[str]
 ) -> int:
     from ptmpi.model.loading import load_model
-    from ptmpi.result import Result
     from ptmpi.selection import Choice, weigh
-    from ptmpi.store.draws import to_record
 
     def load(text: str, seed: int) -> "Model":
-        with chdir(directory), stop_flag.interruptible():
+        with chdir(directory), catching_signals() as stop_flag, stop_flag.interruptible():
             return load_model(command[0], (*command[1:], f"{key}={text}"), seed)
 
-    def sample(text: str, own: dict[str, Any]) -> Result:
+    def sample(text: str, own: dict[str, Any]) -> "Result":
         job = (*command, f"{key}={text}"), directory, own
-        snapshot = comm.broadcast(running.run_command(comm, stop_flag, job))
-        assert snapshot is not None
-        return Result(to_record(snapshot, own["output"]), own["output"])
+        return running.result_of(comm.broadcast(running.run_command(comm, job)), job)
+
+    def conclude() -> int:
+        if any(result.status == "stopped" for result in comparison.results.values()):
+            print(running.how_to_continue(Path(keywords["output"]).expanduser()), flush=True)
+            return running.EXIT_STATUS["stopped"]
+        print(comparison, flush=True)
+        return running.EXIT_STATUS["converged" if comparison.converged else "unconverged"]
 
     command, directory, keywords = invocation
     comparison = weigh(comm, Choice(key, texts, load, sample), keywords)
-    return from_rank_zero(
-        comm, lambda: _conclude(comparison, Path(keywords["output"]).expanduser())
-    )
-
-
-def _conclude(comparison: "Comparison", folder: Path) -> int:
-    stopped = any(result.status == "stopped" for result in comparison.results.values())
-    print(running.how_to_continue(folder) if stopped else comparison, flush=True)
-    verdict = "converged" if comparison.converged else "unconverged"
-    return running.EXIT_STATUS["stopped" if stopped else verdict]
+    return from_rank_zero(comm, conclude)
