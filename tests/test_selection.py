@@ -163,3 +163,9 @@ def test_a_folder_of_other_things_is_refused(tmp_path):
     (tmp_path / "report.html").write_text("mine")
     with pytest.raises(package.InputError, match=r"holds 'report\.html'"):
         package.select(means, [1, 2], output=tmp_path)
+
+
+def test_its_folder_is_not_mistaken_for_a_run(output, no_reports):
+    package.select(means, [1, 2], output=output, **SHORT | {"max_evaluations": 100})
+    with pytest.raises(package.InputError, match=r"runs of select: name one, as in .*value=1"):
+        package.load(output)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ptmpi.arrays import Floats
 from ptmpi.record import Curve
 
 
@@ -17,13 +18,18 @@ class ChiSquared:
     points: int
 
 
+def scaled_residuals(curve: Curve) -> Floats:
+    """Of the best fit, in errors. NaN where a point has no error."""
+    return np.asarray((curve.y - curve.fitted) / np.where(curve.error > 0, curve.error, np.nan))
+
+
 def chi_squared(curves: Iterable[Curve]) -> list[ChiSquared]:
     """Points with no value or no error are left out, and so are curves that have only those."""
     found = []
     for number, curve in enumerate(curves, start=1):
-        used = np.isfinite(curve.y) & np.isfinite(curve.error) & (curve.error > 0)
+        used = np.isfinite(curve.y + curve.error) & (curve.error > 0)
         if used.any():
-            residuals = (curve.y - curve.fitted)[used] / curve.error[used]
+            residuals = scaled_residuals(curve)[used]
             label = curve.series[0] if len(set(curve.series)) == 1 else ""
             title = ", ".join(filter(None, (curve.title, label))) or f"curve {number}"
             found.append(ChiSquared(title, float(residuals @ residuals), int(used.sum())))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from ptmpi.analysis.intervals import Interval, intervals, nearest_turn
 from ptmpi.analysis.thinning import Thinned
 from ptmpi.arrays import Floats
+from ptmpi.errors import InputError
 from ptmpi.record import Parameter, Record
 
 FEWEST_TO_QUOTE = 20  # a mode with fewer draws has intervals that are mostly chance
@@ -38,6 +39,11 @@ def describe_modes(record: Record, thinned: Thinned) -> tuple[Mode, ...]:
         own = intervals(thinned.by_mode[number].values, columns)
         modes.append(Mode(number, mode.weight, mode.error, draws, point, log_likelihood, own))
     return tuple(modes)
+
+
+def require_mode(number: int | None, modes: Sequence[Mode]) -> None:
+    if number not in (None, *range(1, len(modes) + 1)):
+        raise InputError(f"There is no mode {number!r}: this run's are numbered 1 to {len(modes)}")
 
 
 def separating_parameters(parameters: Sequence[Parameter], modes: Sequence[Mode]) -> list[str]:

@@ -12,7 +12,7 @@ from ptmpi.analysis.diagnostics import Diagnostics, diagnose
 from ptmpi.analysis.discrete import Probability, probabilities
 from ptmpi.analysis.goodness import ChiSquared, chi_squared
 from ptmpi.analysis.intervals import Interval, intervals
-from ptmpi.analysis.modes import Mode, describe_modes
+from ptmpi.analysis.modes import Mode, describe_modes, require_mode
 from ptmpi.analysis.thinning import Thinned, number_modes, thin
 from ptmpi.arrays import Floats, Ints
 from ptmpi.record import Record
@@ -39,6 +39,7 @@ class Posterior:
         self.log_evidence = outcome.log_evidence
         self.log_evidence_error = outcome.log_evidence_error
         self.best_fit = outcome.best_fit
+        self._effects: dict[int | None, list[PriorEffect]] = {}  # by mode, once asked for
 
     def _joined(self, field: str, *trailing: int) -> Floats:
         """One field of `Draws` over all rounds, shaped (walkers, n, *trailing)."""
@@ -105,35 +106,34 @@ class Posterior:
         """The separate peaks, heaviest first."""
         return describe_modes(self.record, self.thinned)
 
-    @cached_property
-    def _effects_by_mode(self) -> dict[int | None, list[PriorEffect]]:
-        """Under None are those of the whole posterior."""
-        if self.record.outcome.phase != "sampling":
-            return {}
-        parameters, thinned = self.record.job.parameters, self.thinned
-        return {None: prior_effects(thinned.sample, parameters, self.ess)} | {
-            m.number: prior_effects(thinned.by_mode[m.number], parameters, self.ess * m.weight)
-            for m in self.sampled_modes(NOTABLE_WEIGHT)
-        }
+    def _effects_in(self, mode: int | None) -> list[PriorEffect]:
+        """With None, in the whole posterior."""
+        if mode not in self._effects and self.record.outcome.phase == "sampling":
+            sample = self.thinned.by_mode[mode] if mode else self.thinned.sample
+            ess = self.ess * (self.modes[mode - 1].weight if mode else 1)
+            self._effects[mode] = prior_effects(sample, self.record.job.parameters, ess)
+        return self._effects.get(mode, [])
 
     @cached_property
     def prior_effects(self) -> list[PriorEffect]:
         """Parameters that press on a bound or fill their prior, overall or in a notable mode."""
-        return [
-            replace(each, mode=mode)
-            for mode, own in self._effects_by_mode.items()
-            for each in own
-            if mode is None or each not in self._effects_by_mode[None]
+        overall = self._effects_in(None)
+        return overall + [
+            replace(each, mode=mode.number)
+            for mode in self.sampled_modes(NOTABLE_WEIGHT)
+            for each in self._effects_in(mode.number)
+            if each not in overall
         ]
 
     def limits(self, mode: int | None = None) -> dict[str, tuple[str, float]]:
         """The 95% limit, such as ("<", 0.3), of each parameter that presses on a bound."""
+        require_mode(mode, self.modes)
         own = self.intervals if mode is None else self.modes[mode - 1].intervals
         return {
             each.name: ("<", own[each.name].upper_limit)
             if each.kind == "lower"
             else (">", own[each.name].lower_limit)
-            for each in self._effects_by_mode.get(mode, [])
+            for each in self._effects_in(mode)
             if each.bound is not None and each.name not in self.probabilities
         }
 

@@ -48,6 +48,10 @@ class Prediction:
             raise InputError("a Prediction needs x, y and error of one length")
         if shape == (0,) and (self.grid is None or self.period is not None):
             raise InputError("a Prediction with no data needs a grid, and cannot be folded")
+        if np.shape(self.series) not in (shape, (0,)):
+            raise InputError("a Prediction's series needs a name for each point: or give one label")
+        if self.grid is not None and not (np.ndim(self.grid) == 1 and np.size(self.grid)):
+            raise InputError("a Prediction's grid must be a list of values")
         for given in (self.epoch, 1 if self.period is None else self.period):
             if not (callable(given) or isinstance(given, Real)):
                 raise InputError(
@@ -58,7 +62,7 @@ class Prediction:
     def curve(self, draws: Iterable[Any], best: Any) -> Curve:
         columns = np.broadcast_arrays(*(np.asarray(a, float) for a in (self.x, self.y, self.error)))
         masks = (np.ma.getmask(each) for each in (self.x, self.y, self.error))
-        kept = ~reduce(np.logical_or, masks, np.zeros(len(columns[0]), bool))
+        kept = ~reduce(np.logical_or, masks, ~np.isfinite(columns[0]))
         x, y, error = (column[kept] for column in columns)
         low, high = (x.min(), x.max()) if self.period is None and len(x) else (0, 1)
         even = np.linspace(low, high, GRID_POINTS)
@@ -67,7 +71,7 @@ class Prediction:
         if self.period is None:
             predictions = [self._at(draw, grid) for draw in draws]
         else:
-            epoch, period = self._cycle(best, x.mean())
+            epoch, period = self._cycle(best, x.mean() if len(x) else 0)
             predictions = [self._folded(draw, grid, epoch) for draw in draws]
             first = (grid.min() + grid.max() - 1) / 2
             x = first + ((x - epoch) / period - first) % 1

@@ -3,10 +3,12 @@
 import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
+
+import numpy as np
 
 from ptmpi.analysis.posterior import Posterior
 from ptmpi.errors import InputError
@@ -30,10 +32,10 @@ class ComparedRun:
     converged: bool
     log_evidence: float
     log_evidence_error: float
-    log_bayes_factor: float  # at most 0
-    log_bayes_factor_error: float
-    probability: float  # at equal prior odds; NaN until every value of `select` has an evidence
-    probability_error: float
+    log_bayes_factor: float = 0.0  # at most 0
+    log_bayes_factor_error: float = 0.0
+    probability: float = math.nan  # at equal prior odds, if every value of `select` has an evidence
+    probability_error: float = math.nan
 
 
 @dataclass(frozen=True)
@@ -109,8 +111,13 @@ def grade(run: ComparedRun, best: ComparedRun) -> str:
 
 def compare(results: Mapping[str, Posterior] | Iterable[Posterior]) -> Comparison:
     """Rank results by evidence. Give a dictionary to name them."""
-    if not isinstance(results, Mapping):
-        results = {str(r.folder or f"run {i}"): r for i, r in enumerate(results, start=1)}
+    if isinstance(results, Iterable) and not isinstance(results, Mapping):
+        numbered = enumerate(results, start=1)
+        results = {str(getattr(r, "folder", None) or f"run {i}"): r for i, r in numbered}
+    if not (
+        isinstance(results, Mapping) and all(isinstance(r, Posterior) for r in results.values())
+    ):
+        raise InputError("compare takes a list or dictionary of Results: `load` opens a folder")
     comparison = ranked(results)
     if len(comparison.runs) < max(min(len(results), 2), 1):
         raise InputError(" ".join(["Nothing to compare.", *comparison.notices]))
@@ -120,7 +127,7 @@ def compare(results: Mapping[str, Posterior] | Iterable[Posterior]) -> Compariso
 def ranked(
     results: Mapping[Any, Posterior], over: str = "", not_run: Sequence[str] = ()
 ) -> Comparison:
-    """Those that have an evidence, with notices of the rest. The errors count as independent."""
+    """Those that have an evidence, with notices of the rest."""
     found, notices = [], []
     for key, result in results.items():
         name, error = name_of(key), result.log_evidence_error
@@ -130,25 +137,38 @@ def ranked(
             notices.append(f"{label} has no evidence. {state}{why_no_evidence(result)}")
             continue
         error = math.nan if error is None else error
-        found.append((name, result.converged, result.log_evidence, error))
+        found.append(ComparedRun(name, result.converged, result.log_evidence, error))
         doubt = "" if result.converged else f"{headline(result)}, so its evidence may be far off."
         remarks = doubt, result.record.outcome.approximation, result.record.job.evidence_note
         notices += [f"{label}: {remark}" for remark in filter(None, remarks)]
     notices += [f"Not run yet: {', '.join(not_run)}."] if not_run else []
     has_all = len(found) == len(results) + len(not_run)
-    is_whole = has_all and all(each[1] for each in found)
+    is_whole = has_all and all(run.converged for run in found)
     if over and not is_whole:
         notices.insert(0, "Do not quote these figures: the run of every value must converge.")
 
-    found.sort(key=lambda each: (-each[2], each[0]))
-    odds, runs = [math.exp(each[2] - found[0][2]) for each in found], []
     # A value that has no evidence yet may hold all the probability.
-    shares = [each / sum(odds) if has_all or not over else math.nan for each in odds]
-    for index, (name, converged, value, error) in enumerate(found):
-        factor = value - found[0][2], math.hypot(error, found[0][3]) if index else 0.0
+    runs = _weighed(found, has_probabilities=has_all or not over)
+    return Comparison(runs, tuple(notices), is_whole, dict(results), over)
+
+
+def _weighed(runs: list[ComparedRun], has_probabilities: bool) -> tuple[ComparedRun, ...]:
+    """In order, with their Bayes factors and probabilities. The errors count as independent."""
+    runs, weighed = sorted(runs, key=lambda run: (-run.log_evidence, run.name)), []
+    factors = np.array([run.log_evidence - runs[0].log_evidence for run in runs])
+    errors = np.array([run.log_evidence_error for run in runs])
+    shares = np.exp(factors) / (np.exp(factors).sum() if has_probabilities else np.nan)
+    for index, run in enumerate(runs):
         # To first order, d ln p_i = (1 - p_i) d ln Z_i - the sum over the others of p_j d ln Z_j.
-        others = [(shares[j], each[3]) for j, each in enumerate(found) if j != index]
-        spread = math.hypot(sum(p for p, _ in others) * error, *(p * each for p, each in others))
-        share = shares[index], shares[index] * spread
-        runs.append(ComparedRun(name, converged, value, error, *factor, *share))
-    return Comparison(tuple(runs), tuple(notices), is_whole, dict(results), over)
+        slopes = shares.copy()
+        slopes[index] = np.delete(shares, index).sum()
+        weighed.append(
+            replace(
+                run,
+                log_bayes_factor=float(factors[index]),
+                log_bayes_factor_error=math.hypot(errors[index], errors[0]) if index else 0.0,
+                probability=float(shares[index]),
+                probability_error=float(shares[index]) * math.hypot(*slopes * errors),
+            )
+        )
+    return tuple(weighed)

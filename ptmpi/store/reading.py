@@ -14,6 +14,7 @@ from ptmpi.record import ModelFingerprint, Record, Restart
 from ptmpi.store import checksummed, format_1
 from ptmpi.store.draws import to_record
 from ptmpi.store.lock import is_abandoned
+from ptmpi.store.selection import read_selection
 from ptmpi.store.snapshot import Save, Snapshot, draws_path, read_crash, state_numbers, state_path
 
 Say = Callable[[str], None]
@@ -98,6 +99,8 @@ def _read_newest(folder: Path, read: Callable[[h5py.File], Save], say: Say | Non
         raise StorageError(f"no save in {folder} is intact: {', '.join(faults)}")
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder" if folder.exists() else f"no folder {folder}")
+    if (selection := read_selection(folder)) and (runs := selection.runs(folder)):
+        raise InputError(f"{folder} holds the runs of select: name one, as in {min(runs.values())}")
     raise InputError(f"{folder} holds no ptmpi run")
 
 

@@ -67,3 +67,20 @@ def test_labelled_curves_share_a_panel_and_a_band_needs_no_data():
 def test_what_is_refused(make, words):
     with pytest.raises(InputError, match=words):
         make()
+
+
+@pytest.mark.parametrize(
+    "keywords", [{"series": ["a", "b"]}, {"series": "HARPS"}, {"grid": 300}, {"grid": []}]
+)
+def test_what_could_not_be_drawn_is_refused_before_the_run(keywords):
+    with pytest.raises(InputError, match=next(iter(keywords))):
+        folded(**keywords)
+
+
+@pytest.mark.parametrize("period", [None, 7.0])
+def test_a_point_with_no_x_spoils_no_other(period):
+    times = np.append(TIMES, np.nan)
+    panels = (Prediction(wave, x, wave(BEST, x), 0.1, period=period) for x in (times, TIMES))
+    found, clean = (panel.curve([BEST], BEST) for panel in panels)
+    np.testing.assert_array_equal(found.x, clean.x)
+    np.testing.assert_array_equal(found.predictions, clean.predictions)

@@ -42,3 +42,9 @@ def test_a_run_without_evidence_is_named():
     )
     with pytest.raises(InputError, match=r"run 2 has no evidence\. A prior is improper"):
         compare([run(0), flat])
+
+
+@pytest.mark.parametrize("given", [["runs/a", "runs/b"], {"a": 1, "b": 2}, run(-3.0)])
+def test_only_results_are_compared(given):
+    with pytest.raises(InputError, match="list or dictionary of Results"):
+        compare(given)

@@ -42,6 +42,19 @@ def test_a_limit_belongs_to_its_own_mode():
     result = result_of(points, [uniform("a", 0, 100)], mode=mode)
     assert result.limits(1)["a"][1] == pytest.approx(1.96, abs=0.07)
     assert result.limits(2) == {}
+    for number in (0, 3, "a"):
+        with pytest.raises(ptmpi.InputError, match="numbered 1 to 2"):
+            result.limits(number)
+
+
+@pytest.mark.parametrize("share", [1, 100], ids=["with every draw", "of 1%"])
+def test_any_mode_has_its_limit(share):
+    points = np.abs(normal_points(1, 16, 2000))
+    mode = np.arange(32_000).reshape(16, -1) % share > 0
+    points[mode] += 50
+    result = result_of(points, [uniform("a", 0, 100)], mode=mode * 1)
+    # Four standard errors for 320 draws.
+    assert result.limits(len(result.modes)) == {"a": ("<", pytest.approx(1.96, abs=0.42))}
 
 
 def test_two_thicknesses_and_a_product():

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from ptmpi.analysis.goodness import scaled_residuals
 from ptmpi.analysis.posterior import Posterior
-from ptmpi.arrays import Floats
 from ptmpi.errors import InputError
 from ptmpi.record import Curve
 from ptmpi.report.plots.canvas import GREY, INK, PALETTE, WIDTH, Figure, grid, literal, typeset
@@ -99,7 +99,3 @@ def draw_data(main: Any, below: Any, curve: Curve, colours: Sequence[str]) -> li
         legend.append((main.errorbar(x, curve.y[own], error, elinewidth=0.5, **style), name))
         below.plot(x, scaled_residuals(curve)[own], **style)
     return legend
-
-
-def scaled_residuals(curve: Curve) -> Floats:
-    return np.asarray((curve.y - curve.fitted) / np.where(curve.error > 0, curve.error, np.nan))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ptmpi.analysis.intervals import unwrap
-from ptmpi.analysis.modes import separating_parameters
+from ptmpi.analysis.modes import require_mode, separating_parameters
 from ptmpi.analysis.posterior import Posterior
 from ptmpi.arrays import Bools, Floats
 from ptmpi.errors import InputError
@@ -33,10 +33,7 @@ def view(
     result: Posterior, names: Sequence[str] | None, most: int, mode: int | None = None
 ) -> View:
     """The thinned draws of `names`, or of up to `most` parameters, in all modes or in one."""
-    if mode is not None and not 1 <= mode <= len(result.modes):
-        raise InputError(
-            f"There is no mode {mode}: this run's are numbered 1 to {len(result.modes)}"
-        )
+    require_mode(mode, result.modes)
     sample = result.thinned.sample if mode is None else result.thinned.by_mode[mode]
     if not len(sample.values):
         raise InputError("There are no draws to plot" + (f" in mode {mode}" if mode else ""))
