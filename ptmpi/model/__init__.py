@@ -3,7 +3,8 @@
 from ptmpi.model.adapters.bilby import from_bilby
 from ptmpi.model.adapters.bumps import from_bumps
 from ptmpi.model.adapters.enterprise import from_enterprise
-from ptmpi.model.adapters.functions import from_log_prior, from_log_probability, from_unit_cube
+from ptmpi.model.adapters.functions import from_log_prior, from_log_probability
+from ptmpi.model.adapters.nested import from_unit_cube
 from ptmpi.model.adapters.numpyro import from_numpyro
 from ptmpi.model.adapters.radvel import from_radvel
 from ptmpi.model.adapters.refnx import from_refnx

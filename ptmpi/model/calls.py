@@ -98,8 +98,7 @@ class UserFunction:
     dimensionless: bool = True  # if not, a quantity with dimensions gives its value in its own unit
 
     def __post_init__(self) -> None:
-        if not callable(self.function):
-            raise InputError(f"{self.role} must be a function, not {type(self.function).__name__}")
+        require_function(self.role, self.function)
 
     @cached_property
     def shape(self) -> tuple[int, ...]:
@@ -203,6 +202,11 @@ class UserFunction:
 
     def _error(self, event: str, point: Floats, advice: str = "") -> ModelError:
         return ModelError(f"{self.role} {event} at {self.signature.describe(point)}{advice}")
+
+
+def require_function(role: str, function: object) -> None:
+    if not callable(function):
+        raise InputError(f"{role} must be a function, not {type(function).__name__}")
 
 
 def read_array(returned: Any, kinds: str, dimensionless: bool) -> Floats:

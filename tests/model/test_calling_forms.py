@@ -56,6 +56,12 @@ EMCEE_FORMS = [
     (lambda x: np.r_[value(x), 2 * x[0], x], {"blobs": True}, ("blob_0", "blob_1", "blob_2")),
     (lambda x: (value(x), 2 * x[0], x), {"blobs_dtype": DTYPE}, ("twice", "pair_0", "pair_1")),
     (lambda x: (value(x), {"t": 2 * x[0], "u": x[0], "v": x[1]}), {"blobs": True}, ("t", "u", "v")),
+    (lambda x: (value(x), {"t": 2 * x[0], "u": x}), {"blobs": True}, ("t", "u_0", "u_1")),
+    (
+        lambda x: (value(x), {"pair": x, "twice": 2 * x[0]}),
+        {"blobs_dtype": DTYPE},
+        ("twice", "pair_0", "pair_1"),
+    ),
 ]
 
 
@@ -76,6 +82,18 @@ def test_emcees_blobs(function, options, names, vectorized):
         found.log_likelihood, np.where(kept, value(found.points), -np.inf)
     )
     np.testing.assert_array_equal(found.blobs[kept], np.c_[2 * x[:, 0], x])
+
+
+def test_the_calls_that_name_the_blobs_are_ordinary_ones():
+    def log_prob(x):
+        assert x[0] > 4
+        return value(x), {"root": np.sqrt(x[0] - 4)}
+
+    allowed = {"constraints": lambda x: x[0] > 4, "guess": [4.5, 0]}
+    assert from_log_probability(log_prob, BOX, blobs=True, **allowed).blobs == ("root",)
+    assert from_log_probability(log_prob, BOX, blobs=False).blobs == ()
+    with pytest.raises(ModelError, match=r"(?s)raised AssertionError.* at x0="):
+        from_log_probability(log_prob, BOX, blobs=True)
 
 
 @pytest.mark.parametrize("options", [{"blob": True}, {"blobs": ["u", "v"]}, {}])

@@ -1,6 +1,6 @@
 """What several adapters need."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -91,6 +91,15 @@ def distinct_names(labels: Iterable[str | None]) -> list[str]:
             name += "_"
         names.append(name)
     return names
+
+
+def read_names(names: Sequence[str] | int | None) -> list[str]:
+    listed = read_list(
+        "names", [f"x{i}" for i in range(names)] if isinstance(names, int | np.integer) else names
+    )
+    if not listed or len({name for name in listed if isinstance(name, str)}) < len(listed):
+        raise InputError(f"names must be a list of distinct names, not {names!r}")
+    return listed
 
 
 def named(keyword: str, members: Iterable[str | int], names: list[str]) -> list[str]:
