@@ -14,7 +14,7 @@ from ptmpi.calls.watchdog import LATE_FACTOR
 from ptmpi.calls.watching import watched
 from ptmpi.model import Evaluation, Model
 from ptmpi.model.calls import supervised
-from ptmpi.model.checking import is_zero
+from ptmpi.model.returns import is_zero
 from ptmpi.options import Options
 from ptmpi.process.requeue import Hang, refuse_requeue
 from ptmpi.process.signals import Poll, StopFlag, Stopped

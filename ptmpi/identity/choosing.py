@@ -7,7 +7,7 @@ import numpy as np
 from ptmpi.identity.probes import cold_points, latent_of, probes_at, spread_out, take
 from ptmpi.identity.remapping import StoredRun
 from ptmpi.model import Model
-from ptmpi.model.checking import Tolerance
+from ptmpi.model.tolerance import Tolerance
 from ptmpi.options import Options
 from ptmpi.record import Effort, Probes, Record
 from ptmpi.walkers import concatenate

@@ -15,7 +15,9 @@ from ptmpi.identity.choosing import COMMON, Choice, choose_probes
 from ptmpi.identity.probes import differing, probes_at, take
 from ptmpi.identity.remapping import StoredRun
 from ptmpi.model import Evaluation, Model
-from ptmpi.model.checking import TOLERANCE, Tolerance, is_zero, two_values
+from ptmpi.model.checking import two_values
+from ptmpi.model.returns import is_zero
+from ptmpi.model.tolerance import TOLERANCE, Tolerance
 from ptmpi.mpi.collective import collectively, on_rank_zero
 from ptmpi.mpi.communicator import Communicator
 from ptmpi.options import Options

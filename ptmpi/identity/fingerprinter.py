@@ -12,7 +12,9 @@ from ptmpi.executor import Executor
 from ptmpi.identity.comparing import require_repeatable, without_timeouts
 from ptmpi.identity.probes import cold_points, nearest, probes_at, spread_out, take
 from ptmpi.model import Evaluation
-from ptmpi.model.checking import REPEATS, Tolerance, is_zero
+from ptmpi.model.checking import REPEATS
+from ptmpi.model.returns import is_zero
+from ptmpi.model.tolerance import Tolerance
 from ptmpi.phases import machine
 from ptmpi.phases.restart import to_restart
 from ptmpi.phases.state import SamplerState

@@ -9,9 +9,10 @@ from ptmpi.model.adapters.numpyro import from_numpyro
 from ptmpi.model.adapters.radvel import from_radvel
 from ptmpi.model.adapters.refnx import from_refnx
 from ptmpi.model.conversion import as_model
+from ptmpi.model.evaluation import Evaluation
 from ptmpi.model.flat import Flat
 from ptmpi.model.likelihoods import GaussianProcess, gaussian_log_likelihood
-from ptmpi.model.model import Evaluation, Model
+from ptmpi.model.model import Model
 from ptmpi.model.prediction import Prediction
 from ptmpi.model.priors import Periodic
 

@@ -10,12 +10,14 @@ import numpy as np
 
 from ptmpi.arrays import Floats, Ints
 from ptmpi.errors import ModelError
-from ptmpi.model.model import Evaluation, Model
+from ptmpi.model.evaluation import Evaluation
+from ptmpi.model.model import Model
+from ptmpi.model.tolerance import TOLERANCE
 
 STEPS = 4.0 ** -np.arange(1, 14)  # latent
 FIRST_STEP = 5  # the index of the one that suits most likelihoods, and then is the only one made
 CLOSE, FAR = 0.01, 0.05  # shares of a slope, within which it is right and beyond which it is wrong
-NOISE, ROUNDING = 0.01, 1e-6  # nats, and a share of the value: several float32 spacings
+ROUNDING = 1e-6  # a share of the value: several float32 spacings
 POINTS = 2  # at which a slope must prove right, or wrong
 
 Evaluate = Callable[[Floats], Evaluation]
@@ -41,7 +43,7 @@ def _verdicts(evaluate: Evaluate, latent: Floats, columns: Ints) -> tuple[Floats
     central = sides.mean(axis=1)
     coarse, fine = central[:-1], central[1:]
     doubt = np.abs(coarse - fine) + np.ptp(sides[1:], axis=1)
-    floor = (NOISE + ROUNDING * abs(value)) / (2 * STEPS[:-1, None])
+    floor = (TOLERANCE + ROUNDING * abs(value)) / (2 * STEPS[:-1, None])
     allowed = 4 * doubt + FAR * np.maximum(np.abs(fine), np.abs(claimed)) + floor
     excess = np.nan_to_num(np.abs(fine - claimed) / allowed)
     gaps = (fine - claimed)[excess.argmax(axis=0), np.arange(len(columns))]

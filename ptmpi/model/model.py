@@ -1,6 +1,6 @@
 """A likelihood and its priors, as the sampler sees them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,12 +8,13 @@ from typing import Any, cast
 
 import numpy as np
 
-from ptmpi.arrays import Bools, Floats, Ints
+from ptmpi.arrays import Bools, Floats
 from ptmpi.errors import InputError, ModelError
 from ptmpi.model import declaration, resolution
 from ptmpi.model.calls import FAILURES, Function, Signature, UserFunction
 from ptmpi.model.declaration import JumpFunction, read_dict, read_flag, read_list, read_text
 from ptmpi.model.derived import Derived, DerivedParameter
+from ptmpi.model.evaluation import Evaluation
 from ptmpi.model.extent import wider_scales
 from ptmpi.model.flat import Flat, WholeLine
 from ptmpi.model.interchange import Interchange
@@ -24,35 +25,6 @@ from ptmpi.model.returns import Likelihood
 from ptmpi.record import Curve, Parameter
 
 STEEPEST = 1e100  # of a slope, whose square must not overflow
-
-
-@dataclass
-class Evaluation:
-    points: Floats  # (n, dim)
-    log_likelihood: Floats  # (n,), the tempered term: the user's, plus `Model.log_correction`
-    gradient: Floats  # (n, dim or 0), of that term in the latent space; 0 where it has none
-    blobs: Floats  # (n, blobs)
-    calls: int = 0
-    nans: int = 0
-
-    @property
-    def arrays(self) -> tuple[Floats, Floats, Floats, Floats]:
-        return self.points, self.log_likelihood, self.gradient, self.blobs
-
-    def fill(self, rows: Ints | slice, part: "Evaluation") -> None:
-        """Take the evaluation of some of its rows."""
-        for array, values in zip(self.arrays, part.arrays, strict=True):
-            if array.size:
-                array[rows] = values
-        self.calls, self.nans = self.calls + part.calls, self.nans + part.nans
-
-    @staticmethod
-    def joined(parts: Sequence["Evaluation"]) -> "Evaluation":
-        points, values, gradient, blobs = (
-            np.concatenate(arrays) for arrays in zip(*(part.arrays for part in parts), strict=True)
-        )
-        calls, nans = sum(part.calls for part in parts), sum(part.nans for part in parts)
-        return Evaluation(points, values, gradient, blobs, calls, nans)
 
 
 @dataclass(frozen=True)

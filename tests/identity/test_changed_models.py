@@ -11,7 +11,7 @@ from scipy import stats
 
 import ptmpi
 from ptmpi.identity.probes import spread_out
-from ptmpi.model.checking import Tolerance
+from ptmpi.model.tolerance import Tolerance
 
 JOB = {"seed": 1, "ess": 500, "nan_is_zero": True, "progress": False}
 

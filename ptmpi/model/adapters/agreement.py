@@ -10,13 +10,14 @@ from ptmpi.arrays import Floats
 from ptmpi.errors import InputError, ModelError
 from ptmpi.model.joint import differing
 from ptmpi.model.model import Model
+from ptmpi.model.tolerance import TOLERANCE
 from ptmpi.model.unit_cube import to_cube
 
 PRIOR_PROBES = 32
 LIKELIHOOD_PROBES = 4  # every rank pays two calls for each
 # Of the prior's width. No time limit guards these calls, so they stay near the user's own values.
 NEARBY = 0.25
-NATS = 0.02  # twice the noise that a likelihood may have
+NATS = 2 * TOLERANCE  # each of two values may have that error
 ROUNDING = 1e-6  # relative, and enough for single precision
 QUANTILES = 1e-2  # of a prior's spread: packages lose digits in the tails of a cut normal
 
