@@ -44,11 +44,11 @@ class Fork:
                     self._ending = f"exit {code}"
         return self._ending
 
-    def kill(self) -> str:
-        """End it and all that it started. Returns how it ended."""
+    def kill(self) -> None:
+        """End it and all that it started, and wait for it."""
         with suppress(ProcessLookupError, PermissionError):  # as when only a zombie is left
             os.killpg(self.id, signal.SIGKILL)
-        return self.ending(0)
+        self.ending(0)
 
 
 def flush_output() -> None:

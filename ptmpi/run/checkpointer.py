@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from itertools import takewhile
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
@@ -13,7 +12,7 @@ from ptmpi.executor import Executor
 from ptmpi.phases.restart import to_restart
 from ptmpi.phases.state import SamplerState
 from ptmpi.process.memory import memory_limit
-from ptmpi.record import Check, Curve, Draws, Event, ModelFingerprint, Outcome
+from ptmpi.record import Check, Curve, Draws, ModelFingerprint, Outcome
 from ptmpi.run.progress import Progress
 from ptmpi.run.resuming import OpenedJob
 from ptmpi.store.snapshot import Save, Snapshot, less_ess, size_of
@@ -41,6 +40,12 @@ class Checkpointer:
         self._save_seconds = 0.0
         self._memory = memory_limit()
         self._parallel_has_failed = False
+        # An engine that has continued from a restart knows only the events since.
+        stored, known = (
+            self.snapshot.outcome.events,
+            opened.state.outcome.events if opened.state else (),
+        )
+        self._older_events = stored[: len(stored) - len(known)]
 
     def add(self, draws: Draws, first_kept_round: int) -> None:
         if self._unsaved and self._unsaved[0].round < first_kept_round:
@@ -85,7 +90,7 @@ class Checkpointer:
         else:
             latest = replace(latest, lost_ess=0.0)
         draws = (*self._unsaved, *([] if provisional is None else [provisional]))
-        outcome = replace(outcome, events=joined_events(latest.outcome.events, outcome.events))
+        outcome = replace(outcome, events=self._older_events + outcome.events)
         self._latest = latest = replace(latest, outcome=outcome, draws=draws, curves=curves)
         if self._earlier is not None and _replaces(outcome, self._earlier.outcome):
             self._earlier = None
@@ -116,16 +121,6 @@ class Checkpointer:
                 self._parallel_has_failed = True
                 self._progress.say(f"parallel HDF5 failed, so rank 0 saves alone: {error}")
         return write(None)
-
-
-def joined_events(stored: tuple[Event, ...], new: tuple[Event, ...]) -> tuple[Event, ...]:
-    """An engine that has continued from a restart knows only the events since."""
-
-    def is_older(event: Event) -> bool:
-        is_first = (event.evaluations, event.phase) == (new[0].evaluations, new[0].phase)
-        return event.evaluations <= new[0].evaluations and not is_first
-
-    return (*takewhile(is_older, stored), *new) if new else stored
 
 
 def _replaces(new: Outcome, old: Outcome) -> bool:

@@ -12,8 +12,6 @@ from stored_runs import LEFT_WEIGHT, LOG_EVIDENCE, RUNS, SMALL, model, run
 import ptmpi
 from ptmpi.cli.resuming import stored_keywords
 from ptmpi.identity import source
-from ptmpi.record import Event
-from ptmpi.run.checkpointer import joined_events
 from ptmpi.settings import Settings
 from ptmpi.store import format_1
 from ptmpi.store.reading import read_snapshot
@@ -189,12 +187,16 @@ def test_a_new_setting_and_a_new_default_strand_no_job(output, monkeypatch):
         run("finished", model(), output, novelty=8)
 
 
-def test_events_from_before_a_restart_are_kept_once():
-    old = Event(0, "anneal", "start"), Event(900, "warm-up", "beta reached 1")
-    new = Event(900, "warm-up", "restart"), Event(2000, "sampling", "steady")
-    assert joined_events(old, ()) == old
-    assert joined_events(old, new[:1]) == (*old, new[0])
-    assert joined_events((*old, new[0]), new) == (*old, *new)
+def test_events_from_before_a_restart_are_kept_once(output, monkeypatch):
+    def events(budget):
+        result = run("finished", model(), output, ess=None, max_evaluations=budget)
+        return result.record.outcome.events
+
+    old = events(8000)
+    monkeypatch.setattr("ptmpi.run.resuming.cache_key", lambda model, settings: "other code")
+    continued, last = events(16_000), events(24_000)
+    assert old == continued[: len(old)] != continued == last[: len(continued)]
+    assert len(set(last)) == len(last)
 
 
 def test_the_source_hash_follows_the_numerical_code_alone(tmp_path):

@@ -66,8 +66,8 @@ def _trial_returns(
         returns.append(_rows(returned, 1)[0] if vectorized else returned)
         return -np.inf  # so that a flat prior is not widened, at the cost of more calls
 
-    shaping = {key: options.get(key) for key in ("by_name", "constraints", "log_prior", "guess")}
-    model = Model(recording, priors, vectorized, **shaping)
+    shaping = options.keys() & {"by_name", "constraints", "log_prior", "guess"}
+    model = Model(recording, priors, vectorized, **{key: options[key] for key in shaping})
     for latent in np.vstack([model.guess, NEARBY * ndtri(probe_cube(model.dim))]):
         returns.clear()
         model.evaluate(latent[None], nan_is_zero=True)
