@@ -48,7 +48,7 @@ class Prediction:
             raise InputError("a Prediction needs x, y and error of one length")
         if shape == (0,) and (self.grid is None or self.period is not None):
             raise InputError("a Prediction with no data needs a grid, and cannot be folded")
-        if np.shape(self.series) not in (shape, (0,)):
+        if len(self.series) not in (0, *shape):
             raise InputError("a Prediction's series needs a name for each point: or give one label")
         if self.grid is not None and not (np.ndim(self.grid) == 1 and np.size(self.grid)):
             raise InputError("a Prediction's grid must be a list of values")

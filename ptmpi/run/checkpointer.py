@@ -41,10 +41,8 @@ class Checkpointer:
         self._memory = memory_limit()
         self._parallel_has_failed = False
         # An engine that has continued from a restart knows only the events since.
-        stored, known = (
-            self.snapshot.outcome.events,
-            opened.state.outcome.events if opened.state else (),
-        )
+        stored, state = self.snapshot.outcome.events, opened.state
+        known = state.outcome.events if state else ()
         self._older_events = stored[: len(stored) - len(known)]
 
     def add(self, draws: Draws, first_kept_round: int) -> None:
