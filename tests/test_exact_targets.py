@@ -17,6 +17,7 @@ THOROUGH = {
     "fresh_b": (200_000, 64, 100, 0.02),
     "fresh_c": (64_000, 24, 50, 0.03),
     "fresh_d": (64_000, 24, 50, 0.05),
+    "fresh_e": (64_000, 24, 50, 0.05),
 }
 # In standard errors. The drift is the largest of up to 155 comparisons for each target.
 EVIDENCE_LIMIT, DRIFT_LIMIT = 4, 4.5

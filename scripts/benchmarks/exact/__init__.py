@@ -11,6 +11,7 @@ from exact import (
     fresh_b,
     fresh_c,
     fresh_d,
+    fresh_e,
     hierarchies,
     peaks,
     ridges,
@@ -73,6 +74,7 @@ SUITES = {
     "fresh_b": fresh_b.FRESH_B,
     "fresh_c": fresh_c.FRESH_C,
     "fresh_d": fresh_d.FRESH_D,
+    "fresh_e": fresh_e.FRESH_E,
 }
 VARIED = first.FIRST | shapes.SHAPES
 
