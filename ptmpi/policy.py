@@ -18,10 +18,12 @@ class Policy:
     refit_growth: float = 1.6  # of the draws, between fits once draws are being kept
 
     # Tempered SMC
-    smc_survival: float = 0.4  # of the effective particles, at each rise in beta
-    smc_renewal: float = 1.1  # independent draws' worth of steps at each beta
+    smc_survival: tuple[float, float] = (0.15, 0.5)  # of the particles, under a good fit and a poor
+    smc_retry: float = (
+        0.33  # the chance that a density that added little is fitted at the next beta
+    )
+    smc_renewal: float = 0.8  # independent draws' worth of steps at each beta
     smc_most_steps: int = 24  # at one beta; the warm-up mends what is left
-    slow_smc: float = 0.09  # the efficiency under which a Laplace approximation is tried
 
     # Proposals
     kernels: tuple[str, ...] = (
@@ -38,11 +40,13 @@ class Policy:
     defensive_share: float = 0.15  # of a transport map's draws, which widen one tail
     tail_emphasis: float = 0.7  # the power of a parent's tail probability by which a fit divides
     least_density_weight: float = 0.08  # in the blend, so that each can show its worth
+    light_mode_weight: float = 0.5  # the same for the mixture, where it alone draws from some mode
     least_density_gain: float = 0.08  # nats a point that repay its time, once draws are kept
     split_gain: float = 0.003  # nats a point that repay the time that one more component costs
     cold_components: int = 128  # a thin curved ridge needs about this many
     hot_components: int = 16  # hot targets are smoother, and have fewer draws
     room_for_peaks: int = 6  # times those limits, for components that a gap separates
+    loose_fit: tuple[float, float] = (0.35, 0.6)  # shares of its draws rejected: no doubt, and full
 
     # The ladder
     swap_rejection: float = 0.55  # near the best for round trips (Syed et al. 2022)
@@ -58,24 +62,31 @@ class Policy:
     outward_bias: float = 6.0  # nats by which the outward walkers are kept from known regions
     search_starts: int = 20  # of each kind, in the first search; finds raise it
     most_search_starts: int = 192
-    empty_searches_if_rugged: int = 3  # one proves little where there are many local maxima
+    empty_searches_if_rugged: int = 2  # one proves little where there are many local maxima
     later_search_share: float = 0.03  # of the calls, once draws are being kept
     most_replicate_doublings: int = 4  # of the particles, after replicates that found mass
-    replicates_without_recapture: int = 3  # after which that check counts as not made
+    recapture: float = 0.8  # of the known mass, which replicates should reach again
+    replicates_without_recapture: int = 2  # at the least, before that check counts as not made
+    # Times its calls at the last find, to which a rugged run goes on: if they have reached none
+    # of the known mass again, and if half of it.
+    patience: tuple[float, float] = (4, 2)
+    fresh_share: float = 0.04  # of the calls so far, for prior draws from which a search may start
     mode_barrier: float = 1.0  # nats that the posterior must dip between two modes
 
     # The verdict
     false_alarm: float = 1e-3  # the chance that a sound run fails the test of stationarity
-    draws_per_chain: float = 4.0  # effective ones; chains that never moved would give one each
-    draws_per_tempered_chain: float = 24.0  # where the fit is poor, and slow parts may hide
+    # Effective ones, under a close fit and a doubtful one. Chains that never moved would give one.
+    draws_per_chain: tuple[float, float] = (4, 24)
     burn_in: float = 2.0  # autocorrelation times, at the least, before the kept draws
     evidence_precision: float = 0.65  # the error aimed for, in units of 1 / sqrt(ess)
-    unseen_mass: float = 0.06  # in the evidence's error, times the root of the underrated share
+    # In the evidence's error: times the root of the underrated share, and times that share.
+    unseen_mass: tuple[float, float] = (0.05, 0.25)
+    overstated_ess: float = 3.0  # how far the walkers' scatter was seen to flatter a poor fit
     least_round_trips: int = 200  # where the run relies on tempering
 
     # Switches
-    laplace_in_smc: bool = True
     transport_maps: bool = True
+    value_fit: bool = True
     copula: bool = True
     latent_classes: bool = True
     symmetry: bool = True
@@ -86,10 +97,10 @@ class Policy:
     recombination: bool = True
     rugged_search: bool = True
     coordinate_ascent: bool = True
+    profiles: bool = True
     iterated_scans: bool = True
     noise_floor: bool = True
     tempering_if_poorly_fitted: bool = True
-    reseed_hot_rungs: bool = True
     free_stuck_walkers: bool = True
 
 

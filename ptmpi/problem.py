@@ -13,10 +13,11 @@ from ptmpi.settings import MOST_PARAMETERS, Settings
 from ptmpi.space import Space
 
 ROUND_VALUES = 600_000  # latent values in the longest round, which bounds memory
-SHORTEST_ROUND = 8  # steps
+SHORTEST_ROUND = 4  # steps
 MOST_AUTOMATIC_RUNGS = 128
 PARTICLES_PER_PARAMETER, MOST_PARTICLES = 12, 768
 POOL_SIZES = (16_000, 40_000)  # enough for many components, and a bound on the time of a fit
+DENSE_DIM = 110  # past which that fit takes too much memory
 ARCHIVE_SIZE = 512  # points of each rung, from which difference kernels take their pairs
 
 
@@ -62,6 +63,12 @@ class Problem:
     def pool_size(self) -> int:
         """Points that are held for fitting."""
         return int(np.clip(4 * self.model.dim**2, *POOL_SIZES))
+
+    @property
+    def dense_points(self) -> int:
+        """Those from whose values a dense covariance is fitted, or none if they are too many."""
+        dim = self.model.dim
+        return int(1.5 * dim * (dim + 10)) * (dim <= DENSE_DIM)
 
     def longest_round(self, rungs: int) -> int:
         values = max(self.model.dim, len(self.model.blobs)) + 2

@@ -4,27 +4,23 @@ from dataclasses import replace
 
 import numpy as np
 
+from ptmpi.adapt.maps import fit_map, heavy_clusters
 from ptmpi.adapt.pool import for_fitting
-from ptmpi.arrays import Floats
+from ptmpi.arrays import Bools, Floats
 from ptmpi.density.base import WeightedSample
 from ptmpi.density.blend import Blend
-from ptmpi.density.clusters import clusters
 from ptmpi.density.copula import Copula
 from ptmpi.density.latent_class import LatentClasses
 from ptmpi.density.mixture import single
 from ptmpi.density.split_merge import fit_mixture
-from ptmpi.density.transport_fit import fit_transport
 from ptmpi.policy import POLICY
 from ptmpi.problem import ARCHIVE_SIZE, Problem
 from ptmpi.space import CIRCLE
 from ptmpi.tempering.tuning import Rung
 from ptmpi.weights import resample
 
-MOST_CLUSTER_MAPS = 4  # with more heavy clusters than this, none gets a map of its own
-HEAVY_CLUSTER = 0.03  # of the mass, in it and outside it
-FEWEST_DRAWS_FOR_A_MAP = 100
 # Points that each fit is thinned to, which bounds its time.
-QUICK_MAP_POINTS, MAP_POINTS, MARGINAL_POINTS, UNSEEN_POINTS = 1000, 3000, 8000, 2000
+MARGINAL_POINTS, UNSEEN_POINTS = 8000, 2000
 
 
 def prior_rung(problem: Problem, latent: Floats) -> Rung:
@@ -57,46 +53,42 @@ def fit_rung(
     return replace(rung, mixture=mixture, archive=archive.latent, scales=scales), sample
 
 
-def with_map(problem: Problem, rung: Rung, sample: WeightedSample) -> Rung:
+def without_blend(problem: Problem, rung: Rung) -> Rung:
+    """As a hot rung."""
+    usable = problem.kernel_set.least_weights_with(blend=False) > 0
+    return replace(rung, blend=None, weights=rung.weights * (usable | (rung.beta == 0)))
+
+
+def with_map(
+    problem: Problem, rung: Rung, sample: WeightedSample, rng: np.random.Generator
+) -> Rung:
     """With a transport map beside its mixture."""
-    if not POLICY.transport_maps or sample.count < FEWEST_DRAWS_FOR_A_MAP / 2:
-        return replace(rung, blend=None)
-    transport = fit_transport(
-        sample.thinned(QUICK_MAP_POINTS), problem.space, problem.model.bounded
-    )
-    return replace(
-        rung, blend=Blend(rung.proposal.mixture, None, (transport,), np.array([0.5, 0, 0.5]))
-    )
-
-
-def _heavy_clusters(problem: Problem, rung: Rung, sample: WeightedSample) -> list[WeightedSample]:
-    """The parts of a sample that are worth a map of their own."""
-    space = problem.space
-    clustered = clusters(rung.mixture, sample, sample.log_posterior(space), space)
-    label = clustered[rung.mixture.nearest(sample.latent, space)]
-    masses = np.bincount(label, sample.weights)
-    heavy = np.flatnonzero((masses > HEAVY_CLUSTER) & (masses < 1 - HEAVY_CLUSTER))
-    parts = [sample[label == each] for each in heavy] if len(heavy) <= MOST_CLUSTER_MAPS else []
-    return [part for part in parts if part.count > FEWEST_DRAWS_FOR_A_MAP]
+    transport = fit_map(problem, rung, sample, False, rng)
+    blend = Blend(rung.proposal.mixture, None, (transport,), np.array([0.5, 0, 0.5]))
+    return replace(rung, blend=blend)
 
 
 def _marginals(
     problem: Problem, rung: Rung, sample: WeightedSample
 ) -> Copula | LatentClasses | None:
     if POLICY.latent_classes and problem.model.discrete.any():
-        return LatentClasses.fit(rung.mixture, sample, problem.model)
+        return LatentClasses.fit(rung.mixture, sample, problem.model).evened(POLICY.even_share)
     return Copula.fit(sample) if POLICY.copula else None
 
 
-def _worth(problem: Problem, rung: Rung, unseen: WeightedSample | None, prune: bool) -> Floats:
-    """Weights for the mixture, the marginals, the whole map and the clusters' maps."""
-    if not (rung.blend and unseen):
+def _worth(problem: Problem, rung: Rung, unseen: WeightedSample | None, retried: Bools) -> Floats:
+    """Weights for the mixture, the marginals, the whole map and the clusters' maps.
+
+    A kind that added little gets none, unless it is `retried`.
+    """
+    if not rung.blend:
         return np.full(4, 0.25)
-    least_gain = POLICY.least_density_gain * prune
-    found = rung.proposal.best_weights(unseen.thinned(UNSEEN_POINTS), problem.space, least_gain)
-    worth = np.bincount(np.minimum(np.arange(len(found)), 3), found, 4)
-    kept = (worth > 0) | (np.arange(4) == 0) | (not prune)
-    return np.asarray(kept * np.maximum(worth, POLICY.least_density_weight))
+    found = rung.blend.weights
+    if unseen:
+        least_gain = POLICY.least_density_gain * (not retried.all())
+        found = rung.proposal.best_weights(unseen.thinned(UNSEEN_POINTS), problem.space, least_gain)
+    worth = np.bincount(rung.blend.kinds, found, 4)
+    return np.asarray(((worth > 0) | retried) * np.maximum(worth, POLICY.least_density_weight))
 
 
 def fit_cold_rung(
@@ -105,25 +97,27 @@ def fit_cold_rung(
     pool: WeightedSample,
     unseen: WeightedSample | None,
     rng: np.random.Generator,
-    prune: bool = False,
+    retry: float = 1,
 ) -> Rung:
-    """Refit every density at T=1, and weigh each by how its last fit served an `unseen` sample.
+    """Refit every density, and weigh each by how its last fit served an `unseen` sample.
 
-    With `prune`, those that added little are left out, to save their time.
+    To save time, one that added little is fitted again only with the chance `retry`.
     """
-    worth = _worth(problem, rung, unseen, prune)
-    rung, sample = fit_rung(problem, rung, pool, POLICY.cold_components, rng)
+    worth, final = _worth(problem, rung, unseen, rng.random(4) < [1, *[retry] * 3]), rung.beta == 1
+    most = POLICY.cold_components if final else POLICY.hot_components
+    rung, sample = fit_rung(problem, rung, pool, most, rng)
     marginals = _marginals(problem, rung, sample.thinned(MARGINAL_POINTS)) if worth[1] else None
-    parts = [sample, *(_heavy_clusters(problem, rung, sample) if worth[3] else [])]
-    parts = parts if POLICY.transport_maps and worth[2:].any() else []
-    most, masses = (
-        max(MAP_POINTS, 20 * problem.model.dim),
-        [part.weights.sum() for part in parts[1:]],
-    )
-    maps = [
-        fit_transport(part.thinned(most), problem.space, problem.model.bounded) for part in parts
-    ]
-    of_maps = [worth[2], *(worth[3] * mass / sum(masses) for mass in masses)][: len(maps)]
-    weights = np.array([worth[0], worth[1] * bool(marginals), *of_maps])
-    blend = Blend(rung.proposal.mixture, marginals, tuple(maps), weights / weights.sum())
+    worth[1:] *= [bool(marginals), POLICY.transport_maps, POLICY.transport_maps]
+    heavy, has_light = heavy_clusters(problem, rung, sample)
+    if has_light:  # only the mixture draws from those
+        worth[0] = max(worth[0], POLICY.light_mode_weight * final)
+    parts = heavy if worth[3] else []
+    masses = np.array([part.weights.sum() for part in parts])
+    if not parts:
+        worth[2] = max(worth[2], worth[3] * (worth[3] > POLICY.least_density_weight))
+    whole = bool(worth[2])
+    thorough = final or rng.random() < retry
+    maps = [fit_map(problem, rung, part, thorough, rng) for part in [sample] * whole + parts]
+    weights = np.append(worth[: 2 + whole], worth[3] * masses / masses.sum())
+    blend = Blend(rung.proposal.mixture, marginals, tuple(maps), weights / weights.sum(), whole)
     return replace(rung, blend=blend)

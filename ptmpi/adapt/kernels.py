@@ -10,13 +10,30 @@ import numpy as np
 from ptmpi.arrays import Bools, Floats
 from ptmpi.kernels.base import Score
 from ptmpi.problem import Problem
-from ptmpi.tempering.trace import JUMP_UNIT, Counts
+from ptmpi.tempering.trace import JUMP_UNIT, Counts, Trace
 from ptmpi.tempering.tuning import Rung
+from ptmpi.weights import effective_count, normalised
 
 LONG_JUMP = 0.25  # the squared jump a step from which the best kernel needs no help
 MOST_EXPLORATION = 0.6  # the share that goes to exploration when some parameter does not move
 EVEN_SHARE = 0.2  # of that share, so that every kernel goes on being measured
 MEMORY = 64  # tries that the earlier estimate of a squared jump counts as
+
+
+def rejected_share(trace: Trace) -> float:
+    """Of a round's independent draws, or 1 if it had none. It shows how poor the fit is."""
+    taken = trace.decisions.accepted[trace.decisions.independent]
+    return float(1 - taken.sum() / (taken.size + 1))
+
+
+def effective_share(trace: Trace) -> float:
+    """Of the same draws, under their importance weights."""
+    log_weights = trace.decisions.log_weight[trace.decisions.independent].ravel()
+    return (
+        effective_count(normalised(log_weights)) / len(log_weights)
+        if np.isfinite(log_weights).any()
+        else 0.0
+    )
 
 
 def kernel_weights(jumps: Floats, least: Floats, local: Bools, exploration: float) -> Floats:

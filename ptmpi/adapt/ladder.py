@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ptmpi.adapt.densities import fit_rung
+from ptmpi.adapt.densities import fit_rung, without_blend
 from ptmpi.adapt.kernels import adapt_kernels
 from ptmpi.arrays import Floats
 from ptmpi.density.base import WeightedSample
@@ -59,9 +59,7 @@ def respaced(
     betas, positions = respace(tuning.betas, swap_rates, wanted)
     # Each takes after its colder neighbour: states spread out faster than they find a peak.
     sources = np.append(np.minimum(positions[1:-1] + 0.25, count - 2), count - 1).astype(np.int64)
-    least = problem.kernel_set.least_weights_with(blend=False)
-    cold = replace(tuning.cold, blend=None, weights=tuning.cold.weights * (least > 0))
-    old = (cold, *tuning.hot)
+    old = (without_blend(problem, tuning.cold), *tuning.hot)
     hot = (replace(old[at], beta=float(beta)) for at, beta in zip(sources, betas[1:], strict=True))
     rows = np.append(np.arange(tuning.copies), sources + tuning.copies - 1)
     return replace(tuning, hot=tuple(hot)), walkers[rows]

@@ -81,7 +81,7 @@ class WeightedSample:
     def tempered(self, step: float) -> "WeightedSample":
         """Reweighted to a beta that is higher by `step`."""
         weights = normalised(step * self.log_likelihood + np.log(self.weights))
-        return replace(self, weights=weights)[weights > 1e-6 / len(self)]
+        return replace(self, weights=weights + 1e-300)
 
     def thinned(self, most: int) -> "WeightedSample":
         """At most so many points, with the same total weight. Chains lose little by it."""
@@ -93,6 +93,14 @@ class WeightedSample:
         chained = np.minimum(kept.independence * len(self) / max(most, 1), 0.99)
         independence = np.where(kept.independence < 1, chained, 1)
         return replace(kept, independence=independence).with_total(self.weights.sum())
+
+    def heaviest(self, most: int) -> "WeightedSample":
+        return self[np.sort(np.argsort(-self.weights)[:most])] if len(self) > most else self
+
+    def without_faint(self, share: float) -> "WeightedSample":
+        """Without the points that have under this share of a typical draw's weight."""
+        typical = self.weights @ np.log(self.weights + 1e-300) / self.weights.sum()
+        return self[self.weights >= share * np.exp(typical)]
 
     def draws(self, count: int, rng: np.random.Generator) -> Floats:
         """Latent points of equal weight, (count, dim)."""

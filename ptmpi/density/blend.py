@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ptmpi.arrays import Bools, Floats
+from ptmpi.arrays import Bools, Floats, Ints
 from ptmpi.density.base import Density, WeightedSample
 from ptmpi.density.copula import Copula
 from ptmpi.density.latent_class import LatentClasses
@@ -22,8 +22,16 @@ from ptmpi.weights import log_sum_exp
 class Blend:
     mixture: Mixture  # a stack of one
     marginals: Copula | LatentClasses | None  # the latter for a model with discrete parameters
-    maps: tuple[TransportMap, ...]  # of the whole posterior, and then of its heaviest clusters
+    maps: tuple[TransportMap, ...]  # of the posterior, or of its heaviest clusters
     weights: Floats  # (2 + maps,), in that order
+    has_whole_map: bool = True  # the first map is of the whole posterior
+
+    @property
+    def kinds(self) -> Ints:
+        """For each weight: 0 for the mixture, 1 the marginals, 2 the whole map, 3 a cluster's."""
+        return np.array([0, 1, 2 if self.has_whole_map else 3] + [3] * len(self.maps))[
+            : len(self.weights)
+        ]
 
     @property
     def parts(self) -> list[tuple[float, Density]]:
@@ -63,6 +71,8 @@ class Blend:
 
         weights, fit = fitted(np.ones(len(used)))
         for part in range(len(used) - 1, 0, -1) if least_gain else ():
-            fewer, worse = fitted(1.0 * ((weights > 0) & (np.arange(len(used)) != part)))
+            fewer, worse = fitted(
+                (np.arange(len(used)) == 0) + weights * (np.arange(len(used)) != part)
+            )
             weights, fit = (fewer, worse) if worse > fit - least_gain else (weights, fit)
         return np.asarray(np.bincount(used, weights, len(self.weights)), dtype=np.float64)

@@ -64,6 +64,13 @@ class LatentClasses:
             shares = np.exp(terms - log_sum_exp(terms))
         return replace(classes, mixture=marginal.evened(0.1))
 
+    def evened(self, share: float) -> "LatentClasses":
+        """`share` of the draws take one value from its prior, so that rare values are weighed."""
+        share /= len(self.edges)
+        return replace(
+            self, probabilities=(1 - share) * self.probabilities + share * np.diff(self.edges)
+        )
+
     @cached_property
     def _stack(self) -> Mixture:
         return stack([self.mixture])

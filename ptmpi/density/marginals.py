@@ -54,9 +54,18 @@ def fit_knots(values: Floats, weights: Floats, count: float) -> Floats:
     rises = np.diff(quantiles, axis=1)
     rounding = 1e-14 * np.abs(quantiles).max(axis=1, keepdims=True, initial=1)
     rises = np.maximum(rises, 0.2 * np.median(rises, axis=1, keepdims=True) + rounding)
-    # Tails are made heavy, but less so the more of them that one draw could land in.
-    growth = (1 + 0.2 * min(1, 20 / len(rises))) ** np.arange(1, OUTER + 1)
-    below = rises[:, :2].mean(axis=1, keepdims=True) * growth[::-1]
-    above = rises[:, -2:].mean(axis=1, keepdims=True) * growth
-    knots = np.cumsum(np.hstack([np.zeros((len(rises), 1)), below, rises, above]), axis=1)
+    rises = np.pad(rises, ((0, 0), (OUTER + 1, OUTER)))
+    knots = with_heavy_tails(np.cumsum(rises, axis=1))
     return np.asarray(knots + (quantiles[:, [len(inner) // 2]] - knots[:, [len(SCORES) // 2]]))
+
+
+def with_heavy_tails(knots: Floats) -> Floats:
+    """The outer slopes grow outwards, by less the more tails there are for a draw to land in."""
+    growth = (1 + 0.2 * min(1, 20 / len(knots))) ** np.arange(1, OUTER + 1)
+    knots = knots.copy()
+    for half in (knots, knots[:, ::-1]):
+        rises = np.diff(half[:, -OUTER - 3 :], axis=1)
+        least = np.abs(rises[:, :2].mean(axis=1, keepdims=True)) * growth
+        outer = np.sign(rises[:, :1]) * np.maximum(np.abs(rises[:, 2:]), least)
+        half[:, -OUTER:] = half[:, [-OUTER - 1]] + np.cumsum(outer, axis=1)
+    return knots

@@ -13,6 +13,7 @@ from ptmpi.space import Space
 
 POINTS_FOR_A_SPLIT = 2000  # more would cost time and change no decision
 SPLITS_TRIED, MERGES_TRIED = 24, 3  # in one pass, which bounds its time
+FAINT = 0.2  # of a typical weight
 MOST_PASSES = 5
 LEAST_OVERLAP = 0.1  # of the lighter one's mass, for a merge to be tried
 # A gap has so many points in each quarter, this width in standard deviations, and a width times
@@ -81,6 +82,7 @@ def held_out_gain(parent: Mixture, sample: WeightedSample, side: Bools, space: S
 
 
 def _split(parent: Mixture, sample: WeightedSample, gaps_only: bool, space: Space) -> Mixture:
+    sample = sample.without_faint(FAINT)  # rejected proposals would fill the gaps
     sample, mass = sample.thinned(max(POINTS_FOR_A_SPLIT, space.dim**2)), parent.weights[0]
     cuts = []
     for line in _candidate_lines(parent, sample, space):

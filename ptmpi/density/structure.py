@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from ptmpi.arrays import Floats, Ints
+from ptmpi.arrays import Bools, Floats, Ints
 from ptmpi.policy import POLICY
 
 BINS = 5  # of a parent's values, in the screening
@@ -22,6 +22,10 @@ class Structure:
     order: Ints
     parents: list[Ints]  # of each parameter in that order, the likeliest first
     hubs: Ints  # parameters that set many others, each perhaps too faintly to show
+
+
+def is_clearly_above_chance(chi_squared: Floats, degrees: Ints) -> Bools:
+    return np.asarray(chi_squared > degrees + 3 * np.sqrt(2 * degrees) + SIGNIFICANT)
 
 
 def normal_scores(values: Floats, weights: Floats) -> Floats:

@@ -12,14 +12,17 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from ptmpi.arrays import Bools, Floats, Ints
+from ptmpi.density.base import WeightedSample
 from ptmpi.density.marginals import to_scores, to_values
 from ptmpi.policy import POLICY
 from ptmpi.rng import TileRandom, tiled_product
-from ptmpi.space import Space
+from ptmpi.space import CIRCLE, Space
+from ptmpi.weights import weighted_quantiles
 
 BUMPS = np.array([-1.8, -0.6, 0.6, 1.8])  # centres of the Gaussian basis functions, in widths
 FEATURES = 7 + len(BUMPS)
 LARGEST_LOG_SCALE = 25.0  # far beyond any posterior, and short of overflow
+CLEARANCE = 2.5  # widths between the centre and a bound, from which few draws pass that
 WIDE = 2.5  # standard deviations of the one normal score that a defensive draw widens
 
 
@@ -33,6 +36,15 @@ class Frame:
     centre: Floats  # (dim,)
     width: Floats  # (dim,)
 
+    @staticmethod
+    def of(sample: WeightedSample, space: Space) -> "Frame":
+        turns = sample.weights @ np.exp(2j * np.pi * sample.latent / CIRCLE)
+        origin = np.where(space.periodic, np.angle(turns) * CIRCLE / (2 * np.pi), 0)
+        offsets, levels = space.wrap(sample.latent - origin), np.array([0.1, 0.5, 0.9])
+        low, middle, high = weighted_quantiles(offsets, sample.weights, levels).T
+        width = (high - low) / 2.56 + 1e-15  # a normal's standard deviation
+        return Frame(np.where(space.periodic, origin, middle), width)
+
     def __getitem__(self, columns: Ints) -> "Frame":
         return Frame(self.centre[columns], self.width[columns])
 
@@ -44,8 +56,23 @@ class Frame:
     def _below(self) -> Floats:
         return np.asarray(ndtr(self.centre) + 1e-100)
 
+    @property
+    def has_quantiles(self) -> Bools:
+        """Further out in the prior's tails they lose their digits."""
+        return np.asarray(np.abs(self.centre) < 5)
+
+    @property
+    def is_clear_of_bounds(self) -> Bools:
+        return self.has_quantiles & (ndtr(-np.abs(self.centre)) > CLEARANCE * self._quantile_width)
+
     def quantile(self, offsets: Floats) -> Floats:
         return np.asarray((ndtr(self.centre + offsets) - ndtr(self.centre)) / self._quantile_width)
+
+    def coordinates(self, offsets: Floats, in_quantiles: Bools) -> Floats:
+        values = offsets / self.width
+        return (
+            np.where(in_quantiles, self.quantile(offsets), values) if in_quantiles.any() else values
+        )
 
     def from_quantile(self, values: Floats) -> Floats:
         """Offsets, which are not finite outside the prior."""
@@ -56,7 +83,10 @@ class Frame:
         return np.asarray(log_density - np.log(self._quantile_width))
 
     def features(self, offsets: Floats) -> Floats:
-        """The basis functions of each parameter, (..., dim, FEATURES). The first is linear."""
+        """The basis functions of each parameter, (..., dim, FEATURES).
+
+        The first two are its coordinates.
+        """
         y, u = offsets / self.width, self.quantile(offsets)
         logs = np.log1p(np.maximum(u * self._quantile_width / self._below, -1 + 1e-15)) / self.width
         smooth = np.stack([y, u, logs, u * u, y * y, np.hypot(1, y), np.tanh(y)], axis=-1)
@@ -64,33 +94,119 @@ class Frame:
 
 
 @dataclass(frozen=True)
+class Standardised:
+    """Points as a map sees them. Each array is (..., n, dim)."""
+
+    scores: Floats  # standard normal, if the map is right
+    residuals: Floats
+    log_scale: Floats
+    log_slopes: Floats  # log |d score / d latent|
+
+    @property
+    def log_density(self) -> Floats:
+        terms = self.log_slopes - np.square(self.scores) / 2 - np.log(2 * np.pi) / 2
+        return np.asarray(np.einsum("...d->...", terms))
+
+
+@dataclass(frozen=True)
 class TransportMap:
     frame: Frame
     in_quantiles: Bools  # (dim,): the coordinate in which each parameter is described
-    depth: Ints  # (dim,): greater than that of any of its parents
-    parents: Ints  # the parameters on which some other depends
-    coefficients: Floats  # (parents * FEATURES, 2 dim): of the locations, then the log scales
-    intercepts: Floats  # (2 dim,)
+    order: Ints  # (dim,): parents come before their children
+    features: Ints  # (terms,): each one's parent times FEATURES, plus its basis function
+    slots: Ints  # (terms,): the parameter whose location it adds to, or dim + that for a log scale
+    coefficients: Floats  # (terms,)
+    intercepts: Floats  # (2 dim,), by slot
     knots: Floats  # (dim, knots): the residuals' marginals
-    emphasis: Floats  # (dim,): each score's chance of being the one that a step singles out
+
+    @cached_property
+    def _is_linear(self) -> Bools:
+        """Location terms that are linear in their parents' own coordinates.
+
+        One matrix holds them all, so that a dense covariance costs no loop over the parameters.
+        """
+        parent, function = np.divmod(self.features, FEATURES)
+        return np.asarray((self.slots < len(self.order)) & (function == self.in_quantiles[parent]))
+
+    @cached_property
+    def parents(self) -> Ints:
+        """Those of the other terms."""
+        return np.unique(self.features[~self._is_linear] // FEATURES)
+
+    @cached_property
+    def _decorrelator(self) -> Floats:
+        matrix, linear = np.eye(len(self.order)), self._is_linear
+        matrix[self.features[linear] // FEATURES, self.slots[linear]] = -self.coefficients[linear]
+        return matrix
+
+    @cached_property
+    def _correlator(self) -> Floats:
+        return np.asarray(np.linalg.inv(self._decorrelator), dtype=np.float64)
+
+    @cached_property
+    def _curves(self) -> tuple[Ints, Floats]:
+        """The parents' features that those terms use, and their coefficients, (used, 2 dim)."""
+        curved = ~self._is_linear
+        parent, function = np.divmod(self.features[curved], FEATURES)
+        flat = np.searchsorted(self.parents, parent) * FEATURES + function
+        used, row = np.unique(flat, return_inverse=True)
+        matrix = np.zeros((len(used), len(self.intercepts)))
+        matrix[row, self.slots[curved]] = self.coefficients[curved]
+        return used, matrix
+
+    @cached_property
+    def _links(self) -> Ints:
+        """(parent, child): 0 if there is no term, 1 if only a linear one, and otherwise 2."""
+        dim = len(self.order)
+        links, pairs = np.zeros((dim, dim), int), (self.features // FEATURES, self.slots % dim)
+        np.maximum.at(links, pairs, 2 - self._is_linear)
+        return links
+
+    @cached_property
+    def depth(self) -> Ints:
+        """The pass in which `to_latent` finds each parameter."""
+        depth = np.zeros(len(self.order), dtype=np.int64)
+        for child in self.order:
+            links = self._links[:, child]
+            depth[child] = (depth + links - 1).max(where=links > 0, initial=0)
+        return depth
+
+    @property
+    def curved_links(self) -> Floats:
+        """For each parameter, the number of its parents and children by more than a line."""
+        curved = 1.0 * (self._links == 2)
+        return np.asarray(curved.sum(axis=0) + curved.sum(axis=1))
+
+    @cached_property
+    def emphasis(self) -> Floats:
+        """Each score's chance of being the one that a step singles out, by its children."""
+        counts = 1 + (self._links == 2).sum(axis=1)
+        return np.asarray(counts / counts.sum())
 
     def _location_and_log_scale(self, features: Floats) -> tuple[Floats, Floats]:
-        flat = features.reshape(*features.shape[:-2], len(self.coefficients))
-        sums = tiled_product(flat, self.coefficients)
+        used, matrix = self._curves
+        flat = features.reshape(*features.shape[:-2], len(self.parents) * FEATURES)
+        sums = tiled_product(flat.take(used, axis=-1), matrix)
         location, log_scale = np.split(sums + self.intercepts, 2, axis=-1)
         return location, np.clip(log_scale, -LARGEST_LOG_SCALE, LARGEST_LOG_SCALE)
 
-    def to_scores(self, latent: Floats, space: Space) -> tuple[Floats, Floats]:
-        """The normal scores of points (..., n, dim), and log |d scores / d latent|."""
+    def standardise(self, latent: Floats, space: Space) -> Standardised:
         frame, offsets = self.frame, space.wrap(latent - self.frame.centre)
-        values, log_slopes = offsets / frame.width, -np.log(frame.width)
+        values, log_slopes = frame.coordinates(offsets, self.in_quantiles), -np.log(frame.width)
         if self.in_quantiles.any():
-            values = np.where(self.in_quantiles, frame.quantile(offsets), values)
             log_slopes = np.where(self.in_quantiles, frame.log_quantile_slope(offsets), log_slopes)
+        if self._is_linear.any():
+            values = tiled_product(values, self._decorrelator)
         features = frame[self.parents].features(offsets[..., self.parents])
         location, log_scale = self._location_and_log_scale(features)
-        scores, log_stretch = to_scores((values - location) * np.exp(-log_scale), self.knots)
-        return scores, np.einsum("...d->...", log_slopes - log_scale - log_stretch)
+        residuals = (values - location) * np.exp(-log_scale)
+        scores, log_stretch = to_scores(np.clip(residuals, -1e100, 1e100), self.knots)
+        return Standardised(scores, residuals, log_scale, log_slopes - log_scale - log_stretch)
+
+    def to_scores(self, latent: Floats, space: Space) -> tuple[Floats, Floats]:
+        """The normal scores of points (..., n, dim), and log |d scores / d latent|."""
+        seen = self.standardise(latent, space)
+        return seen.scores, np.einsum("...d->...", seen.log_slopes)
 
     def to_latent(self, scores: Floats, space: Space) -> tuple[Floats, Bools]:
         """The inverse of `to_scores`, and whether each point is inside the space."""
@@ -100,12 +216,13 @@ class TransportMap:
         for depth in range(self.depth.max() + 1):
             now = np.flatnonzero(self.depth == depth)
             location, log_scale = self._location_and_log_scale(features)
-            values = location[..., now] + np.exp(log_scale[..., now]) * residuals[..., now]
-            found = values * self.frame.width[now]
+            values = location + np.exp(log_scale) * residuals
+            if self._is_linear.any():
+                values = tiled_product(values * (self.depth <= depth), self._correlator)
+            found = values[..., now] * self.frame.width[now]
             if self.in_quantiles[now].any():
-                found = np.where(
-                    self.in_quantiles[now], self.frame[now].from_quantile(values), found
-                )
+                in_quantiles = self.frame[now].from_quantile(values[..., now])
+                found = np.where(self.in_quantiles[now], in_quantiles, found)
             usable = np.abs(found) < 1e6
             inside &= usable.all(axis=-1)
             offsets[..., now] = np.where(usable, found, 0)

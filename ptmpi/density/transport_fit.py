@@ -1,4 +1,4 @@
-"""Fit a transport map by regressing each parameter on its possible parents.
+"""Fit a transport map to positions, by regressing each parameter on its possible parents.
 
 Each parameter's location and log scale maximise a Student-t likelihood by Fisher scoring, with
 terms added by forward selection.
@@ -14,14 +14,15 @@ from ptmpi.density.base import WeightedSample
 from ptmpi.density.marginals import fit_knots
 from ptmpi.density.structure import SIGNIFICANT, Structure, normal_scores, structures
 from ptmpi.density.transport import FEATURES, LARGEST_LOG_SCALE, Frame, TransportMap
+from ptmpi.density.transport_linear import linear_map
 from ptmpi.policy import POLICY
-from ptmpi.space import CIRCLE, Space
-from ptmpi.weights import weighted_quantiles
+from ptmpi.space import Space
 
 TIGHT = 0.25  # the scale, in widths, under which the choice of coordinate matters
 TAME = 12.0  # the largest value of a curved term, unless it is of the first parent
 MOST_TERMS = 14
 PASSES, LOG_PASSES = 6, 4
+TERM_PENALTY = 1.5  # nats, in the choice between maps
 DOF = 8.0  # of the likelihood, so that a few far points do not decide the fit
 
 
@@ -34,15 +35,6 @@ class Conditional:
     residuals: Floats  # (n,)
     log_fit: float  # the mean log density
     least_scale: float
-
-
-def _frame(sample: WeightedSample, space: Space) -> Frame:
-    turns = sample.weights @ np.exp(2j * np.pi * sample.latent / CIRCLE)
-    origin = np.where(space.periodic, np.angle(turns) * CIRCLE / (2 * np.pi), 0)
-    offsets, levels = space.wrap(sample.latent - origin), np.array([0.1, 0.5, 0.9])
-    low, middle, high = weighted_quantiles(offsets, sample.weights, levels).T
-    width = (high - low) / 2.56 + 1e-15  # a normal's standard deviation
-    return Frame(np.where(space.periodic, origin, middle), width)
 
 
 def _regress(design: Floats, response: Floats, precision: Floats, first: Ints) -> Floats:
@@ -107,8 +99,7 @@ def _fit(
     bounded: Bools,
 ) -> TransportMap:
     values, dim, plain = offsets / frame.width, len(frame.width), sample.count * sample.weights
-    coefficients, intercepts = np.zeros((dim, FEATURES, 2, dim)), np.zeros((2, dim))
-    residuals, depth = np.empty_like(values), np.zeros(dim, dtype=np.int64)
+    terms, intercepts, residuals = [], np.zeros((2, dim)), np.empty_like(values)
     in_quantiles, features = np.zeros(dim, dtype=bool), dict[int, Floats]()
     for column, parents in zip(structure.order, structure.parents, strict=True):
         for parent in set(parents) - set(features):
@@ -127,38 +118,33 @@ def _fit(
                 fit, in_quantiles[column] = other, True
         both = np.column_stack([fit.location, fit.log_scale])
         intercepts[:, column], residuals[:, column] = both[0], fit.residuals
-        coefficients[parents, :, :, column] = both[1:].reshape(len(parents), FEATURES, 2)
-        depth[column] = 1 + depth[coefficients[..., column].any(axis=(1, 2))].max(initial=-1)
-
-    children = coefficients.any(axis=(1, 2)).sum(axis=1)
-    parents = np.flatnonzero(children)
+        row, is_scale = np.nonzero(both[1:])
+        feature = parents[row // FEATURES] * FEATURES + row % FEATURES
+        terms.append((feature, column + dim * is_scale, both[1 + row, is_scale]))
+    feature, slot, coefficient = map(np.concatenate, zip(*terms, strict=True))
+    knots = fit_knots(residuals, sample.weights, sample.count)
     return TransportMap(
-        frame,
-        in_quantiles,
-        depth,
-        parents,
-        coefficients[parents].reshape(-1, 2 * dim),
-        intercepts.ravel(),
-        fit_knots(residuals, sample.weights, sample.count),
-        (1 + children) / (1 + children).sum(),
+        frame, in_quantiles, structure.order, feature, slot, coefficient, intercepts.ravel(), knots
     )
 
 
 def fit_transport(sample: WeightedSample, space: Space, bounded: Bools) -> TransportMap:
     """`bounded` marks the parameters that may be described by their prior quantiles."""
-    sample, frame = sample.with_total(1), _frame(sample, space)
+    sample, frame = sample.with_total(1), Frame.of(sample, space)
     offsets = space.wrap(sample.latent - frame.centre)
-    bounded = bounded & (np.abs(frame.centre) < 5)  # further out, quantiles lose their digits
+    bounded = bounded & frame.has_quantiles
     scores = normal_scores(offsets, sample.weights)
     # More weight where a parent is extreme leaves its children's laws as they are.
     tail_weights = (2 * ndtr(-np.abs(scores))) ** -POLICY.tail_emphasis
     candidates = structures(offsets / frame.width, scores, sample.weights, sample.count)
     maps = [_fit(sample, frame, offsets, tail_weights, each, bounded) for each in candidates]
+    maps.append(linear_map(sample, space, bounded, candidates[0].order))
 
     def merit(transport: TransportMap) -> float:
-        terms = np.count_nonzero(transport.coefficients)
+        terms = len(transport.coefficients)
         return float(
-            sample.weights @ transport.log_density(sample.latent, space) - 2 * terms / sample.count
+            sample.weights @ transport.log_density(sample.latent, space)
+            - TERM_PENALTY * terms / sample.count
         )
 
-    return max(maps, key=merit) if len(maps) > 1 else maps[0]
+    return max(maps, key=merit)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ptmpi.estimate.errors import Estimate, standard_error
+from ptmpi.estimate.errors import Estimate, effective_sizes, standard_error
 from ptmpi.estimate.stationarity import kept_p_value
 from ptmpi.estimate.statistics import Batch, ChainStatistics
 from ptmpi.policy import POLICY
@@ -21,8 +21,13 @@ def size_check(ess: float, target: float | None) -> Check:
     return Check("effective size", ess >= target, finding)
 
 
-def mixing_check(ess: float, chains: int, tempered: bool) -> Check:
-    least = POLICY.draws_per_tempered_chain if tempered else POLICY.draws_per_chain
+def least_draws(doubt: float) -> int:
+    """The effective ones that each chain must hold."""
+    return round(float(np.interp(doubt, [0, 1], POLICY.draws_per_chain)))
+
+
+def mixing_check(whole: Batch, chains: int, unlisted: bool) -> Check:
+    ess, least = effective_sizes(whole).min(), least_draws(max(whole.doubt, unlisted))
     finding = f"Each T=1 chain holds {ess / chains:,.1f} effective draws, and must hold {least:g}."
     return Check("mixing", ess >= least * chains, finding)
 

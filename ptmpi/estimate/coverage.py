@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ptmpi.arrays import Floats
+from ptmpi.arrays import Bools, Floats
 from ptmpi.density.blend import Blend
 from ptmpi.estimate.bridge import iterated_log_evidence
 from ptmpi.policy import POLICY
@@ -15,9 +15,19 @@ from ptmpi.walkers import Walkers
 
 LATEST_DRAWS = 12_000  # of a long round are enough
 LATEST_STEPS = 4  # of a round, which show where its walkers are now
+FURTHEST = 0.02  # of the walkers
 LEAST_POINTS = 3  # that must show a mass
 LARGEST_LOG_MASS = 30.0  # nats over the known mass; more would change no share, and may overflow
 THRESHOLDS = np.array([1, 2, 4])  # as multiples of `Policy.underrated`
+
+
+def doubt(rejected: float, underrated: float) -> float:
+    """From 0 to 1, by the shares of a proposal's draws that fail and of states that it underrates.
+
+    A close fit also describes what lies just beyond the draws. A loose one may hide mass there.
+    """
+    by_draws = np.interp(rejected, POLICY.loose_fit, [0, 1])
+    return float(max(by_draws, np.interp(underrated / POLICY.poor_fit, [0.33, 1], [0, 1])))
 
 
 @dataclass(frozen=True)
@@ -28,6 +38,7 @@ class Coverage:
     proposal: Blend
     log_evidence: float  # of the known mass
     held: Floats  # the excess at the walkers' states
+    thinnest: float = np.inf  # the log proposal density that all but the furthest of them exceed
 
     @staticmethod
     def of(rung: Rung, states: Walkers, space: Space, trace: Trace | None = None) -> "Coverage":
@@ -38,7 +49,9 @@ class Coverage:
         if trace and (drawn := trace.decisions.independent).any():
             both = trace.decisions.log_weight[drawn], trace.decisions.log_weight_held[drawn]
             log_evidence = iterated_log_evidence(*(each.ravel()[-LATEST_DRAWS:] for each in both))
-        return Coverage(rung.beta, rung.proposal, log_evidence, held - log_evidence)
+        values = blank.log_density(states.latent, states.log_likelihood, space).ravel()
+        thinnest = float(np.quantile(values - held, FURTHEST))
+        return Coverage(rung.beta, rung.proposal, log_evidence, held - log_evidence, thinnest)
 
     @staticmethod
     def of_round(rung: Rung, trace: Trace, space: Space) -> "Coverage":
@@ -52,6 +65,12 @@ class Coverage:
         rows = latent.reshape(-1, space.dim)
         log_proposal = self.proposal.log_density(rows, space).reshape(latent.shape[:-1])
         return self.log_density(latent, log_likelihood, space) - log_proposal
+
+    def matches(self, latent: Floats, log_posterior: Floats, space: Space) -> Bools:
+        """Whether the proposal is about right at these points, and as dense as at some walkers."""
+        log_proposal = self.proposal.log_density(latent, space)
+        excess = log_posterior - self.log_evidence - log_proposal
+        return np.asarray((np.abs(excess) < POLICY.underrated) & (log_proposal > self.thinnest))
 
     @property
     def threshold(self) -> float:

@@ -6,10 +6,13 @@ import numpy as np
 
 from ptmpi.arrays import Floats
 from ptmpi.estimate.bridge import bridge_estimate
+from ptmpi.estimate.coverage import doubt
 from ptmpi.estimate.statistics import Batch, ChainStatistics, total
+from ptmpi.policy import POLICY
 
 LEAST_VARIANCE = 0.01  # of an indicator; a rarer or a commoner set gives too noisy a size
 SETTLED_AFTER = 0.65  # of the kept draws, from which MBAR uses the hot rungs
+MOST_UNDERRATED = 0.08  # past this share the proposal is rough everywhere, and not thin in places
 FEWEST_VISITS = 20  # effective ones; a mode with fewer is weighed by importance sampling
 
 
@@ -37,6 +40,21 @@ def effective_sizes(batch: Batch) -> Floats:
     """For each parameter, the log-likelihood, and last the choice of mode."""
     sets = (batch.below, batch.visits[:, None])
     return np.concatenate([_effective_size(each / batch.draws, batch.draws) for each in sets])
+
+
+def stated_sizes(batch: Batch) -> Floats:
+    """With an allowance for what every walker lacks, which their scatter cannot show.
+
+    That is likely only where the proposal is thin, as it is if it underrates their own states.
+    """
+    share = 1 / POLICY.overstated_ess
+    return effective_sizes(batch) * np.interp(doubt(0, batch.underrated_share), [0, 1], [1, share])
+
+
+def unseen_mass(batch: Batch) -> float:
+    """The same allowance, in the evidence's error."""
+    (of_root, of_share), share = POLICY.unseen_mass, batch.underrated_share
+    return float(of_root * np.sqrt(share) + of_share * min(share, MOST_UNDERRATED))
 
 
 def mode_weights(batch: Batch) -> tuple[Floats, Floats]:

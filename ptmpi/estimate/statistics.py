@@ -13,6 +13,7 @@ from ptmpi.arrays import Floats, Ints
 from ptmpi.density.base import WeightedSample
 from ptmpi.density.partition import ModePartition
 from ptmpi.estimate.bridge import bridge_terms
+from ptmpi.estimate.coverage import doubt
 from ptmpi.estimate.mbar import Reweighting
 from ptmpi.policy import POLICY
 from ptmpi.space import Space
@@ -49,6 +50,7 @@ class Batch:
     below: Floats  # (walkers, dim + 1, levels): draws under each threshold
     visits: Floats  # (walkers, modes)
     proposals: int  # independent ones, of each walker
+    rejections: float  # of those, on average
     mode_weights: Floats  # (walkers, modes): their importance weights
     bridge: Floats  # (2, walkers)
     underrated: Floats  # (2, walkers): weights of underrated proposals, and underrated states
@@ -57,6 +59,15 @@ class Batch:
     prior_draws: Floats  # tries and acceptances at beta = 0
     round_trips: int
     kernels: Floats  # (kernels, 2): tries and acceptances
+
+    @property
+    def underrated_share(self) -> float:
+        """Of the chains' states."""
+        return float(self.underrated[1].mean() / max(self.proposals, 1))
+
+    @property
+    def doubt(self) -> float:
+        return doubt(self.rejections / max(self.proposals, 1), self.underrated_share)
 
     def __add__(self, later: "Batch") -> "Batch":
         sums = fieldwise(lambda first, second: first + second, self, later)
@@ -119,6 +130,7 @@ class ChainStatistics:
             1.0 * np.stack([(values <= level).sum(axis=0) for level in self.thresholds.T], axis=-1),
             by_mode(modes, np.ones(modes.shape)),
             len(proposed),
+            float((~trace.decisions.accepted[drawn]).sum() / walkers),
             by_mode(proposed_modes, weights),
             bridge_terms(proposed, held, self.log_constant).sum(axis=1),
             np.array([weights * underrated[0], underrated[1]]).sum(axis=1),

@@ -62,7 +62,7 @@ def _line_search(
     return np.where(gains > 0, lengths[best], lengths[:, 0]), gains
 
 
-def _parameter_axes(objective: Objective, latent: Floats, value: Floats, roots: Floats) -> Floats:
+def parameter_axes(objective: Objective, latent: Floats, value: Floats, roots: Floats) -> Floats:
     """Axes along the parameters, sized by the curvature where each climb stands."""
     axes = np.eye(objective.space.dim)[objective.smooth]
     widths = 3 * np.sqrt(np.square(roots).sum(axis=1))[:, objective.smooth]
@@ -83,6 +83,7 @@ def _is_heading_for_known(objective: Objective, climbs: Climbs, asked: Ints, pro
     latent, value = objective.canonical(climbs.latent[asked]), climbs.value[asked]
     is_higher = objective.is_underrated(latent, value - POLICY.underrated)
     heading_for_known = objective.is_known(latent) & ~is_higher
+    heading_for_known |= objective.is_proposed(latent, value)
     if probe:
         # One that stands above every known mode is on its way to none of them.
         unsure = ~heading_for_known & (value < objective.at_known_means.max())
@@ -123,7 +124,7 @@ def climb(
             due = (stalls > 0) | ((step == FREE_STEPS) & ~to_top)
             others = active[(due & ~measured)[active]]
             measured[others] = True
-            roots[others] = _parameter_axes(
+            roots[others] = parameter_axes(
                 objective, climbs.latent[others], climbs.value[others], roots[others]
             )
             steps[others], step_sizes[others], stalls[others] = 0, 1, 0

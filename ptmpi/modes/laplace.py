@@ -1,7 +1,5 @@
 """The Laplace approximation of a local maximum, which gives it a shape and a mass."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from ptmpi.arrays import Floats
@@ -88,10 +86,3 @@ def laplace(objective: Objective, top: Floats, value: float, axes: Floats) -> Mi
     mean[stepwise], widths = conditional_moments(objective, top + 0.7 * axes.sum(axis=0))
     root = np.vstack([axes, widths[:, None] * np.eye(dim)[stepwise]])
     return single(objective.space.wrap(mean), root, dof=dim + 4)
-
-
-def heated(peaks: Mixture, ratio: float) -> Mixture:
-    """The same peaks at `ratio` times their beta, if the likelihood about them is Gaussian."""
-    _, widths, axes = np.linalg.svd(peaks.roots)
-    precision = np.maximum(ratio / widths**2 + (1 - ratio), 1 / WIDEST**2)
-    return replace(peaks, roots=axes / np.sqrt(precision)[..., None])

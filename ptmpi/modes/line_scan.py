@@ -80,11 +80,18 @@ class Line:
 
 
 def best_on_axes(objective: Objective, point: Floats, rng: np.random.Generator) -> Floats:
-    """The highest point on coarse scans of every parameter through `point`, (1, dim)."""
+    """The highest point on coarse scans of every parameter through `point`, (1, dim).
+
+    All the scans' gains are taken at once if that does better.
+    """
     quantiles = (np.arange(FIRST_POINTS) + rng.uniform(0.05, 0.95)) / FIRST_POINTS
     lines = (Line(point, column) for column in range(objective.space.dim))
     latent = np.vstack([line.points(objective, quantiles) for line in lines])
-    return np.asarray(latent[[objective(latent).argmax()]])
+    values, columns = objective(latent).reshape(len(point), -1), np.arange(len(point))
+    best = latent[columns * FIRST_POINTS + values.argmax(axis=1), columns]
+    gains = values.max(axis=1) > objective(point[None]) + objective.ripple
+    both = np.array([latent[values.argmax()], np.where(gains, best, point)])
+    return np.asarray(both[[objective(both).argmax()]])
 
 
 def scan(

@@ -10,7 +10,6 @@ from ptmpi.arrays import Bools, Floats, Ints
 from ptmpi.density.mixture import Mixture
 from ptmpi.policy import POLICY
 from ptmpi.space import Space
-from ptmpi.target import Target
 from ptmpi.walkers import Walkers
 
 LEAST_RIPPLE = 0.02  # nats; smaller bumps are rounding
@@ -30,12 +29,9 @@ class Objective:
     ripple: float = LEAST_RIPPLE  # nats that a bump must stand out by, to count as a peak
     stepwise: Ints = field(default_factory=lambda: np.empty(0, dtype=np.int64))  # columns
     gradient: Callable[[Floats], Floats] | None = None  # of `log_likelihood`, if it is known
-
-    def with_gradient(self, target: Target, beta: float = 1.0) -> "Objective":
-        """For a `log_likelihood` that is the target's times `beta`."""
-        if not target.model.has_gradient:
-            return self
-        return replace(self, gradient=lambda latent: beta * target.gradient(latent))
+    links: Floats | float = 0.0  # for each parameter, the others that it bends or scales
+    # Whether the proposal often draws points such as these, and matches their log posterior
+    is_proposed: Callable[[Floats, Floats], Bools] = lambda _, values: np.zeros(len(values), bool)
 
     def with_noise_at(self, latent: Floats) -> "Objective":
         """With a ripple that the likelihood's numerical noise at these points cannot make."""

@@ -29,7 +29,8 @@ from ptmpi.tempering.smc import next_beta, resampled
 from ptmpi.tempering.tuning import Rung, Tuning
 from ptmpi.weights import log_sum_exp, normalised
 
-CHAINS, STEPS = 128, 8
+CHAINS, CHAINS_PER_PARAMETER = 64, 4  # up to twice as many, which a doubtful fit gets too
+STEPS = (6, 12)  # in a round, under a close fit and a doubtful one
 FEWEST_ROUNDS, MOST_ROUNDS = 3, 16
 POOL_POINTS = 6000  # which bounds the time of the first fits
 LOCAL_WEIGHT = 0.7  # of the steps, since independent draws stay where the walkers have been
@@ -47,6 +48,7 @@ def _push(
     coverage: Coverage,
     target: Target,
     bias: Bias | None,
+    doubt: float,
     rng: np.random.Generator,
 ) -> list[Mixture]:
     """A mixture of the walkers after each round. With no `bias`, each round is colder."""
@@ -58,24 +60,31 @@ def _push(
             states.points, states.log_likelihood + added, states.gradient, states.blobs
         )
 
-    copies, mixtures, reached = problem.copies_for(CHAINS), [], -np.inf
+    many = doubt > 0.5 or CHAINS_PER_PARAMETER * problem.model.dim > CHAINS
+    copies, steps = problem.copies_for(CHAINS * (1 + many)), round(np.interp(doubt, [0, 1], STEPS))
+    mixtures, reached = [], -np.inf
     walkers = pool.states(problem.model, 4 * copies * problem.walkers, rng).reshape(4 * copies, -1)
     mapped = bool(rung.blend and rung.blend.maps)
     first_step = int(rng.integers(2**40, 2**41))  # apart from the run's own random streams
     for turn in range(MOST_ROUNDS):
-        step = 0 if bias else rung.beta * next_beta(0, rung.beta * walkers.log_likelihood.ravel())
+        step = (
+            0
+            if bias
+            else rung.beta
+            * next_beta(0, rung.beta * walkers.log_likelihood.ravel(), POLICY.smc_survival[1])
+        )
         walkers = resampled(walkers, step * walkers.log_likelihood, copies, rng)
         rung, pool = replace(rung, beta=rung.beta + step), pool.tempered(step)
         rung, sample = fit_rung(problem, rung, pool, POLICY.hot_components, rng)
-        rung = with_map(problem, rung, sample) if mapped else replace(rung, blend=None)
-        tuning = Tuning(rung, copies, STEPS).reaching_past(walkers.latent)
-        segment = advance(problem, tuning, walkers, first_step + turn * STEPS, STEPS, evaluate)
-        later = segment.trace.cold[STEPS // 2 :].reshape(-1, problem.walkers)
+        rung = with_map(problem, rung, sample, rng) if mapped else replace(rung, blend=None)
+        tuning = Tuning(rung, copies, steps).reaching_past(walkers.latent)
+        segment = advance(problem, tuning, walkers, first_step + turn * steps, steps, evaluate)
+        later = segment.trace.cold[steps // 2 :].reshape(-1, problem.walkers)
         walkers = segment.walkers if bias else later
-        pool = round_sample(segment.trace, CHAINS * STEPS)
+        pool = round_sample(segment.trace, copies * problem.walkers * steps)
         rung = adapt_kernels(problem, rung, segment.trace.counts, slice(None), LOCAL_WEIGHT)
         mixtures.append(rung.mixture)
-        # They go on while they are still leaving the proposal behind.
+        # They go on while they are still leaving the proposal behind. Any bias adds to the excess.
         last = segment.walkers.reshape(-1)
         excess = coverage.excess(last.latent, last.log_likelihood, problem.space)
         before, reached = reached, float(np.quantile(excess, LEADING_QUANTILE))
@@ -91,6 +100,7 @@ def push_outwards(
     pool: WeightedSample,
     coverage: Coverage,
     target: Target,
+    doubt: float,
     rng: np.random.Generator,
 ) -> Mixture:
     """A mixture of the places that the two pushes reached."""
@@ -106,7 +116,7 @@ def push_outwards(
     added = bias(pool.latent, pool.log_likelihood)
     weights = normalised(np.log(pool.weights) + added) + 1e-300
     biased = replace(pool, log_likelihood=pool.log_likelihood + added, weights=weights)
-    mixtures = _push(problem, rung, biased, coverage, target, bias, rng)[-2:]
+    mixtures = _push(problem, rung, biased, coverage, target, bias, doubt, rng)[-2:]
     if POLICY.overcooling:
-        mixtures += _push(problem, rung, pool, coverage, target, None, rng)
+        mixtures += _push(problem, rung, pool, coverage, target, None, doubt, rng)
     return combine(mixtures)

@@ -12,10 +12,9 @@ from ptmpi.arrays import Floats
 from ptmpi.density.base import WeightedSample
 from ptmpi.density.mixture import Mixture, combine
 from ptmpi.estimate.coverage import LARGEST_LOG_MASS, Coverage
-from ptmpi.modes.laplace import heated
 from ptmpi.policy import POLICY
 from ptmpi.target import Target
-from ptmpi.tempering.tuning import Rung, Tuning
+from ptmpi.tempering.tuning import Rung
 from ptmpi.walkers import Walkers
 from ptmpi.weights import normalised, resample
 
@@ -37,8 +36,6 @@ class Find:
         return replace(sample, walker=sample.walker % walkers)
 
     def added_to(self, rung: Rung) -> Rung:
-        if self.share > 1 - POLICY.negligible_mass and rung.beta < 1:
-            return replace(rung, mixture=self.mixture)
         share = min(self.share, LARGEST_SHARE)
         parts = [rung.mixture.with_total(1 - share), self.mixture.with_total(share)]
         return replace(rung, mixture=combine(parts))
@@ -74,18 +71,3 @@ def reseed_walkers(walkers: Walkers, find: Find, rng: np.random.Generator) -> No
     size, shape = walkers.log_likelihood.size, walkers.log_likelihood.shape
     chosen = resample(weights, round(find.missed * size), rng)
     walkers[np.unravel_index(rng.permutation(size)[: len(chosen)], shape)] = find.states[chosen]
-
-
-def reseed_hot_rungs(
-    tuning: Tuning, walkers: Walkers, peaks: Mixture, target: Target, rng: np.random.Generator
-) -> Tuning:
-    """Reseed the hot rungs in place too, since swaps seldom carry a higher likelihood to them."""
-    hot = list(tuning.hot)
-    for index, rung in enumerate(hot[:-1]):
-        own = walkers[tuning.copies + index : tuning.copies + index + 1]
-        coverage = Coverage.of(rung, own, target.model.space)
-        find = weigh(heated(peaks, rung.beta), coverage, own.log_likelihood.size, target, rng)
-        if find and find.missed > POLICY.notable_mass:
-            reseed_walkers(own, find, rng)
-            hot[index] = find.added_to(rung)
-    return replace(tuning, hot=tuple(hot))

@@ -11,7 +11,7 @@ them meets it. A scan through a minor maximum in between does, as in basin hoppi
 import numpy as np
 from scipy.special import ndtr
 
-from ptmpi.arrays import Floats, Ints
+from ptmpi.arrays import Bools, Floats, Ints
 from ptmpi.modes.bfgs import SMALL_GAIN, Climbs, climb
 from ptmpi.modes.line_scan import FIRST_POINTS, Line, local_maxima, scan
 from ptmpi.modes.objective import Objective
@@ -23,6 +23,7 @@ PEAKS, DIPS = 6, 4  # from each stretch of each line
 SHARE_KEPT = 0.025  # of its other peaks and dips, so that a crowded stretch gives more
 BEST_OVERALL = 8
 STATES_TRIED, BASES = 300, 16
+HALVINGS, SHARE_LEFT, USUAL = 4, 0.25, 100
 GENERATIONS, MAXIMA, NEIGHBOURS = 2, 6, 4  # of the hops
 NEAR_THE_TOP = 12.0  # nats
 OFFSETS = np.sinh(np.linspace(-6.2, 6.2, 240))  # in widths of the nearest known component
@@ -56,6 +57,15 @@ def _neutral_bases(
     return states[np.argsort(-np.median(values, axis=1))[:BASES]]
 
 
+def _standardised(values: Floats, usual: Bools) -> Floats:
+    """By the median and the spread of the `usual` ones. Zero likelihood tells nothing."""
+    possible = np.isfinite(values)
+    if not (possible & usual).any():
+        return np.zeros(len(values))
+    offsets = np.where(possible, values - np.median(values[possible & usual]), 0)
+    return np.asarray(offsets / (np.abs(offsets[possible & usual]).mean() + 1e-100))
+
+
 def outstanding_values(
     objective: Objective, line: Line, states: Floats, rng: np.random.Generator
 ) -> Floats:
@@ -63,15 +73,17 @@ def outstanding_values(
     bases = rng.permutation(_neutral_bases(objective, line.column, states, rng))
     lines = [line, *scan(objective, bases[:2], np.array([line.column]), rng)]
     quantiles = np.concatenate([_candidates(line) for line in lines])
-    trials = np.array([Line(base, lines[0].column).points(objective, quantiles) for base in bases])
-    values = objective.at(trials)
-    standing = np.zeros_like(values)
-    for row, possible in enumerate(np.isfinite(values)):
-        if possible.any():
-            offsets = values[row, possible] - np.median(values[row, possible])
-            standing[row, possible] = offsets / (np.abs(offsets).mean() + 1e-100)
-    # A peak counts twice as much as a dip.
-    scores = (np.square(standing) * np.where(standing > 0, 2, 1)).sum(axis=0)
+    trials = np.array([Line(base, line.column).points(objective, quantiles) for base in bases])
+    standing, left = np.zeros(trials.shape[:2]), np.arange(len(quantiles))
+    usual = rng.permutation(len(quantiles))[:USUAL]
+    # Successive halving: each few bases drop the values that have stood out least so far.
+    for rows in np.array_split(np.arange(len(bases)), HALVINGS):
+        tried = np.union1d(left, usual)
+        for row, values in zip(rows, objective.at(trials[rows][:, tried]), strict=True):
+            standing[row, tried] = _standardised(values, np.isin(tried, usual))
+        # A peak counts twice as much as a dip.
+        scores = (np.square(standing) * np.where(standing > 0, 2, 1)).sum(axis=0)
+        left = left[_best_in_each_stretch(quantiles[left], scores[left], PEAKS, SHARE_LEFT)]
     chosen = np.union1d(
         _best_in_each_stretch(quantiles, scores, 2), np.argsort(-scores)[:BEST_OVERALL]
     )

@@ -14,6 +14,7 @@ from ptmpi.modes.bfgs import Climbs, climb
 from ptmpi.modes.laplace import laplace
 from ptmpi.modes.line_scan import best_on_axes, scan
 from ptmpi.modes.objective import Objective
+from ptmpi.modes.profiles import profile_maxima
 from ptmpi.modes.rugged import hop, outstanding_values
 from ptmpi.modes.stepwise import coordinate_ascent, other_values
 from ptmpi.policy import POLICY
@@ -28,6 +29,7 @@ RUGGED_SHARE = 0.4  # of `count`: so many climbs that end outside the known mode
 @dataclass(frozen=True)
 class SearchResult:
     peaks: Mixture | None  # weighted by mass
+    climbs: Climbs
     examined: Ints  # of the warm points
     rugged: bool  # there are many local maxima, so one empty search proves little
 
@@ -59,6 +61,8 @@ def _new_peaks(
     # No peak can hold more than its likelihood, as the prior's whole mass is one.
     most = climbs.value + np.minimum(volumes, -space.log_prior(climbs.latent))
     new = ~climbs.known & objective.is_underrated(climbs.latent, climbs.value)
+    log_likelihood = climbs.value - space.log_prior(climbs.latent)
+    new &= coverage.excess(climbs.latent, log_likelihood, space) > POLICY.underrated
     for index in np.flatnonzero(new)[np.argsort(-climbs.value[new])]:
         floor = np.logaddexp.reduce([0, *log_masses]) + np.log(POLICY.negligible_mass)
         if most[index] - coverage.log_evidence < floor:
@@ -88,6 +92,21 @@ def _iterated_scans(objective: Objective, climbs: Climbs, rng: np.random.Generat
     return top
 
 
+def search_from_warm_points(
+    objective: Objective,
+    coverage: Coverage,
+    warm: WeightedSample,
+    count: int,
+    rng: np.random.Generator,
+) -> SearchResult:
+    """The part of `search` that more warm points can add to."""
+    values = warm.log_posterior(objective.space)
+    chosen, examined = suspect_points(objective, warm.latent, values, count, rng)
+    starts = objective.canonical(coordinate_ascent(objective, warm.latent[chosen], rng))
+    climbs = climb(objective, starts, np.zeros(len(starts), dtype=bool))
+    return SearchResult(_new_peaks(objective, coverage, climbs, rng), climbs, examined, False)
+
+
 def search(
     objective: Objective,
     coverage: Coverage,
@@ -109,6 +128,8 @@ def search(
     rugged = sorted((line for line in lines if line.rugged), key=lambda line: -len(line.values))
     for line in rugged[: MOST_RUGGED * POLICY.rugged_search]:
         starts.append(outstanding_values(objective, line, np.vstack([cold, warm.latent]), rng))
+    if POLICY.profiles:
+        starts.append(profile_maxima(objective, lines, rng))
     chosen, examined = suspect_points(objective, warm.latent, warm.log_posterior(space), count, rng)
     latent = np.vstack([*starts, warm.latent[chosen]])
     latent = objective.canonical(np.vstack([guesses, coordinate_ascent(objective, latent, rng)]))
@@ -126,4 +147,4 @@ def search(
         climbs = hop(objective, climbs, np.array(peaked), rng)
     elsewhere = (~climbs.known & ~objective.is_known(climbs.latent)).sum()
     peaks = _new_peaks(objective, coverage, climbs, rng)
-    return SearchResult(peaks, examined, bool(rugged or elsewhere > RUGGED_SHARE * count))
+    return SearchResult(peaks, climbs, examined, bool(rugged or elsewhere > RUGGED_SHARE * count))

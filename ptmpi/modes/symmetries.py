@@ -19,6 +19,7 @@ from ptmpi.target import Target
 from ptmpi.walkers import Walkers
 
 MOST_COMPONENTS, MOST_PARAMETERS = 8, 8  # the latter of each component
+MOST_OTHERS = 24  # parameters before the components, or after them, which bounds the calls
 TOLERANCE = 1e-3  # nats
 TRIALS = 32  # states at which barriers are measured
 SUPPORT_DRAWS = 256
@@ -30,7 +31,8 @@ LEAST_SEPARATED = 0.6
 def _layouts(dim: int) -> Iterator[Symmetry]:
     """Those with the most components, and then the most parameters, come first."""
     for count, size in product(range(MOST_COMPONENTS, 1, -1), range(MOST_PARAMETERS, 0, -1)):
-        for start in range(dim - count * size + 1):
+        starts = np.arange(dim - count * size + 1)
+        for start in starts[np.minimum(starts, starts[::-1]) < MOST_OTHERS]:
             run = start + np.arange(count * size)
             yield Symmetry(run.reshape(count, size))
             if size > 1:

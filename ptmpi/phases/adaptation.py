@@ -5,11 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from ptmpi.adapt.densities import UNSEEN_POINTS, fit_cold_rung
-from ptmpi.adapt.kernels import adapt_kernels
+from ptmpi.adapt.kernels import adapt_kernels, rejected_share
 from ptmpi.adapt.ladder import adapt_hot_rungs, hot_effort, respaced
 from ptmpi.adapt.pool import refreshed, round_sample
+from ptmpi.estimate.checks import least_draws
 from ptmpi.estimate.coverage import Coverage
 from ptmpi.estimate.draws import ladder_snapshots
+from ptmpi.phases.outcome import kept_statistics
 from ptmpi.phases.state import SamplerState, Sampling
 from ptmpi.phases.tools import Tools
 from ptmpi.policy import POLICY
@@ -17,7 +19,7 @@ from ptmpi.problem import SHORTEST_ROUND
 from ptmpi.tempering.swaps import swap_rates
 from ptmpi.tempering.trace import Trace
 
-WELL_MIXED = 16  # effective draws in each chain, from which the chains may be doubled
+WELL_MIXED = 4  # times the effective draws that each chain needs, from which chains are doubled
 MANY_PARAMETERS = 64  # from which a fit takes longer than the shortest round
 YOUNG = 300  # draws of each walker, before which a fit may be poor for want of them
 DISCARDED_SHARE = 0.8  # of the draws before the kept ones, which do not lengthen the rounds
@@ -54,7 +56,8 @@ def learn(
         walkers=walkers,
         tuning=tuning,
         pool=pool,
-        underrated=(3 * state.underrated + coverage.underrated_share) / 4,
+        underrated=(state.underrated + coverage.underrated_share) / 2,
+        rejected=rejected_share(trace),
         outcome=outcome,
         age=state.age + fresh,
         draws=state.draws + fresh,
@@ -79,22 +82,24 @@ def check_resolution(tools: Tools, state: SamplerState) -> None:
 def refit(tools: Tools, state: SamplerState, trace: Trace | None = None) -> SamplerState:
     """Fit the densities at T=1 to the pool. Their last fit has not seen the `trace`."""
     unseen = round_sample(trace, UNSEEN_POINTS) if trace else None
-    prune = isinstance(state.phase, Sampling)
-    cold = fit_cold_rung(tools.problem, state.tuning.cold, state.pool, unseen, tools.rng, prune)
+    retry = not isinstance(state.phase, Sampling)
+    cold = fit_cold_rung(tools.problem, state.tuning.cold, state.pool, unseen, tools.rng, retry)
     return state.with_cold(cold)
 
 
-def is_well_mixed(state: SamplerState) -> bool:
+def is_well_mixed(state: SamplerState, chains: int = POLICY.cold_chains) -> bool:
     """Whether there is so little left to learn that rounds may be longer, and fits rarer."""
-    enough = state.outcome.ess > WELL_MIXED * POLICY.cold_chains
-    return isinstance(state.phase, Sampling) and enough and not state.relies_on_tempering
+    statistics = isinstance(state.phase, Sampling) and kept_statistics(state)
+    if not statistics or state.relies_on_tempering:
+        return False
+    return state.outcome.ess > WELL_MIXED * least_draws(statistics.whole.doubt) * chains
 
 
 def planned(tools: Tools, state: SamplerState, least_calls: int = 0) -> SamplerState:
     """Set the next round's length, its copies of T=1, and how often the hot rungs step."""
     problem, tuning, walkers = tools.problem, state.tuning, state.walkers
     chains = tuning.copies * problem.walkers
-    mixes = is_well_mixed(state) and state.outcome.ess > WELL_MIXED * chains
+    mixes = is_well_mixed(state, max(chains, POLICY.cold_chains))
     if mixes and 2 * chains <= POLICY.most_cold_chains:
         walkers = walkers[np.append(np.arange(tuning.copies), np.arange(tuning.rungs))]
         tuning = replace(tuning, copies=2 * tuning.copies)
@@ -108,7 +113,7 @@ def planned(tools: Tools, state: SamplerState, least_calls: int = 0) -> SamplerS
     # A fit needs more states the more parameters there are, and more chains supply them sooner.
     # Its time grows faster still, and must be spread over as many calls.
     size = problem.model.dim / MANY_PARAMETERS
-    fewest = SHORTEST_ROUND * (1 + max(size, size**2)) * POLICY.cold_chains
+    fewest = SHORTEST_ROUND * (1 + 3 * max(size, size**2)) * POLICY.cold_chains
     fewest /= max(chains, POLICY.cold_chains)
     steps = max(growing, least_calls / chains, fewest, SHORTEST_ROUND)
     tuning = replace(

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from ptmpi.arrays import Floats
+from ptmpi.arrays import Floats, Ints
 from ptmpi.density.base import WeightedSample
 from ptmpi.model import Model
 from ptmpi.policy import POLICY
@@ -23,20 +23,32 @@ class Attempts:
     warm: WeightedSample  # points from high temperatures, which no search has examined yet
     starts: Floats  # (n, dim): other points that the next search must start from
     guesses: Floats  # (n, dim): those of the model's that have been searched from
+    recaptures: Floats  # (n, dim): points at which replicates reached modes that were known
     made: tuple[tuple[Kind, float], ...] = ()  # each with the share of the posterior that it found
     symmetry_tested: bool = False
     rugged: bool = False  # there are many local maxima
     unlisted: bool = False  # the modes are too many to list
-    recaptured: bool = False  # the latest replicate reached the known mass
+    recaptured: float = 0.0  # the share of the known mass in the modes of `recaptures`
+    found_at: int = 0  # the evaluations at the latest notable find
+    tried_until: int = 0  # and at the latest attempt
     search_from: int = 0  # the evaluations from which to search again
     push_from: int = 0  # the `SamplerState.age` from which to push again
     repartitions: int = 0
 
-    def with_result(self, kind: Kind, found: float) -> "Attempts":
-        attempts = replace(self, made=(*self.made, (kind, found)))
+    @staticmethod
+    def none_yet(warm: WeightedSample, starts: Floats | None = None) -> "Attempts":
+        no_points = warm.latent[:0]
+        return Attempts(warm, no_points if starts is None else starts, no_points, no_points)
+
+    def with_result(self, kind: Kind, found: float, evaluations: int) -> "Attempts":
+        attempts = replace(self, made=(*self.made, (kind, found)), tried_until=evaluations)
+        attempts = replace(attempts, found_at=evaluations) if is_notable(found) else attempts
         if found > POLICY.major_mass or (kind == "replicate" and is_notable(found)):
             return replace(attempts, search_from=0, push_from=0)
         return attempts
+
+    def having_examined(self, rows: Ints) -> "Attempts":
+        return replace(self, warm=self.warm[np.setdiff1d(np.arange(len(self.warm)), rows)])
 
     def found_by(self, kind: Kind) -> list[float]:
         return [found for each, found in self.made if each == kind]
@@ -62,16 +74,29 @@ class Attempts:
         return ended and not len(self.untried_guesses(model))
 
     @property
+    def is_recaptured(self) -> bool:
+        return self.recaptured >= POLICY.recapture
+
+    @property
     def replicate_is_due(self) -> bool:
-        """One that misses the known mass says little, so larger ones are tried."""
-        needed = 1 if self.recaptured else POLICY.replicates_without_recapture
-        return POLICY.replicates and self.empty_in_a_row("replicate") < needed
+        """Those that miss the known modes say little, so more are tried.
+
+        Among many local maxima they go on for a multiple of the calls that the last find took.
+        """
+        empty = self.empty_in_a_row("replicate")
+        may_end = empty >= POLICY.replicates_without_recapture
+        patience = float(np.interp(self.recaptured, [0, 0.5], POLICY.patience))
+        may_end &= not self.rugged or self.unlisted or self.tried_until >= patience * self.found_at
+        return POLICY.replicates and not (empty and (self.is_recaptured or may_end))
 
     def checks(self, model: Model) -> tuple[Check, ...]:
         replicate = self._latest("replicate", "replicate", POLICY.replicates)
-        if replicate.passed and not self.recaptured:
-            finding = "No independent replicate reached the known mass, so none could test it."
-            replicate = Check(replicate.name, None, finding)
+        if replicate.passed:
+            finding = (
+                f"{replicate.finding} Replicates reached {self.recaptured:.0%} of the known mass "
+                f"again, and need {POLICY.recapture:.0%} to test it."
+            )
+            replicate = Check(replicate.name, self.is_recaptured or None, finding)
         return (
             self._search_check(model),
             self._latest("push", "outward push", POLICY.outward_push),

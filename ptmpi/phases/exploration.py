@@ -4,6 +4,7 @@ Each attempt yields a candidate density, and importance sampling weighs the mass
 """
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -16,28 +17,23 @@ from ptmpi.estimate.coverage import Coverage
 from ptmpi.modes.objective import Objective
 from ptmpi.modes.outward import push_outwards
 from ptmpi.modes.recombination import recombine
-from ptmpi.modes.reseeding import LARGEST_SHARE, reseed_hot_rungs, reseed_walkers, weigh
+from ptmpi.modes.reseeding import LARGEST_SHARE, reseed_walkers, weigh
 from ptmpi.modes.search import search
 from ptmpi.phases.attempts import Attempts, is_notable
-from ptmpi.phases.state import SMC, SamplerState, Suspended
+from ptmpi.phases.state import SamplerState
 from ptmpi.phases.tools import Tools
 from ptmpi.policy import POLICY
 from ptmpi.walkers import concatenate, fieldwise
-from ptmpi.weights import resample, weighted_quantiles
 
 WEIGHING_DRAWS, DRAWS_PER_COMPONENT = 512, 24
-FRESH_STARTS = 3000  # prior draws for a later search, once the warm points have been picked over
+FRESH_STARTS = (1000, 20_000)  # the fewest and most prior draws, for a search after the first
 PUSH_WAIT = 1000  # draws of each walker, at the least, between pushes that have all found nothing
 SEARCH_WAIT = 0.25  # of a search's calls, which the chains get before the next
 STARTS_GROWTH = 1.5  # at each find, since a posterior that hid one mode may hide many
-# A replicate has reached the known mass if this share of it is above that quantile of the run's
-# log posterior.
-LEAST_RECAPTURED, LOW_QUANTILE = 0.2, 0.02
-REPLICATE_NOISE = 0.2  # over the root of the particles' number: a share that may be chance
 
 
 def absorb(
-    tools: Tools, state: SamplerState, candidate: Mixture | None, coverage: Coverage, hot: bool
+    tools: Tools, state: SamplerState, candidate: Mixture | None, coverage: Coverage
 ) -> tuple[SamplerState, float]:
     """Add a candidate's mass to the mixture and the pool, and return the share that was missed.
 
@@ -56,17 +52,15 @@ def absorb(
     new = find.sample(tools.problem.walkers).with_total(share)
     state = replace(state, pool=concatenate([state.pool.with_total(1 - share), new]))
     if is_notable(find.missed):
-        tuning, walkers = state.tuning, fieldwise(np.copy, state.walkers)
-        reseed_walkers(walkers[: tuning.copies], find, tools.rng)
-        if hot and POLICY.reseed_hot_rungs:
-            tuning = reseed_hot_rungs(tuning, walkers, find.mixture, tools.target, tools.rng)
+        walkers = fieldwise(np.copy, state.walkers)
+        reseed_walkers(walkers[: state.tuning.copies], find, tools.rng)
         draws = round(state.draws * (1 - find.missed) ** 4)  # the more is new, the less to keep
         # Any boosted chains lacked this mass too, so they must run again.
-        state = replace(state, walkers=walkers, tuning=tuning, draws=draws, dynamic=None)
+        state = replace(state, walkers=walkers, draws=draws, dynamic=None)
     return state, find.missed
 
 
-def _objective(tools: Tools, state: SamplerState) -> Objective:
+def objective_of(tools: Tools, state: SamplerState, coverage: Coverage) -> Objective:
     """Components that rest on too few points do not count as known, as they may hide a mode."""
     space, target, mixture, cold = tools.space, tools.target, state.tuning.cold.mixture, state.cold
     sample = for_fitting(state.pool, mixture, space)
@@ -74,21 +68,30 @@ def _objective(tools: Tools, state: SamplerState) -> Objective:
     known = mixture.select(counts >= min(1.5 * fewest_points(space.dim), counts.max()))
     ratios = WeightedSample.of(cold).log_posterior(space) - mixture.log_density(cold.latent, space)
     level = float(np.median(ratios))
-    objective = Objective(space, target.log_likelihood, target.canonical, known, level)
-    objective = objective.with_gradient(target)
+    objective = Objective(
+        space,
+        target.log_likelihood,
+        target.canonical,
+        known,
+        level,
+        gradient=target.gradient if target.model.has_gradient else None,
+        links=np.max([each.curved_links for each in coverage.proposal.maps] or [0], axis=0),
+        is_proposed=partial(coverage.matches, space=space),
+    )
     return objective.with_noise_at(cold.latent).with_steps_at(cold, target.model.discrete)
 
 
-def _start_count(attempts: Attempts) -> int:
+def start_count(attempts: Attempts) -> int:
     """Of each kind. There are more after each find."""
     finds = min(sum(map(is_notable, attempts.found_by("search"))), 20)
     return min(int(POLICY.search_starts * STARTS_GROWTH**finds), POLICY.most_search_starts)
 
 
-def _warm_points(tools: Tools, state: SamplerState, with_fresh: bool) -> WeightedSample:
+def warm_points(tools: Tools, state: SamplerState, with_fresh: bool) -> WeightedSample:
     hot = state.walkers[state.tuning.copies if state.tuning.hot else 0 :].reshape(-1)
     if with_fresh:
-        fresh = tools.target(tools.target.canonical(tools.space.draw(tools.rng, FRESH_STARTS)))
+        count = int(np.clip(POLICY.fresh_share * state.evaluations, *FRESH_STARTS))
+        fresh = tools.target(tools.target.canonical(tools.space.draw(tools.rng, count)))
         hot = concatenate([hot, fresh[np.isfinite(fresh.log_likelihood)]])
     return concatenate([state.attempts.warm, WeightedSample.of(hot)])
 
@@ -97,23 +100,28 @@ def _search(
     tools: Tools, state: SamplerState, coverage: Coverage, predicted: Floats
 ) -> tuple[SamplerState, float]:
     target, old, before = tools.target, state.attempts, tools.target.calls
-    had_ended, objective = old.search_has_ended(target.model), _objective(tools, state)
+    had_ended, objective = old.search_has_ended(target.model), objective_of(tools, state, coverage)
     means, guesses = state.tuning.cold.mixture.means, old.untried_guesses(target.model)
     doubtful = means[~objective.is_known(means)][: POLICY.search_starts]
     starts = target.canonical(np.vstack([guesses, old.starts, doubtful, predicted]))
-    warm, count = _warm_points(tools, state, with_fresh=had_ended), _start_count(old)
+    warm, count = warm_points(tools, state, with_fresh=had_ended), start_count(old)
     result = search(objective, coverage, state.cold.latent, starts, warm, count, tools.rng)
-    state, found = absorb(tools, state, result.peaks, coverage, hot=True)
+    state, found = absorb(tools, state, result.peaks, coverage)
     attempts = replace(
-        state.attempts.with_result("search", found),
-        warm=old.warm[np.setdiff1d(np.arange(len(old.warm)), result.examined)],
+        state.attempts.with_result("search", found, tools.evaluations(state)).having_examined(
+            result.examined
+        ),
         starts=old.starts[:0],
         guesses=target.model.guess,
         rugged=old.rugged or (result.rugged and not had_ended),
     )
     now, cost = tools.evaluations(state), target.calls - before
     ended = attempts.search_has_ended(target.model)
-    wait = max(now, cost / POLICY.later_search_share) if ended else SEARCH_WAIT * cost
+    wait = (
+        max(now, cost / POLICY.later_search_share)
+        if ended
+        else SEARCH_WAIT * cost * is_notable(found)
+    )
     return replace(state, attempts=replace(attempts, search_from=now + int(wait))), found
 
 
@@ -127,10 +135,12 @@ def search_if_due(
         return state, 0.0
     found, near = 0.0, attempts.starts[:0]
     if POLICY.recombination:
-        peaks, near = recombine(mixture, coverage, tools.target, _start_count(attempts), tools.rng)
-        state, found = absorb(tools, state, peaks, coverage, hot=True)
+        peaks, near = recombine(mixture, coverage, tools.target, start_count(attempts), tools.rng)
+        state, found = absorb(tools, state, peaks, coverage)
     if is_notable(found):
-        return replace(state, attempts=state.attempts.with_result("search", found)), found
+        return replace(
+            state, attempts=state.attempts.with_result("search", found, tools.evaluations(state))
+        ), found
     return _search(tools, state, coverage, near)
 
 
@@ -141,34 +151,13 @@ def push_if_due(
     if not POLICY.outward_push or state.age < state.attempts.push_from:
         return state, 0.0
     problem, rung = tools.problem, state.tuning.cold
-    candidate = push_outwards(problem, rung, state.pool, coverage, tools.target, tools.rng)
-    state, found = absorb(tools, state, candidate, coverage, hot=False)
-    attempts = state.attempts.with_result("push", found)
+    candidate = push_outwards(
+        problem, rung, state.pool, coverage, tools.target, state.doubt, tools.rng
+    )
+    state, found = absorb(tools, state, candidate, coverage)
+    attempts = state.attempts.with_result("push", found, tools.evaluations(state))
     has_found = any(map(is_notable, attempts.found_by("push")[-2:]))
-    wait = state.age if has_found else max(3 * state.age, PUSH_WAIT)
+    waits = max(3 * state.age, PUSH_WAIT), max(state.age, PUSH_WAIT / 3)
+    wait = state.age if has_found else int(np.interp(state.doubt, [0, 1], waits))
     push_from = 0 if is_notable(found) else state.age + wait
     return replace(state, attempts=replace(attempts, push_from=push_from)), found
-
-
-def compare_replicate(
-    tools: Tools, state: SamplerState, smc: SMC, main: Suspended
-) -> tuple[SamplerState, float]:
-    """Resume the main run, and give it whatever only the replicate in `state` has found."""
-    space, coverage, particles = tools.space, main.coverage, state.pool.with_total(1)
-    candidate = state.tuning.cold.mixture
-    state, found = absorb(tools, state.resuming(main), candidate, coverage, hot=True)
-    # The particles count for themselves too, as their mixture may describe few of many modes.
-    excess = coverage.excess(particles.latent, particles.log_likelihood, space)
-    masses = particles.weights * np.exp(min(smc.log_evidence - coverage.log_evidence, 0))
-    found = max(found, coverage.missed(excess, masses) - REPLICATE_NOISE / np.sqrt(particles.count))
-    known = main.pool.log_posterior(space)[:, None]
-    low = weighted_quantiles(known, main.pool.weights, np.array([LOW_QUANTILE])).item()
-    recaptured = particles.weights @ (particles.log_posterior(space) >= low) > LEAST_RECAPTURED
-    state = replace(state, attempts=state.attempts.with_result("replicate", found))
-    if is_notable(found):
-        unknown = particles.weights * (excess > coverage.threshold)
-        chosen = np.unique(resample(unknown, 2 * POLICY.search_starts, tools.rng))
-        return state.with_attempts(starts=particles.latent[chosen]), found
-    # The replicate's calls are no growth of the main run, so they bring no search nearer.
-    search_from = max(state.attempts.search_from, 2 * state.evaluations)
-    return state.with_attempts(recaptured=bool(recaptured), search_from=search_from), found

@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from ptmpi.arrays import Floats
-from ptmpi.density.base import WeightedSample
 from ptmpi.estimate.draws import as_draws
 from ptmpi.methods.cooling import BestFitSettings
 from ptmpi.model import Evaluation
@@ -28,13 +27,14 @@ def begin(problem: Problem, evaluate: Evaluate) -> SamplerState:
     tools = Tools(
         problem, Target(problem.model, evaluate), stream(problem.settings.seed, Purpose.START, 0)
     )
-    phase, walkers, tuning, pool = from_prior(tools, problem.smc_copies)
+    particles = from_prior(tools, problem.smc_copies)
     if isinstance(problem.settings, BestFitSettings):
         tools.target(problem.model.guess)  # so that it returns nothing worse, however short
     outcome = Outcome("running", "anneal", 0, events=(Event(0, "SMC", "the run began"),))
-    no_points = problem.model.guess[:0]
-    attempts = Attempts(WeightedSample.of(phase.passed_walkers), no_points, no_points)
-    return ready_for_round(tools, SamplerState(phase, walkers, tuning, pool, attempts, outcome))
+    attempts = Attempts.none_yet(particles.pool)
+    return ready_for_round(
+        tools, SamplerState(**vars(particles), attempts=attempts, outcome=outcome)
+    )
 
 
 def end_round(
@@ -64,15 +64,21 @@ def ready_for_round(tools: Tools, state: SamplerState) -> SamplerState:
     """Leave any SMC that is at T=1, count the calls made since the round, and assess the run."""
     while isinstance(state.phase, SMC) and state.tuning.cold.beta == 1:
         state = smc.arrive(tools, state, state.phase)
-    target = tools.target
+    target, evaluations = tools.target, tools.evaluations(state)
+    events = tuple(
+        replace(event, evaluations=evaluations)
+        if event.evaluations == state.evaluations > 0
+        else event
+        for event in state.outcome.events
+    )
     state = replace(
         state,
-        evaluations=state.evaluations + target.calls,
+        evaluations=evaluations,
         nans=state.nans + target.nans,
         tuning=state.tuning.reaching_past(
             np.append(state.walkers.latent, state.tuning.cold.mixture.means)
         ),
-        outcome=replace(state.outcome, best_fit=target.best),
+        outcome=replace(state.outcome, best_fit=target.best, events=events),
     )
     return assessed(tools.problem, state)
 

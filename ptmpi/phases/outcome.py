@@ -1,6 +1,7 @@
 """Say where a run stands: its estimates, its checks, and for what `ess` it may stop."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,7 +9,13 @@ import numpy as np
 from ptmpi.density.clusters import clusters
 from ptmpi.estimate import checks
 from ptmpi.estimate.coverage import Coverage
-from ptmpi.estimate.errors import bridge_evidence, effective_sizes, ladder_evidence, mode_weights
+from ptmpi.estimate.errors import (
+    bridge_evidence,
+    ladder_evidence,
+    mode_weights,
+    stated_sizes,
+    unseen_mass,
+)
 from ptmpi.estimate.statistics import ChainStatistics
 from ptmpi.methods.cooling import BestFitSettings
 from ptmpi.methods.dynamic import APPROXIMATIONS, finish_check, weights_check
@@ -103,34 +110,29 @@ def _modes(statistics: ChainStatistics) -> tuple[ModeWeight, ...]:
     return tuple(sorted(modes, key=lambda mode: -mode.weight))
 
 
+def _checks(problem: Problem, state: SamplerState, statistics: ChainStatistics) -> Iterator[Check]:
+    """All but that of the effective size, which alone depends on the `ess` wanted."""
+    whole, bridge, unlisted = statistics.whole, bridge_evidence(statistics), state.attempts.unlisted
+    yield checks.mixing_check(whole, state.tuning.copies * problem.walkers, unlisted)
+    if isinstance(state.phase, Sampling):
+        yield checks.doubling_check(state.learning, state.age - state.phase.age_at_start)
+    yield checks.drift_check(statistics)
+    yield checks.weights_check(statistics, bridge)
+    yield checks.ladder_check(bridge, ladder_evidence(statistics), whole)
+    yield from state.attempts.checks(problem.model)
+    if unlisted and state.tuning.hot:
+        yield checks.round_trip_check(whole)
+
+
 def _with_estimates(
     problem: Problem, state: SamplerState, statistics: ChainStatistics, outcome: Outcome
 ) -> Outcome:
-    """Its checks leave out the effective size, which alone depends on the `ess` wanted."""
-    model, whole, sizes = problem.model, statistics.whole, effective_sizes(statistics.whole)
+    model, whole, sizes = problem.model, statistics.whole, stated_sizes(statistics.whole)
     bridge, ladder = bridge_evidence(statistics), ladder_evidence(statistics)
-    ess = float(sizes.min())
-    phase, tempered = state.phase, state.relies_on_tempering
-    names = [kernel.name for kernel in problem.kernel_set.kernels]
+    ess, names = float(sizes.min()), [kernel.name for kernel in problem.kernel_set.kernels]
     outcome = replace(
         outcome,
-        checks=(
-            checks.mixing_check(ess, state.tuning.copies * problem.walkers, tempered),
-            *(
-                [checks.doubling_check(state.learning, state.age - phase.age_at_start)]
-                if isinstance(phase, Sampling)
-                else []
-            ),
-            checks.drift_check(statistics),
-            checks.weights_check(statistics, bridge),
-            checks.ladder_check(bridge, ladder, whole),
-            *state.attempts.checks(model),
-            *(
-                [checks.round_trip_check(whole)]
-                if state.attempts.unlisted and state.tuning.hot
-                else []
-            ),
-        ),
+        checks=tuple(_checks(problem, state, statistics)),
         first_kept_round=whole.first_round,
         ess=ess,
         ess_by_parameter=tuple(sizes[: model.dim].tolist()),
@@ -142,14 +144,13 @@ def _with_estimates(
     offset, best, symmetry = model.log_evidence_offset, bridge or ladder, state.tuning.symmetry
     if offset is None or best is None or best.error > VAGUE_EVIDENCE:
         return outcome
-    # The scatter of the walkers cannot show mass that they all lack. That is likely only where the
-    # proposal is thin, and the more so the more of their own states it underrates.
-    unseen = POLICY.unseen_mass * math.sqrt(whole.underrated[1].mean() / max(whole.proposals, 1))
     offset += symmetry.log_copies if symmetry else 0
     return replace(
         outcome,
         log_evidence=best.value + offset,
-        log_evidence_error=math.hypot(best.error, model.log_evidence_offset_error, unseen),
+        log_evidence_error=math.hypot(
+            best.error, model.log_evidence_offset_error, unseen_mass(whole)
+        ),
         ladder_log_evidence=ladder.value + offset if ladder else None,
         ladder_log_evidence_error=ladder.error if ladder else None,
     )

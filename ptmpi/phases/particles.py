@@ -1,48 +1,81 @@
 """Draw the particles of an SMC from the prior, and take them to the next beta."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ptmpi.adapt.densities import fit_rung, prior_rung
+from ptmpi.adapt.densities import fit_cold_rung, prior_rung
+from ptmpi.adapt.kernels import effective_share, rejected_share
+from ptmpi.adapt.pool import round_sample
 from ptmpi.density.base import WeightedSample
 from ptmpi.phases.state import SMC, SamplerState, Suspended
 from ptmpi.phases.tools import Tools
 from ptmpi.policy import POLICY
 from ptmpi.tempering.prior_sample import prior_sample
 from ptmpi.tempering.smc import next_beta, resampled
-from ptmpi.tempering.tuning import Rung, Tuning
-from ptmpi.walkers import Walkers
+from ptmpi.tempering.trace import Trace
+from ptmpi.tempering.tuning import Tuning
+from ptmpi.walkers import Walkers, concatenate
 from ptmpi.weights import log_sum_exp
 
-FIRST_STEPS = 3  # at the first beta, where no efficiency has been measured yet
+FIRST_STEPS = 2  # at the first beta, where no efficiency has been measured yet
+EARLIER_POINTS = 16  # for each parameter, at the least, whose values stay of use at later betas
+USUAL_GAP = 0.15  # by which the accepted share of sound draws may exceed their effective share
+POOLED_STEPS = 6  # of every particle; more would only slow the fits
+
+
+@dataclass(frozen=True)
+class Particles:
+    """An SMC at its next beta."""
+
+    phase: SMC
+    walkers: Walkers
+    tuning: Tuning
+    pool: WeightedSample
+
+
+def _reweighted(
+    tools: Tools,
+    phase: SMC,
+    tuning: Tuning,
+    states: Walkers,
+    pool: WeightedSample,
+    survival: float,
+    unseen: WeightedSample | None = None,
+) -> Particles:
+    """Reweight (rows, walkers) `states` and the `pool`, resample the one and fit the other."""
+    problem, rung = tools.problem, tuning.cold
+    beta = next_beta(rung.beta, states.log_likelihood, survival)
+    beta = min(beta, problem.settings.scheduled(rung.beta))
+    log_weights, pool = (beta - rung.beta) * states.log_likelihood, pool.tempered(beta - rung.beta)
+    gain = float(log_sum_exp(log_weights.ravel()) - np.log(log_weights.size))
+    rung = fit_cold_rung(
+        problem, replace(rung, beta=beta), pool, unseen, tools.rng, POLICY.smc_retry
+    )
+    walkers = resampled(states, log_weights, tuning.copies, tools.rng)
+    phase = replace(phase, log_evidence=phase.log_evidence + gain)
+    return Particles(phase, walkers, replace(tuning, cold=rung), pool)
 
 
 def next_temperature(
-    tools: Tools, phase: SMC, rung: Rung, states: Walkers, pool: WeightedSample, copies: int
-) -> tuple[SMC, Walkers, Tuning, WeightedSample]:
-    """Reweight (rows, walkers) `states` and the `pool`, resample the one and fit the other."""
-    beta = next_beta(rung.beta, states.log_likelihood)
-    beta = min(beta, tools.problem.settings.scheduled(rung.beta))
-    log_weights, pool = (beta - rung.beta) * states.log_likelihood, pool.tempered(beta - rung.beta)
-    gain = float(log_sum_exp(log_weights.ravel()) - np.log(log_weights.size))
-    steps = int(np.clip(np.ceil(POLICY.smc_renewal / rung.efficiency), 2, POLICY.smc_most_steps))
-    if not rung.beta:
-        rung, steps = replace(rung, weights=tools.problem.kernel_set.first_weights), FIRST_STEPS
-    rung, _ = fit_rung(
-        tools.problem, replace(rung, beta=beta), pool, POLICY.hot_components, tools.rng
-    )
-    return (
-        replace(phase, log_evidence=phase.log_evidence + gain),
-        resampled(states, log_weights, copies, tools.rng),
-        Tuning(rung, copies, steps, symmetry=tools.target.symmetry),
-        pool,
-    )
+    tools: Tools, phase: SMC, tuning: Tuning, pool: WeightedSample, trace: Trace
+) -> Particles:
+    """After a round. Beta rises by more if independent draws have renewed the particles."""
+    problem, accepted = tools.problem, 1 - rejected_share(trace)
+    # Particles that have collapsed accept most draws too, but those then have uneven weights.
+    renewed = min(accepted, effective_share(trace) + USUAL_GAP)
+    survival = float(np.clip(1 - renewed, *POLICY.smc_survival))
+    steps = POLICY.smc_renewal / tuning.cold.efficiency * (accepted / renewed if renewed else 1)
+    tuning = replace(tuning, steps=int(np.clip(round(steps), 1, POLICY.smc_most_steps)))
+    # The later steps have moved furthest from the copies that resampling made.
+    moved = trace.cold[trace.steps // 3 :].reshape(-1, problem.walkers)
+    new = round_sample(trace, POOLED_STEPS * tuning.copies * problem.walkers)
+    earlier = pool[-max(len(new), 2 * problem.dense_points, EARLIER_POINTS * problem.model.dim) :]
+    pool = concatenate([earlier.with_total(0.5), new.with_total(1)])
+    return _reweighted(tools, phase, tuning, moved, pool, survival, new)
 
 
-def from_prior(
-    tools: Tools, copies: int, replicate_of: Suspended | None = None
-) -> tuple[SMC, Walkers, Tuning, WeightedSample]:
+def from_prior(tools: Tools, copies: int, replicate_of: Suspended | None = None) -> Particles:
     problem, target = tools.problem, tools.target
     states, support = prior_sample(2 * copies * problem.walkers, target, tools.rng)
     states, rung = states.reshape(2 * copies, -1), prior_rung(problem, states.latent)
@@ -50,13 +83,22 @@ def from_prior(
     log_copies = sum(
         each.log_copies for each in (problem.model.interchange, target.symmetry) if each
     )
-    phase = SMC((rung,), states[:1], np.log(support + 1e-300) - log_copies, 0, replicate_of)
-    return next_temperature(tools, phase, rung, states, WeightedSample.of(states), copies)
+    phase = SMC((rung,), states[:1], np.log(support + 1e-300) - log_copies, replicate_of)
+    rung = replace(rung, weights=problem.kernel_set.first_weights)
+    tuning = Tuning(rung, copies, FIRST_STEPS, symmetry=target.symmetry)
+    return _reweighted(
+        tools, phase, tuning, states, WeightedSample.of(states), POLICY.smc_survival[1]
+    )
+
+
+def with_particles(state: SamplerState, particles: Particles) -> SamplerState:
+    return replace(state, **vars(particles))
 
 
 def restarted(
     tools: Tools, state: SamplerState, copies: int, reason: str, main: Suspended | None = None
 ) -> SamplerState:
     """The run with a new SMC, which is a replicate if `main` is to be resumed after it."""
-    phase, walkers, tuning, pool = from_prior(tools, copies, main)
-    return replace(state.entering(phase, reason), walkers=walkers, tuning=tuning, pool=pool)
+    particles = from_prior(tools, copies, main)
+    state = state.with_attempts(warm=concatenate([state.attempts.warm, particles.pool]))
+    return with_particles(state.entering(particles.phase, reason), particles)

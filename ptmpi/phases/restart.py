@@ -80,7 +80,7 @@ def from_restart(problem: Problem, restart: Restart, evaluate: Evaluate) -> Samp
     rung, _ = fit_rung(problem, rung, pool, POLICY.cold_components, rng)
     walkers = pool.states(problem.model, copies * problem.walkers, rng).reshape(copies, -1)
     # The stored modes are searched from, so that a light one is not lost.
-    attempts = Attempts(WeightedSample.of(warm), modes.latent, problem.model.guess[:0])
+    attempts = Attempts.none_yet(WeightedSample.of(warm), modes.latent)
     state = SamplerState(
         Warmup(0),
         walkers,
@@ -95,7 +95,7 @@ def from_restart(problem: Problem, restart: Restart, evaluate: Evaluate) -> Samp
     )
     if beta == 1:
         return ready_for_round(tools, warmup.begin(tools, state, None, reason))
-    return ready_for_round(tools, state.entering(from_prior(tools, 1)[0], reason))
+    return ready_for_round(tools, state.entering(from_prior(tools, 1).phase, reason))
 
 
 def _top(states: Walkers) -> float:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ptmpi.density.base import WeightedSample
-from ptmpi.estimate.coverage import Coverage
+from ptmpi.estimate.coverage import Coverage, doubt
 from ptmpi.estimate.statistics import ChainStatistics
 from ptmpi.methods.dynamic import Dynamic
 from ptmpi.phases.attempts import Attempts
@@ -36,7 +36,6 @@ class SMC:
     passed: tuple[Rung, ...]  # coldest first
     passed_walkers: Walkers  # (rungs, walkers)
     log_evidence: float  # at the present beta
-    laplace_from: int = 0  # the evaluations from which a Laplace approximation may be tried
     replicate_of: Suspended | None = None
 
 
@@ -92,6 +91,7 @@ class SamplerState:
     draws: int = 0  # those of them that still describe the posterior, after any finds
     learning: int = 0  # those of them that the warm-up spent on more than waiting for a search
     underrated: float = 0.0  # the recent share of T=1 states that the proposal underrates
+    rejected: float = 0.0  # the recent share of its draws that were rejected
     dynamic: Dynamic | None = None
     enough_for: float = 0.0  # the highest `ess` for which the run may stop
 
@@ -134,6 +134,10 @@ class SamplerState:
         """Whether the proposal underrates too many states, or the modes are too many to fit."""
         poor = POLICY.tempering_if_poorly_fitted and self.underrated > POLICY.poor_fit
         return poor or self.attempts.unlisted
+
+    @property
+    def doubt(self) -> float:
+        return doubt(self.rejected, self.underrated)
 
     @property
     def cold(self) -> Walkers:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ptmpi.adapt.kernels import rejected_share
 from ptmpi.estimate.coverage import Coverage
 from ptmpi.estimate.stationarity import round_is_stationary
 from ptmpi.methods.cooling import BestFitSettings
@@ -12,8 +13,9 @@ from ptmpi.modes.symmetries import find_symmetry
 from ptmpi.phases import boosted, polish, sampling
 from ptmpi.phases.adaptation import check_resolution, learn, planned, refit, with_ladder_respaced
 from ptmpi.phases.attempts import is_notable
-from ptmpi.phases.exploration import compare_replicate, push_if_due, search_if_due
+from ptmpi.phases.exploration import push_if_due, search_if_due
 from ptmpi.phases.particles import restarted
+from ptmpi.phases.replicate import compare_replicate
 from ptmpi.phases.state import SMC, SamplerState, Suspended, Warmup
 from ptmpi.phases.tools import Tools
 from ptmpi.policy import POLICY
@@ -33,7 +35,8 @@ def end_round(tools: Tools, state: SamplerState, phase: Warmup, trace: Trace) ->
     settled = stationary and not is_notable(coverage.unfilled(trace) / 2)
     overdue = state.evaluations > (1 + PATIENCE) * phase.waiting_since + LEAST_PATIENCE
 
-    state = learn(tools, state, trace, coverage, POLICY.exploration_weight, forget=not stationary)
+    exploration = POLICY.exploration_weight * rejected_share(trace)
+    state = learn(tools, state, trace, coverage, exploration, forget=not stationary)
     state = with_ladder_respaced(tools, state) or state
     if not settled or state.attempts.search_has_ended(tools.problem.model):
         state = replace(state, learning=state.learning + trace.steps * state.tuning.copies)

@@ -3,7 +3,6 @@
 import numpy as np
 
 from ptmpi.arrays import Floats
-from ptmpi.policy import POLICY
 from ptmpi.walkers import Walkers
 from ptmpi.weights import effective_count, normalised, resample
 
@@ -11,9 +10,9 @@ NEAR_ENOUGH = 0.75  # of the particles wanted, for a step that reaches T=1; it s
 LEAST_RISE = 1.002  # of beta, so that the SMC always ends
 
 
-def next_beta(beta: float, log_likelihood: Floats) -> float:
+def next_beta(beta: float, log_likelihood: Floats, survival: float) -> float:
     """The furthest step that leaves enough of the particles effective, by bisection."""
-    drop, wanted = log_likelihood - log_likelihood.max(), POLICY.smc_survival * log_likelihood.size
+    drop, wanted = log_likelihood - log_likelihood.max(), survival * log_likelihood.size
     if effective_count(np.exp((1 - beta) * drop)) > NEAR_ENOUGH * wanted:
         return 1.0
     low, high = np.log(0.1 / -drop.min()), np.log(1 - beta)

@@ -19,13 +19,15 @@ LONGEST_SQUARED_JUMP = 4.0  # a jump of two widths has forgotten its start, howe
 _Reverse = tuple[Bools, Callable[[Floats], Floats]]  # some rungs, and their `Proposal.log_reverse`
 
 
-def log_acceptance(betas: Floats, old: Floats, new: Floats, log_rest: Floats) -> Floats:
-    """From log-likelihoods (rungs, walkers). `log_rest` is the prior and proposal ratio.
+def _tempered(betas: Floats, values: Floats) -> Floats:
+    """Zero likelihood stays zero even at beta = 0, so no walker ever holds -inf."""
+    possible = values > -np.inf
+    return np.where(possible, betas[:, None] * np.where(possible, values, 0), -np.inf)
 
-    Zero likelihood is refused even at beta = 0, so no walker ever holds -inf.
-    """
-    possible = new > -np.inf
-    return np.where(possible, betas[:, None] * np.where(possible, new - old, 0) + log_rest, -np.inf)
+
+def log_acceptance(betas: Floats, old: Floats, new: Floats, log_rest: Floats) -> Floats:
+    """From log-likelihoods (rungs, walkers). `log_rest` is the prior and proposal ratio."""
+    return _tempered(betas, new - old) + log_rest
 
 
 @dataclass(frozen=True)
@@ -130,13 +132,14 @@ class Stepper:
             made.log_ratio[rows] += log_reverse(in_tiles)[own]
 
         log_rest = new_prior - old_prior + made.log_ratio
-        ratio = log_acceptance(self.tier.betas[self.rungs], held.log_likelihood, values, log_rest)
+        betas = self.tier.betas[self.rungs]
+        ratio = log_acceptance(betas, held.log_likelihood, values, log_rest)
         accepted = ratio + self.log_boost > -made.exponential
         decisions = Decisions(
             accepted,
             ratio,
-            values + new_prior - made.log_densities[..., 1],
-            held.log_likelihood + old_prior - made.log_densities[..., 0],
+            _tempered(betas, values) + new_prior - made.log_densities[..., 1],
+            _tempered(betas, held.log_likelihood) + old_prior - made.log_densities[..., 0],
         )
 
         jumps = np.dstack([space.wrap(made.latent - held.latent), values - held.log_likelihood])

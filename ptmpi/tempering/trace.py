@@ -17,7 +17,7 @@ class Decisions:
 
     accepted: Bools
     log_ratio: Floats  # of acceptance, without any boost
-    # log(posterior / proposal density) at the proposal and at the state that it challenged;
+    # log(rung's target / proposal density) at the proposal and at the state that it challenged;
     # NaN unless the proposal was an independent draw
     log_weight: Floats
     log_weight_held: Floats

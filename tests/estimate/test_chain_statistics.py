@@ -81,9 +81,9 @@ def test_effective_size_is_that_of_chains_of_known_memory(memory):
 def test_chains_that_never_move_count_once_each_and_fail_to_mix(column):
     values = chains(0)
     values[..., column] = values[0, :, column]
-    ess = effective_sizes(statistics_of(values).whole).min()
-    assert ess == pytest.approx(WALKERS, rel=0.1)
-    assert checks.mixing_check(ess, WALKERS, False).passed is False
+    whole = statistics_of(values).whole
+    assert effective_sizes(whole).min() == pytest.approx(WALKERS, rel=0.1)
+    assert checks.mixing_check(whole, WALKERS, False).passed is False
 
 
 def test_sums_do_not_depend_on_the_rounds_and_take_bounded_room():
@@ -175,9 +175,12 @@ def test_evidences_must_agree_where_they_can_be_compared(ladder, passed):
 def test_size_mixing_and_round_trip_checks_can_go_either_way():
     assert [checks.size_check(ess, 2000).passed for ess in (1999, 2000)] == [False, True]
     assert [checks.size_check(ess, None).passed for ess in (100, 1e5)] == [False, True]
-    assert [checks.mixing_check(ess, 256, False).passed for ess in (300, 3000)] == [False, True]
-    assert [checks.mixing_check(ess, 256, True).passed for ess in (3000, 1e4)] == [False, True]
-    few, many = (replace(statistics_of(chains(0)).whole, round_trips=n) for n in (10, 10_000))
+    whole = statistics_of(chains(0)).whole
+    ess = effective_sizes(whole).min()
+    for unlisted, draws_per_chain in ((False, (2, 12)), (True, (12, 40))):
+        verdicts = [checks.mixing_check(whole, ess // n, unlisted).passed for n in draws_per_chain]
+        assert verdicts == [False, True]
+    few, many = (replace(whole, round_trips=n) for n in (10, 10_000))
     assert [checks.round_trip_check(each).passed for each in (few, many)] == [False, True]
 
 

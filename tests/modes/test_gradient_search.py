@@ -1,5 +1,7 @@
 """With a model's gradient, climbs and Laplace approximations need no finite differences."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import stats
 from stepping import evaluator
@@ -34,7 +36,7 @@ def test_a_tilted_peak_is_measured_in_a_fraction_of_the_calls():
     mean = np.linalg.solve(whole, precision @ np.full(dim, 0.5))
     for known in (False, True):
         objective, target = objective_of(function, dim)
-        objective = objective.with_gradient(target) if known else objective
+        objective = replace(objective, gradient=target.gradient) if known else objective
         top = climb(objective, np.zeros((1, dim)), np.ones(1, dtype=bool))
         peak = laplace(objective, top.latent[0], top.value[0], top.roots[0])
         assert (peak.means[0] - mean) @ whole @ (peak.means[0] - mean) < 1
@@ -52,5 +54,5 @@ def test_slopes_follow_their_components_through_sorting():
 
     objective, target = objective_of(function, 6, Symmetry(np.arange(6).reshape(2, 3).T))
     latent = np.random.default_rng(0).normal(size=(20, 6))
-    slopes = objective.with_gradient(target, beta=0.5).slopes(latent)
-    np.testing.assert_allclose(slopes, 0.5 * function(latent)[1] - latent)
+    slopes = replace(objective, gradient=target.gradient).slopes(latent)
+    np.testing.assert_allclose(slopes, function(latent)[1] - latent)

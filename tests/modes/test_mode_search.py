@@ -15,7 +15,7 @@ from ptmpi.density.mixture import single, stack
 from ptmpi.estimate.coverage import Coverage
 from ptmpi.modes.barriers import barrier_depth
 from ptmpi.modes.bfgs import climb
-from ptmpi.modes.laplace import heated, laplace
+from ptmpi.modes.laplace import laplace
 from ptmpi.modes.line_scan import scan
 from ptmpi.modes.objective import Objective
 from ptmpi.modes.outward import push_outwards
@@ -87,7 +87,7 @@ def pushed(objective, cold, rng):
     problem, pool = Problem(target.model, Settings(seed=1)), WeightedSample.of(target(cold))
     weights = problem.kernel_set.first_weights
     rung = replace(prior_rung(problem, cold), beta=1.0, mixture=objective.known, weights=weights)
-    candidate = push_outwards(problem, rung, pool, coverage_of(objective), target, rng)
+    candidate = push_outwards(problem, rung, pool, coverage_of(objective), target, 1.0, rng)
     return weighed(objective, candidate, rng)
 
 
@@ -141,12 +141,6 @@ def test_a_maximum_gets_its_covariance_and_its_mass():
     ratios = np.linalg.svd(peak.roots[0] @ np.linalg.inv(root), compute_uv=False)
     assert ratios == pytest.approx(1, abs=0.05)
     assert special.logit(weighed(objective, peak, rng).share) == pytest.approx(3, abs=4 * 0.06)
-
-
-def test_heating_a_peak_tempers_its_likelihood_and_not_its_prior():
-    widths = np.array([0.01, 0.5, 1])
-    warm = heated(single(np.zeros(3), np.diag(widths), 9), 0.1)
-    assert warm.widths[0] == pytest.approx((1 + 0.1 * (widths**-2 - 1)) ** -0.5)
 
 
 @seeds

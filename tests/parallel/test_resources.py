@@ -39,7 +39,7 @@ def test_memory_per_cpu(monkeypatch):
 
 
 def test_running_out_of_memory_saves_and_says_what_to_do(output, unbroken, monkeypatch):
-    def update(self, outcome, *arguments):
+    def update(self, problem, state, outcome):
         if outcome.evaluations > 20_000:
             np.empty(1 << 57)
 

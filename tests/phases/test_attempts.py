@@ -17,9 +17,9 @@ MODEL = ptmpi.Model(lambda x: 0.0, {"x": (0, 1)})
 
 
 def after(*results, **fields):
-    attempts = Attempts(None, MODEL.guess, MODEL.guess, search_from=7, push_from=7, **fields)
+    attempts = Attempts(None, *[MODEL.guess] * 3, search_from=7, push_from=7, **fields)
     for kind, found in results:
-        attempts = attempts.with_result(kind, found)
+        attempts = attempts.with_result(kind, found, 1000)
     return attempts
 
 
@@ -28,7 +28,7 @@ def verdicts(attempts, model=MODEL):
 
 
 def all_empty():
-    return after(*((kind, EMPTY) for kind in KINDS), recaptured=True)
+    return after(*((kind, EMPTY) for kind in KINDS), recaptured=1.0)
 
 
 def test_each_kind_must_have_been_made_and_come_back_empty():
@@ -39,8 +39,8 @@ def test_each_kind_must_have_been_made_and_come_back_empty():
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_notable_find_voids_its_own_kind_and_a_major_one_voids_all(kind):
-    assert verdicts(all_empty().with_result(kind, NOTABLE)) == [each != kind for each in KINDS]
-    voided = all_empty().with_result(kind, MAJOR)
+    assert verdicts(all_empty().with_result(kind, NOTABLE, 0)) == [each != kind for each in KINDS]
+    voided = all_empty().with_result(kind, MAJOR, 0)
     assert verdicts(voided) == [False] * 3
     assert (voided.search_from, voided.push_from, voided.replicate_is_due) == (0, 0, True)
 
@@ -65,6 +65,14 @@ def test_replicates_that_miss_the_known_mass_are_repeated_and_then_prove_nothing
     records = [after(*[("replicate", 0)] * count) for count in range(most + 1)]
     assert [each.replicate_is_due for each in records] == [True] * most + [False]
     assert verdicts(records[-1])[2] is None
+
+
+def test_among_many_maxima_they_go_on_until_the_run_has_doubled_since_its_last_find():
+    attempts = after(("search", NOTABLE), *[("replicate", 0)] * 5, rugged=True, recaptured=0.5)
+    assert attempts.with_result("replicate", 0, 1999).replicate_is_due
+    assert not attempts.with_result("replicate", 0, 2000).replicate_is_due
+    assert replace(attempts, recaptured=0).with_result("replicate", 0, 3999).replicate_is_due
+    assert not replace(attempts, recaptured=POLICY.recapture).replicate_is_due
 
 
 def test_a_search_of_modes_too_many_to_list_ends_and_proves_nothing():

@@ -76,14 +76,14 @@ def test_the_search_check_needs_more_empty_searches_where_the_posterior_is_rugge
         return tried.checks(problem.model)[0].passed
 
     assert [passed(empty, rugged=False) for empty in (0, 1)] == [False, True]
-    assert [passed(empty, rugged=True) for empty in (2, 3)] == [False, True]
+    assert [passed(empty, rugged=True) for empty in (1, 2)] == [False, True]
 
 
 def test_a_failed_check_or_too_few_draws_keep_a_run_going():
     problem, states = states_of_a_run()
     last = states[-1]
     assert is_finished(problem, assessed(problem, last))
-    doubted = replace(last, attempts=last.attempts.with_result("push", 0.3))
+    doubted = replace(last, attempts=last.attempts.with_result("push", 0.3, last.evaluations))
     assert not is_finished(problem, assessed(problem, doubted))
     more = Problem(problem.model, Settings(seed=0, ess=last.outcome.ess + 1))
     assert not is_finished(more, assessed(more, last))

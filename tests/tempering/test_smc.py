@@ -3,7 +3,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ptmpi.policy import POLICY
 from ptmpi.tempering.smc import next_beta
 from ptmpi.weights import effective_count, normalised, resample
 
@@ -14,23 +13,23 @@ NORMAL = np.random.default_rng(0).standard_normal(100_000)
 @pytest.mark.parametrize("scale", [1e2, 1e9, 1e18])
 def test_step_leaves_the_intended_share_of_a_gaussian(scale):
     # Weights exp(-a x^2 / 2) on normal draws leave sqrt(1 + 2a) / (1 + a) of them effective.
-    a = scale * next_beta(0, -scale * NORMAL**2 / 2)
-    assert np.sqrt(1 + 2 * a) / (1 + a) == pytest.approx(POLICY.smc_survival, abs=4 * 0.002)
+    a = scale * next_beta(0, -scale * NORMAL**2 / 2, 0.4)
+    assert np.sqrt(1 + 2 * a) / (1 + a) == pytest.approx(0.4, abs=4 * 0.002)
 
 
 def test_step_ignores_a_constant():
     values = -50 * NORMAL[:1000] ** 2
-    assert next_beta(0.01, values - 1e9) == pytest.approx(next_beta(0.01, values), rel=1e-3)
+    assert next_beta(0.01, values - 1e9, 0.4) == pytest.approx(next_beta(0.01, values, 0.4), 1e-3)
 
 
 def test_a_constant_likelihood_is_reached_in_one_step():
-    assert next_beta(0, np.full(10, -1e9)) == 1
+    assert next_beta(0, np.full(10, -1e9), 0.4) == 1
 
 
 @quick
 @given(st.floats(0, 0.999), st.lists(st.floats(-1e19, 1e19), min_size=1, max_size=30))
 def test_every_step_makes_progress(beta, values):
-    assert beta < next_beta(beta, np.array(values)) <= 1
+    assert beta < next_beta(beta, np.array(values), 0.4) <= 1
 
 
 @quick

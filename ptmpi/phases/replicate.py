@@ -1,0 +1,100 @@
+"""Compare an independent replicate with the main run, in both directions.
+
+What only the replicate reaches is missed mass. What it reaches again shows its power, as in
+capture-recapture: a replicate that misses the known modes would miss unknown ones too.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ptmpi.adapt.pool import for_fitting
+from ptmpi.arrays import Floats
+from ptmpi.density.base import WeightedSample
+from ptmpi.density.clusters import clusters
+from ptmpi.estimate.coverage import Coverage
+from ptmpi.modes.search import search, search_from_warm_points
+from ptmpi.phases.attempts import is_notable
+from ptmpi.phases.exploration import absorb, objective_of, start_count, warm_points
+from ptmpi.phases.state import SMC, SamplerState, Suspended
+from ptmpi.phases.tools import Tools
+from ptmpi.policy import POLICY
+from ptmpi.weights import resample
+
+NOISE = 0.2  # over the root of the particles' number: a share of missed mass that may be chance
+MASS_THAT_MATTERS = 0.02
+FAR = 5.0  # standard deviations of a component's chi-squared, past which a point is not in it
+
+
+def _recaptured(
+    tools: Tools, state: SamplerState, coverage: Coverage, latent: Floats, values: Floats
+) -> SamplerState:
+    """Count the known modes in which some of these points lie, given their log posterior."""
+    space, mixture = tools.space, state.tuning.cold.mixture
+    sample = for_fitting(state.pool, mixture, space)
+    known = sample.log_posterior(space)
+    mode_of = clusters(mixture, sample, known, space)
+    modes = mode_of[mixture.nearest(sample.latent, space)]
+    masses = np.bincount(modes, sample.weights, mode_of.max() + 1)
+    means = np.bincount(modes, sample.weights * known, len(masses)) / (masses + 1e-300)
+    radii = mixture.squared_radii(latent, space)
+    is_inside = radii.min(axis=0) < space.dim + FAR * np.sqrt(2 * space.dim)
+    is_inside &= values > means[mode_of[radii.argmin(axis=0)]]
+    is_inside |= coverage.matches(latent, values, space)
+    points = np.vstack([state.attempts.recaptures, latent[is_inside]])
+    components, firsts = np.unique(mixture.nearest(points, space), return_index=True)
+    share = float(masses[np.unique(mode_of[components])].sum())
+    # Where every mode is light, any mass that matters is in several, and one of them would show.
+    power = 1 - max(0.0, 1 - share) ** max(1, MASS_THAT_MATTERS / masses.max())
+    return state.with_attempts(recaptures=points[firsts], recaptured=float(power))
+
+
+def _searched(
+    tools: Tools, state: SamplerState, replicate: SamplerState, coverage: Coverage
+) -> tuple[SamplerState, float]:
+    """Climb from the replicate's warm points, which may show a basin that its particles left.
+
+    If they have not reached the known modes, it makes a whole search, blind to those.
+    """
+    warm, rng = warm_points(tools, replicate, with_fresh=True), tools.rng
+    if state.attempts.is_recaptured:
+        objective = objective_of(tools, state, coverage)
+        result = search_from_warm_points(objective, coverage, warm, POLICY.search_starts // 2, rng)
+    else:
+        cold, count = replicate.cold, start_count(state.attempts)
+        own = Coverage.of(replicate.tuning.cold, cold, tools.space)
+        objective = objective_of(tools, replicate, own)
+        result = search(objective, coverage, cold.latent, cold.latent[:0], warm, count, rng)
+        state = _recaptured(tools, state, coverage, result.climbs.latent, result.climbs.value)
+    state = replace(state, attempts=state.attempts.having_examined(result.examined))
+    return absorb(tools, state, result.peaks, coverage)
+
+
+def _missed(particles: WeightedSample, excess: Floats, smc: SMC, coverage: Coverage) -> float:
+    """By the particles themselves, as their mixture may describe few of many modes."""
+    masses = particles.weights * np.exp(min(smc.log_evidence - coverage.log_evidence, 0))
+    return float(coverage.missed(excess, masses) - NOISE / np.sqrt(particles.count))
+
+
+def compare_replicate(
+    tools: Tools, replicate: SamplerState, smc: SMC, main: Suspended
+) -> tuple[SamplerState, float]:
+    """Resume the main run, and give it whatever only the replicate has found."""
+    space, coverage, particles = tools.space, main.coverage, replicate.pool.with_total(1)
+    cold = WeightedSample.of(replicate.cold)
+    state = _recaptured(
+        tools, replicate.resuming(main), coverage, cold.latent, cold.log_posterior(space)
+    )
+    state, found = absorb(tools, state, replicate.tuning.cold.mixture, coverage)
+    excess = coverage.excess(particles.latent, particles.log_likelihood, space)
+    found = max(found, _missed(particles, excess, smc, coverage))
+    if is_notable(found):
+        unknown = particles.weights * (excess > coverage.threshold)
+        chosen = np.unique(resample(unknown, 2 * POLICY.search_starts, tools.rng))
+        state = state.with_attempts(starts=particles.latent[chosen])
+    elif POLICY.mode_search and not state.attempts.unlisted:
+        state, found = _searched(tools, state, replicate, coverage)
+    # The replicate's calls are no growth of the main run, so they bring no search nearer.
+    now = tools.evaluations(state)
+    attempts = replace(state.attempts, search_from=max(state.attempts.search_from, 2 * now))
+    return replace(state, attempts=attempts.with_result("replicate", found, now)), found

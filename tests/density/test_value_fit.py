@@ -1,0 +1,120 @@
+"""Maps fitted to values and to gradients, against densities that are known exactly."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import special, stats
+
+from ptmpi.density.base import WeightedSample
+from ptmpi.density.marginals import OUTER, SCORES, with_heavy_tails
+from ptmpi.density.transport_fit import fit_transport
+from ptmpi.density.transport_linear import from_gradients, linear_map
+from ptmpi.density.transport_values import Fit
+from ptmpi.space import Space
+from ptmpi.walkers import Walkers
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+seeds = pytest.mark.parametrize("seed", range(3))
+
+
+def space_of(points):
+    return Space(np.zeros(points.shape[1], dtype=bool))
+
+
+def sample_of(points, log_density, independence=0.1):
+    """The likelihood is what the latent prior leaves of `log_density`."""
+    values = log_density(points) - space_of(points).log_prior(points)
+    sample = WeightedSample.of(Walkers.plain(points, points, values))
+    return replace(sample, independence=np.full(len(points), independence))
+
+
+def divergence(transport, exact, log_density):
+    return np.mean(log_density(exact) - transport.standardise(exact, space_of(exact)).log_density)
+
+
+def before_and_after(seen, exact, log_density):
+    space, sample = space_of(seen), sample_of(seen, log_density)
+    first = fit_transport(sample, space, np.zeros(space.dim, dtype=bool))
+    second = Fit.of(first, sample, 1.0, space).refined(8).transport
+    return [divergence(each, exact, log_density) for each in (first, second)]
+
+
+def turned_normal(dim, rng, least=0.01):
+    root = np.geomspace(least, 0.3, dim)[:, None] * stats.ortho_group.rvs(dim, random_state=rng)
+    return stats.multivariate_normal(rng.uniform(-1, 1, dim), root.T @ root, seed=rng)
+
+
+@seeds
+def test_values_show_the_true_width_from_draws_that_are_too_narrow(seed):
+    law = turned_normal(10, np.random.default_rng(seed))
+    seen = law.mean + 0.6 * (law.rvs(1000) - law.mean)
+    before, after = before_and_after(seen, law.rvs(20_000), law.logpdf)
+    assert before > 1
+    assert after < 0.15
+
+
+@seeds
+def test_values_reshape_cusped_marginals(seed):
+    rng, law = np.random.default_rng(seed), stats.laplace(0, 0.1)
+    seen, exact = (law.rvs((n, 10), rng) for n in (1500, 20_000))
+    before, after = before_and_after(seen, exact, lambda x: law.logpdf(x).sum(axis=1))
+    assert after < min(0.1, before / 2)
+
+
+@seeds
+def test_pursuit_finds_a_bend_that_is_too_faint_for_the_positions(seed):
+    def log_density(x):
+        return stats.norm.logpdf([x[:, 0], x[:, 1] - 0.2 * x[:, 0] ** 2]).sum(axis=0)
+
+    x = np.random.default_rng(seed).standard_normal((2, 21_000))
+    points = np.column_stack([x[0], x[1] + 0.2 * x[0] ** 2])
+    sample = sample_of(points[:1000], log_density, independence=0.03)
+    start = linear_map(sample, space_of(points), np.zeros(2, dtype=bool), np.arange(2))
+    fitted = Fit.of(start, sample, 1.0, space_of(points)).refined(8).transport
+    assert not len(start.parents)
+    assert fitted.parents.tolist() == [0]
+    assert divergence(fitted, points[1000:], log_density) < 0.02
+
+
+@seeds
+def test_values_that_no_map_can_match_leave_the_fit_to_the_positions(seed):
+    rng = np.random.default_rng(seed)
+    seen, exact = rng.normal(0, 0.1, (1000, 5)), rng.normal(0, 0.1, (20_000, 5))
+    sample, space = sample_of(seen, lambda x: rng.normal(0, 10, len(x)), 1.0), space_of(seen)
+    start = fit_transport(sample, space, np.zeros(5, dtype=bool))
+    fitted = Fit.of(start, sample, 1.0, space).refined(8).transport
+    assert divergence(fitted, exact, lambda x: stats.norm.logpdf(x, 0, 0.1).sum(axis=1)) < 0.1
+
+
+@pytest.mark.parametrize("beta", [1.0, 0.3])
+def test_gradients_give_a_normal_exactly_from_a_few_points_anywhere(beta):
+    law, space = turned_normal(20, np.random.default_rng(0)), Space(np.zeros(20, dtype=bool))
+    seen = np.random.default_rng(1).normal(0.2, 0.1, (40, 20))
+    gradient = (seen - np.linalg.solve(law.cov, (seen - law.mean).T).T) / beta
+    sample = replace(sample_of(seen, law.logpdf), gradient=gradient)
+    transport, exact = from_gradients(sample, beta, space, np.zeros(20, bool)), law.rvs(100)
+    assert transport.standardise(exact, space).log_density == pytest.approx(law.logpdf(exact), 1e-4)
+
+
+def test_gradients_give_a_normal_between_uniform_parameters_in_their_quantiles():
+    law = stats.multivariate_normal([0.3, 0.8], [[1e-4, 9e-5], [9e-5, 1e-4]], seed=0)
+    seen, space = special.ndtri(law.rvs(20)), Space(np.zeros(2, dtype=bool))
+    slopes = -np.linalg.solve(law.cov, (special.ndtr(seen) - law.mean).T).T * stats.norm.pdf(seen)
+    sample = replace(sample_of(seen, lambda x: 0 * x[:, 0]), gradient=slopes)
+    found = from_gradients(sample, 1.0, space, np.ones(2, bool)).standardise(seen, space)
+    assert found.log_density == pytest.approx(
+        law.logpdf(special.ndtr(seen)) + space.log_prior(seen)
+    )
+
+
+@settings(derandomize=True, max_examples=40, deadline=None)
+@given(st.integers(0, 999))
+def test_tails_never_get_lighter_outwards_and_the_rest_stays(seed):
+    knots = np.cumsum(np.random.default_rng(seed).exponential(size=(3, len(SCORES))), axis=1)
+    heavy = with_heavy_tails(knots)
+    np.testing.assert_array_equal(heavy[:, OUTER:-OUTER], knots[:, OUTER:-OUTER])
+    for rises in (np.diff(heavy), np.diff(heavy)[:, ::-1]):
+        assert (rises[:, :OUTER] > rises[:, OUTER : OUTER + 2].mean(axis=1, keepdims=True)).all()
