@@ -19,16 +19,12 @@ class Policy:
 
     # Tempered SMC
     smc_survival: tuple[float, float] = (0.15, 0.5)  # of the particles, under a good fit and a poor
-    smc_retry: float = (
-        0.33  # the chance that a density that added little is fitted at the next beta
-    )
     smc_renewal: float = 0.8  # independent draws' worth of steps at each beta
     smc_most_steps: int = 24  # at one beta; the warm-up mends what is left
 
     # Proposals
     kernels: tuple[str, ...] = (
         "mixture",
-        "transport",
         "mode-difference",
         "dream",
         "quantile",
@@ -40,6 +36,7 @@ class Policy:
     defensive_share: float = 0.15  # of a transport map's draws, which widen one tail
     tail_emphasis: float = 0.7  # the power of a parent's tail probability by which a fit divides
     least_density_weight: float = 0.08  # in the blend, so that each can show its worth
+    retry: float = 0.33  # the chance that one that added little is in the next fit, until Sampling
     light_mode_weight: float = 0.5  # the same for the mixture, where it alone draws from some mode
     least_density_gain: float = 0.08  # nats a point that repay its time, once draws are kept
     split_gain: float = 0.003  # nats a point that repay the time that one more component costs
@@ -64,11 +61,11 @@ class Policy:
     most_search_starts: int = 192
     empty_searches_if_rugged: int = 2  # one proves little where there are many local maxima
     later_search_share: float = 0.03  # of the calls, once draws are being kept
-    most_replicate_doublings: int = 4  # of the particles, after replicates that found mass
-    recapture: float = 0.8  # of the known mass, which replicates should reach again
+    most_replicate_doublings: int = 4  # of their effort, one for each replicate so far
+    recapture: float = 0.97  # of the known mass, which replicates should reach again
     replicates_without_recapture: int = 2  # at the least, before that check counts as not made
-    # Times its calls at the last find, to which a rugged run goes on: if they have reached none
-    # of the known mass again, and if half of it.
+    # A rugged run makes so many empty ones, and goes on to so many times its calls at the last
+    # find: if they have reached none of the known mass again, and if half of it.
     patience: tuple[float, float] = (4, 2)
     fresh_share: float = 0.04  # of the calls so far, for prior draws from which a search may start
     mode_barrier: float = 1.0  # nats that the posterior must dip between two modes
@@ -89,6 +86,7 @@ class Policy:
     value_fit: bool = True
     copula: bool = True
     latent_classes: bool = True
+    discrete_walk: bool = True
     symmetry: bool = True
     outward_push: bool = True
     overcooling: bool = True
@@ -100,7 +98,7 @@ class Policy:
     profiles: bool = True
     iterated_scans: bool = True
     noise_floor: bool = True
-    tempering_if_poorly_fitted: bool = True
+    tempering_in_doubt: bool = True
     free_stuck_walkers: bool = True
 
 

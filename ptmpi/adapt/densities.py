@@ -48,15 +48,11 @@ def fit_rung(
     # Capped near the components' widths, or a jump between modes would dwarf all local progress.
     spreads = [space.wrap(archive.latent + shift).std(axis=0) for shift in (0, CIRCLE / 2)]
     widths = np.min([*spreads, 5 * np.exp(mixture.weights @ np.log(mixture.widths))], axis=0)
+    if (discrete := problem.model.discrete).any():
+        widths[discrete] = problem.model.to_points(archive.latent)[:, discrete].std(axis=0)
     low, high = np.quantile(archive.log_likelihood, [0.16, 0.84])
     scales = np.append(widths, (high - low) / 2) + 1e-15
     return replace(rung, mixture=mixture, archive=archive.latent, scales=scales), sample
-
-
-def without_blend(problem: Problem, rung: Rung) -> Rung:
-    """As a hot rung."""
-    usable = problem.kernel_set.least_weights_with(blend=False) > 0
-    return replace(rung, blend=None, weights=rung.weights * (usable | (rung.beta == 0)))
 
 
 def with_map(

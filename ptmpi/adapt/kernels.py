@@ -10,13 +10,15 @@ import numpy as np
 from ptmpi.arrays import Bools, Floats
 from ptmpi.kernels.base import Score
 from ptmpi.problem import Problem
+from ptmpi.tempering.step import LONGEST_SQUARED_JUMP
 from ptmpi.tempering.trace import JUMP_UNIT, Counts, Trace
-from ptmpi.tempering.tuning import Rung
+from ptmpi.tempering.tuning import INDEPENDENT_JUMP, Rung
 from ptmpi.weights import effective_count, normalised
 
 LONG_JUMP = 0.25  # the squared jump a step from which the best kernel needs no help
 MOST_EXPLORATION = 0.6  # the share that goes to exploration when some parameter does not move
 EVEN_SHARE = 0.2  # of that share, so that every kernel goes on being measured
+LEAST_ROOM = 0.15  # so a discrete parameter counts once 3% of the draws have other values
 MEMORY = 64  # tries that the earlier estimate of a squared jump counts as
 
 
@@ -56,6 +58,20 @@ def kernel_weights(jumps: Floats, least: Floats, local: Bools, exploration: floa
     return np.asarray(least + max(0.0, 1 - least.sum()) * weights)
 
 
+def _room_to_jump(problem: Problem, rung: Rung) -> Floats:
+    """The squared jump between independent draws, as a share of a continuous parameter's.
+
+    It is less for a discrete parameter that mostly has one value.
+    """
+    discrete = problem.model.discrete
+    room = np.append(np.ones(len(discrete)), rung.scales[-1] > 1e-9)
+    if discrete.any():
+        values = problem.model.to_points(rung.archive)[:, discrete] / rung.scales[:-1][discrete]
+        squares = np.minimum(np.square(np.diff(values, axis=0)), LONGEST_SQUARED_JUMP)
+        room[:-1][discrete] = squares.mean(axis=0) / INDEPENDENT_JUMP
+    return room
+
+
 def adapt_kernels(
     problem: Problem, rung: Rung, counts: Counts, rows: slice, exploration: float = 0
 ) -> Rung:
@@ -70,10 +86,11 @@ def adapt_kernels(
     tries, tried = scores[:, 0].sum(axis=1, keepdims=True), rung.squared_jumps[:, :1] > 0
     trust = tries / (tries + MEMORY * tried + 1e-9)
     latest = (summed + 1e-3) / JUMP_UNIT / np.maximum(tries, 1)
-    jumps = (1 - trust) * rung.squared_jumps + trust * latest
-    # A log-likelihood that hardly ever changes, as on a plateau, is no measure of progress.
-    if rung.scales[-1] < 1e-9:
-        jumps[:, -1] = jumps[:, :-1].mean(axis=1)
-    least = problem.kernel_set.least_weights_with(blend=bool(rung.blend and rung.blend.maps))
+    room = _room_to_jump(problem, rung)
+    jumps = (1 - trust) * rung.squared_jumps + trust * latest / np.maximum(room, LEAST_ROOM)
+    # What hardly ever changes, as the log-likelihood on a plateau, is no measure of progress.
+    still = room < LEAST_ROOM
+    jumps[:, still] = INDEPENDENT_JUMP if still.all() else jumps[:, ~still].mean(axis=1)[:, None]
+    least = problem.kernel_set.least_weights
     weights = kernel_weights(jumps, least, np.array([k.is_local for k in kernels]), exploration)
     return replace(rung, parameters=tuple(parameters), squared_jumps=jumps, weights=weights)

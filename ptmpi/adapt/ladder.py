@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ptmpi.adapt.densities import fit_rung, without_blend
+from ptmpi.adapt.densities import fit_rung
 from ptmpi.adapt.kernels import adapt_kernels
 from ptmpi.arrays import Floats
 from ptmpi.density.base import WeightedSample
@@ -29,12 +29,12 @@ def hot_effort(problem: Problem, tuning: Tuning, draws: int) -> float:
 
 
 def adapt_hot_rungs(
-    problem: Problem, tuning: Tuning, trace: Trace, rng: np.random.Generator
+    problem: Problem, tuning: Tuning, trace: Trace, may_refit: bool, rng: np.random.Generator
 ) -> Tuning:
     """Their mixtures are refitted only where the ladder has more than the least effort."""
     hot, states = list(tuning.hot), len(trace.hot) * problem.walkers
     effort = len(hot) / tuning.copies / tuning.hot_every
-    enough = states >= max(FEWEST_STATES, STATES_PER_PARAMETER * problem.model.dim)
+    enough = may_refit and states >= max(FEWEST_STATES, STATES_PER_PARAMETER * problem.model.dim)
     refit = enough and effort > 1.5 * POLICY.least_hot_effort  # `hot_every` is rounded
     for index, rung in enumerate(hot[:-1] if states else []):
         if refit:
@@ -59,7 +59,7 @@ def respaced(
     betas, positions = respace(tuning.betas, swap_rates, wanted)
     # Each takes after its colder neighbour: states spread out faster than they find a peak.
     sources = np.append(np.minimum(positions[1:-1] + 0.25, count - 2), count - 1).astype(np.int64)
-    old = (without_blend(problem, tuning.cold), *tuning.hot)
+    old = (replace(tuning.cold, blend=None), *tuning.hot)
     hot = (replace(old[at], beta=float(beta)) for at, beta in zip(sources, betas[1:], strict=True))
     rows = np.append(np.arange(tuning.copies), sources + tuning.copies - 1)
     return replace(tuning, hot=tuple(hot)), walkers[rows]

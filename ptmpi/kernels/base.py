@@ -83,7 +83,6 @@ class Kernel:
     name: str = "kernel"  # in results
     least_weight: ClassVar[float] = 0.03  # its share of the steps, when the shares are learnt
     is_local: ClassVar[bool] = True  # false for independent draws, which give `log_densities`
-    needs_blend: ClassVar[bool] = False  # it is of use only at T=1
 
     def options(self, dim: int) -> int:
         """The number of its variants, which are scored apart."""
@@ -100,6 +99,12 @@ class Kernel:
     def adapt(self, old: Parameters, score: Score, draws: Floats, space: Space) -> Parameters:
         """New parameters for one rung, between rounds. `draws` is its archive, (n, dim)."""
         return old
+
+
+def reshare(share: Floats, score: Score) -> Floats:
+    """Move the first options' shares halfway to their relative gains. A floor keeps each in use."""
+    gain = (score.squared_jumps / np.maximum(score.tries, 1))[: len(share)]
+    return np.asarray((share + 0.4 + 0.6 * gain / gain.mean()) / 2) if gain.any() else share
 
 
 def rescale(size: Floats, score: Score, target: float, most: float) -> Floats:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ptmpi.arrays import Floats
-from ptmpi.kernels.base import Context, Kernel, Parameters, Proposal, Score, rescale
+from ptmpi.kernels.base import Context, Kernel, Parameters, Proposal, Score, rescale, reshare
 from ptmpi.rng import TileRandom
 from ptmpi.space import Space
 
@@ -37,8 +37,5 @@ class Dream(Kernel):
         return Proposal(space.wrap(context.latent + jump), option=np.where(leaps, RATES, rate))
 
     def adapt(self, old: Parameters, score: Score, draws: Floats, space: Space) -> Parameters:
-        share, gain = old["share"], (score.squared_jumps / np.maximum(score.tries, 1))[:RATES]
-        if gain.any():
-            # Halfway towards the relative gains, with a floor so that every rate is still tried.
-            share = (share + 0.4 + 0.6 * gain / gain.mean()) / 2
-        return {"share": share, "size": rescale(old["size"], score, target=0.25, most=2)}
+        size = rescale(old["size"], score, target=0.25, most=2)
+        return {"share": reshare(old["share"], score), "size": size}

@@ -15,6 +15,7 @@ from ptmpi.kernels.base import Kernel
 from ptmpi.kernels.crank_nicolson import CrankNicolson
 from ptmpi.kernels.differential import Differential
 from ptmpi.kernels.dilation import Dilation
+from ptmpi.kernels.discrete import DiscreteWalk
 from ptmpi.kernels.dream import Dream
 from ptmpi.kernels.independent import Independent, IndependentCopula
 from ptmpi.kernels.jump import Jump, JumpKernel
@@ -24,7 +25,6 @@ from ptmpi.kernels.mode_difference import ModeDifference
 from ptmpi.kernels.prior_draws import RedrawAll, RedrawOne
 from ptmpi.kernels.quantile import QuantileDifference
 from ptmpi.kernels.radial import Snooker, Stretch
-from ptmpi.kernels.transported import Transported
 from ptmpi.model import Model
 from ptmpi.policy import POLICY
 
@@ -36,7 +36,6 @@ MoveChoices = (
 NAMED: dict[str, tuple[Kernel, ...]] = {
     "mixture": (Independent(), CrankNicolson()),
     "copula": (IndependentCopula(),),
-    "transport": (Transported(),),
     "mode-difference": (ModeDifference(),),
     "dream": (Dream(),),
     "de": (Differential(),),
@@ -47,8 +46,13 @@ NAMED: dict[str, tuple[Kernel, ...]] = {
     "dilation": (Dilation(),),
     "redraw": (RedrawOne(),),
 }
-# These join the default when the model has what they need, under that keyword.
-OF_MODEL = {"groups": "groups", "jumps": "jumps", "langevin": "value_and_gradient"}
+# These join the default when the model has that attribute. Last is how a user supplies it.
+OF_MODEL = {
+    "groups": ("groups", "groups=..."),
+    "jumps": ("jumps", "jumps=..."),
+    "langevin": ("value_and_gradient", "value_and_gradient=..."),
+    "discrete": ("cells", "a discrete prior"),
+}
 JUMPS_WEIGHT = 0.1  # at the least, for a user's jumps: their worth may lie in rare leaps
 
 
@@ -64,13 +68,8 @@ class KernelSet:
     @property
     def first_weights(self) -> Floats:
         """Before anything has been measured."""
-        least = self.least_weights_with(blend=False)
+        least = self.least_weights
         return np.asarray(least + (1 - least.sum()) * np.eye(len(least))[np.argmax(least)])
-
-    def least_weights_with(self, blend: bool) -> Floats:
-        """On a rung with no blend, kernels that need one give way to the others."""
-        least = self.least_weights * [blend or not kernel.needs_blend for kernel in self.kernels]
-        return np.asarray(least * (self.least_weights.sum() / least.sum()))
 
     @property
     def dream_weights(self) -> Floats:
@@ -118,8 +117,11 @@ def _parts(choice: MoveChoice, model: Model) -> list[tuple[Kernel, float]]:
         return [(JumpKernel(choice, model), 1)]
     if choice in NAMED:
         return [(kernel, 1 / len(NAMED[choice])) for kernel in NAMED[choice]]
-    if not getattr(model, OF_MODEL[choice]):
-        raise InputError(f"the move {choice!r} needs a Model with {OF_MODEL[choice]}=...")
+    attribute, needed = OF_MODEL[choice]
+    if not getattr(model, attribute):
+        raise InputError(f"the move {choice!r} needs a Model with {needed}")
+    if choice == "discrete" and model.cells:
+        return [(DiscreteWalk(model.cells), 1)]
     if choice == "langevin":
         return [(Langevin(), 1)]
     if choice == "groups":
@@ -140,14 +142,19 @@ def _named_apart(kernels: list[Kernel]) -> list[Kernel]:
 
 
 def _require_every_parameter_to_move(pairs: list[tuple[MoveChoice, Any]], model: Model) -> None:
-    if all(choice == "groups" for choice, _ in pairs):
-        for column in np.setdiff1d(np.arange(model.dim), np.concatenate(model.groups)):
-            raise InputError(f"{model.names[column]} is in no group: name a second move for it")
+    chosen, still = [choice for choice, _ in pairs], np.arange(model.dim)
+    if all(choice in ("groups", "discrete") for choice in chosen):
+        if "groups" in chosen:
+            still = np.setdiff1d(still, np.concatenate(model.groups))
+        for column in still[~(model.discrete[still] & ("discrete" in chosen))]:
+            cause = "is in no group" if "groups" in chosen else "is not discrete"
+            raise InputError(f"{model.names[column]} {cause}: name a second move for it")
 
 
 def choose_kernels(choices: MoveChoices | None, model: Model) -> KernelSet:
     """Weights are learnt unless a weight is given; kernels without one then weigh 1."""
-    offered = [name for name, keyword in OF_MODEL.items() if getattr(model, keyword)]
+    offered = [name for name, (attribute, _) in OF_MODEL.items() if getattr(model, attribute)]
+    offered = [name for name in offered if name != "discrete" or POLICY.discrete_walk]
     pairs = parse([*POLICY.kernels, *offered] if choices is None else choices)
     fixed = any(weight is not None for _, weight in pairs)
     kernels, weights = [], []
@@ -157,7 +164,5 @@ def choose_kernels(choices: MoveChoices | None, model: Model) -> KernelSet:
             kernels.append(kernel)
             weights.append((weight or 1) * part if fixed else least)
     _require_every_parameter_to_move(pairs, model)
-    if all(kernel.needs_blend for kernel in kernels):
-        raise InputError(f"the move {kernels[0].name} acts only at T=1: name a second move")
     total = sum(weights) if fixed else max(sum(weights), 1)
     return KernelSet((*_named_apart(kernels), RedrawAll()), np.array([*weights, 0]) / total)

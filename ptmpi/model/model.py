@@ -12,6 +12,7 @@ from ptmpi.arrays import Bools, Floats
 from ptmpi.errors import InputError, ModelError
 from ptmpi.model import declaration, resolution
 from ptmpi.model.calls import FAILURES, Function, Signature, UserFunction
+from ptmpi.model.cells import Cells
 from ptmpi.model.declaration import JumpFunction, read_dict, read_flag, read_list, read_text
 from ptmpi.model.derived import Derived, DerivedParameter
 from ptmpi.model.evaluation import Evaluation
@@ -293,6 +294,10 @@ class Model:
         """The parameters that range continuously between two bounds, and are no angles."""
         finite = np.isfinite([each.high - each.low for each in self.parameters])
         return np.asarray(finite & ~self.discrete & ~self.space.periodic)
+
+    @cached_property
+    def cells(self) -> Cells | None:
+        return Cells.of(self.discrete, self.to_points) if self.discrete.any() else None
 
     def log_quantile_jacobian(self, latent: Floats) -> Floats:
         """Turns a latent log density into one over the quantiles of the `bounded` parameters."""

@@ -33,10 +33,11 @@ def learn(
     coverage: Coverage,
     exploration: float,
     forget: bool = False,
+    may_refit: bool = True,
 ) -> SamplerState:
     """Add a round to the pool, and adapt the kernels and the ladder.
 
-    With `forget` the round counts as at least half of the pool.
+    With `forget` the round counts as at least half of the pool. `may_refit` is for the hot rungs.
     """
     problem, tuning = tools.problem, state.tuning
     fresh = trace.steps * tuning.copies
@@ -49,7 +50,7 @@ def learn(
     if tuning.hot:
         rates = swap_rates(tuning.betas, ladder_snapshots(tuning, walkers, trace).log_likelihood)
         outcome = replace(outcome, betas=(*tuning.betas.tolist(),), swap_rates=(*rates.tolist(),))
-        tuning = adapt_hot_rungs(problem, tuning, trace, tools.rng)
+        tuning = adapt_hot_rungs(problem, tuning, trace, may_refit, tools.rng)
     pool = refreshed(state.pool, new, share, problem.pool_size)
     return replace(
         state,
@@ -82,7 +83,7 @@ def check_resolution(tools: Tools, state: SamplerState) -> None:
 def refit(tools: Tools, state: SamplerState, trace: Trace | None = None) -> SamplerState:
     """Fit the densities at T=1 to the pool. Their last fit has not seen the `trace`."""
     unseen = round_sample(trace, UNSEEN_POINTS) if trace else None
-    retry = not isinstance(state.phase, Sampling)
+    retry = 0 if isinstance(state.phase, Sampling) else POLICY.retry
     cold = fit_cold_rung(tools.problem, state.tuning.cold, state.pool, unseen, tools.rng, retry)
     return state.with_cold(cold)
 

@@ -5,12 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from ptmpi.adapt.pool import for_fitting
+from ptmpi.density.base import WeightedSample
 from ptmpi.density.partition import ModePartition
 from ptmpi.estimate.coverage import Coverage
 from ptmpi.estimate.draws import as_draws, ladder_snapshots, with_weighted_points
 from ptmpi.estimate.mbar import reweight
 from ptmpi.estimate.stationarity import burned_in
 from ptmpi.estimate.statistics import ChainStatistics
+from ptmpi.model import Model
 from ptmpi.modes.partition import find_partition
 from ptmpi.phases.adaptation import (
     check_resolution,
@@ -40,7 +42,9 @@ def end_round(tools: Tools, state: SamplerState, phase: Sampling, trace: Trace) 
     exploration = min(
         POLICY.exploration_weight, EXPLORATION_PER_UNDERRATED * coverage.underrated_share
     )
-    state = learn(tools, state, trace, coverage, exploration)
+    draws = state.draws + trace.steps * state.tuning.copies
+    fit_is_due = draws >= POLICY.refit_growth ** (1 + is_well_mixed(state)) * phase.draws_at_fit
+    state = learn(tools, state, trace, coverage, exploration, may_refit=fit_is_due)
     state, found = search_if_due(tools, state, coverage)
     if not is_notable(found):
         state, found = push_if_due(tools, state, coverage)
@@ -50,7 +54,7 @@ def end_round(tools: Tools, state: SamplerState, phase: Sampling, trace: Trace) 
         state = respaced.warming_up("the ladder had to be respaced")
     elif phase.statistics.is_stale:
         state = state.warming_up("the walkers have moved far since the draws were first kept")
-    elif state.draws < POLICY.refit_growth ** (1 + is_well_mixed(state)) * phase.draws_at_fit:
+    elif not fit_is_due:
         return planned(tools, state)
     check_resolution(tools, state)
     state = refit(tools, state, trace)
@@ -84,9 +88,25 @@ def _partition(tools: Tools, state: SamplerState) -> ModePartition:
     return find_partition(mixture, for_fitting(state.pool, mixture, tools.space), tools.target)
 
 
+def _by_value(pool: WeightedSample, model: Model) -> WeightedSample:
+    """With one latent value, the highest, for each value of a discrete parameter.
+
+    A threshold within a value's cell would count steps that change nothing as mixing.
+    """
+    if not model.discrete.any():
+        return pool
+    latent, points = pool.latent.copy(), model.to_points(pool.latent)
+    for column in np.flatnonzero(model.discrete):
+        values, value_of = np.unique(points[:, column], return_inverse=True)
+        highest = np.full(len(values), -np.inf)
+        np.maximum.at(highest, value_of, latent[:, column])
+        latent[:, column] = highest[value_of]
+    return replace(pool, latent=latent)
+
+
 def new_statistics(tools: Tools, state: SamplerState, coverage: Coverage) -> ChainStatistics:
-    partition = _partition(tools, state)
-    return ChainStatistics.start(state.pool, partition, coverage.log_evidence, state.draws)
+    pool, partition = _by_value(state.pool, tools.problem.model), _partition(tools, state)
+    return ChainStatistics.start(pool, partition, coverage.log_evidence, state.draws)
 
 
 def begin(tools: Tools, state: SamplerState, statistics: ChainStatistics) -> SamplerState:
@@ -97,7 +117,7 @@ def begin(tools: Tools, state: SamplerState, statistics: ChainStatistics) -> Sam
 def _with_modes_confirmed(tools: Tools, state: SamplerState, phase: Sampling) -> SamplerState:
     """Reopen the warm-up if a new fit shows other modes than the kept draws are labelled by."""
     count = state.attempts.repartitions
-    if count < MOST_REPARTITIONS:
+    if count < MOST_REPARTITIONS and not state.relies_on_tempering:  # a poor fit miscounts them
         old, new = phase.statistics.partition.weights, _partition(tools, state).weights
         light = min(LISTED_MODE, 0.5 / max(len(old), len(new)))
         # The factor keeps a weight that wavers about the limit from counting as a change.

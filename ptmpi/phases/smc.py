@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from ptmpi.adapt.densities import without_blend
 from ptmpi.adapt.kernels import adapt_kernels, rejected_share
 from ptmpi.density.base import WeightedSample
 from ptmpi.phases import warmup
@@ -23,7 +22,7 @@ WARM_VALUES = 120_000  # latent values that are kept as starts for the mode sear
 def end_round(tools: Tools, state: SamplerState, phase: SMC, trace: Trace) -> SamplerState:
     problem, exploration = tools.problem, POLICY.exploration_weight * rejected_share(trace)
     rung = adapt_kernels(problem, state.tuning.cold, trace.counts, slice(None), exploration)
-    phase = _passing(phase, without_blend(problem, rung), state.walkers[:1])
+    phase = _passing(phase, replace(rung, blend=None), state.walkers[:1])
     state = _with_warm_points(tools, state.with_cold(rung), trace, len(phase.passed))
     return with_particles(state, next_temperature(tools, phase, state.tuning, state.pool, trace))
 

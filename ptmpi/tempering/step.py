@@ -143,6 +143,8 @@ class Stepper:
         )
 
         jumps = np.dstack([space.wrap(made.latent - held.latent), values - held.log_likelihood])
+        if (discrete := self.problem.model.discrete).any():  # a step within a value is no progress
+            jumps[..., :-1][..., discrete] = (proposed.points - held.points)[..., discrete]
         jumps[~accepted] = 0
         self._score(kernels[self.rungs], made.option, accepted, jumps)
         np.copyto(held.latent, made.latent, where=accepted[..., None])

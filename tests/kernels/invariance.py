@@ -52,6 +52,8 @@ PRIORS = {
 }
 MODEL = ptmpi.Model(log_likelihood, PRIORS, vectorized=True, groups=[["a", "b"], ["c", "angle"]])
 WITH_GRADIENT = ptmpi.Model(None, PRIORS, vectorized=True, value_and_gradient=value_and_gradient)
+# Cells hold for any prior, so those of two discrete ones serve for b and c.
+WITH_CELLS = ptmpi.Model(lambda x: 0.0, PRIORS | {"b": stats.poisson(2), "c": stats.bernoulli(0.3)})
 evaluate = evaluator(MODEL)
 
 
@@ -99,11 +101,8 @@ def fitted_densities():
 
 
 def _latent_classes(mixture):
-    """Their intervals hold for any prior, so those of two discrete ones serve for b and c."""
-    priors = {"a": (0, 4), "b": stats.poisson(2), "c": stats.bernoulli(0.3)}
-    model = ptmpi.Model(lambda x: 0.0, priors | {"angle": ptmpi.Periodic(0, 1)})
     sample = WeightedSample.of(unpacked(exact(0.7, 1500, 1)), np.ones(1500))
-    return LatentClasses.fit(mixture, sample, model)
+    return LatentClasses.fit(mixture, sample, WITH_CELLS)
 
 
 def _rung(problem, beta, parameters, blended):

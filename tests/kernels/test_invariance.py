@@ -4,13 +4,13 @@ from dataclasses import fields, replace
 
 import numpy as np
 import pytest
-from invariance import HOT, MODEL, TOLERANCE, adapted, run
+from invariance import HOT, MODEL, TOLERANCE, WITH_CELLS, adapted, run
 
 import ptmpi
 from ptmpi.density.blend import Blend
 from ptmpi.density.latent_class import LatentClasses
-from ptmpi.density.transport import TransportMap
 from ptmpi.kernels.base import Context, Kernel, Proposal, Score
+from ptmpi.kernels.discrete import DiscreteWalk
 from ptmpi.kernels.langevin import Langevin
 from ptmpi.kernels.selection import NAMED, choose_kernels
 from ptmpi.rng import TileRandom
@@ -28,9 +28,9 @@ def lopsided(x, step, beta, rng):
 
 EVERY_CHOICE = [*NAMED, "groups", ptmpi.Jump(lopsided)]
 KERNELS = {kernel.name: kernel for kernel in choose_kernels(EVERY_CHOICE, MODEL).kernels}
-KERNELS["langevin"] = Langevin()
+KERNELS["langevin"], KERNELS["discrete"] = Langevin(), DiscreteWalk(WITH_CELLS.cells)
 KERNELS["blend"] = KERNELS["latent classes"] = KERNELS["mixture"]
-AT_T1_ONLY = ("blend", "latent classes", "copula", "transport")
+AT_T1_ONLY = ("blend", "latent classes", "copula")
 
 
 def parameters_for(name):
@@ -117,17 +117,8 @@ def with_the_priors_probabilities_in_the_density(kernel, context, random):
             return replace(sound, probabilities=prior).log_density(latent, space)
 
     sound = context.blend.marginals
-    prior = np.broadcast_to(np.diff(sound.edges), sound.probabilities.shape)
+    prior = np.broadcast_to(sound.cells.widths, sound.probabilities.shape)
     blend = replace(context.blend, marginals=Inconsistent(**fields_of(sound)))
-    return kernel.propose(replace(context, blend=blend), random)
-
-
-def without_the_maps_jacobian(kernel, context, random):
-    class Flat(TransportMap):
-        def to_scores(self, latent, space):
-            return super().to_scores(latent, space)[0], 0.0
-
-    blend = replace(context.blend, maps=(Flat(**fields_of(context.blend.maps[0])),))
     return kernel.propose(replace(context, blend=blend), random)
 
 
@@ -143,7 +134,7 @@ def fields_of(record):
 TWINS = {
     "blend": with_other_weights_in_the_density,
     "latent classes": with_the_priors_probabilities_in_the_density,
-    "transport": without_the_maps_jacobian,
+    "discrete": ratio_times(0.5),
     "langevin": with_the_old_gradient_for_the_way_back,
     "mode-difference": with_modes_in_order,
     "mixture": ratio_times(0.7),

@@ -55,7 +55,7 @@ def test_a_models_groups_and_jumps_join_only_the_default():
         ([("de", "snooker")], "positive"),
         ("jumps", "needs a Model with jumps"),
         ("groups", "b is in no group"),
-        ("transport", "acts only at T=1"),
+        ("discrete", "needs a Model with a discrete prior"),
     ],
 )
 def test_bad_choices_are_named(choices, words):
