@@ -1,5 +1,7 @@
 """Fit a rung's transport maps: from positions, from any gradients, and then from values."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ptmpi.density.base import WeightedSample
@@ -46,8 +48,13 @@ def _misfit(fits: list[Fit], dim: int) -> float:
     return float(best / np.sqrt(max(1, dim / SMALL_DIM)))
 
 
-def _fits(problem: Problem, rung: Rung, sample: WeightedSample, thorough: bool) -> list[Fit]:
-    """The rung's likeliest map, refined, and new ones for as long as none fits closely."""
+def _fits(
+    problem: Problem, rung: Rung, sample: WeightedSample, thorough: bool, rng: np.random.Generator
+) -> list[Fit]:
+    """The rung's likeliest map, refined, and new ones for as long as none fits closely.
+
+    A new structure takes most of the time, so it is tried the less often the more it has lost.
+    """
     space, bounded, fits = problem.space, problem.model.bounded, list[Fit]()
 
     def add(transport: TransportMap, steps: int) -> None:
@@ -59,7 +66,10 @@ def _fits(problem: Problem, rung: Rung, sample: WeightedSample, thorough: bool) 
         add(old, THOROUGH_STEPS if rung.beta == 1 else QUICK_STEPS)
     if problem.model.has_gradient and _misfit(fits, space.dim) > LOOSE_FIT:
         add(from_gradients(sample, rung.beta, space, bounded), 1)
-    if _misfit(fits, space.dim) > (LOOSE_FIT if thorough else LOST_FIT):
+    wins = fits[0].transport.wins if fits else 0
+    is_loose = _misfit(fits, space.dim) > (LOOSE_FIT if thorough else LOST_FIT)
+    if is_loose and rng.random() < 1 / (1 + wins):
+        fits = [replace(fit, transport=replace(fit.transport, wins=wins + 1)) for fit in fits]
         add(fit_transport(sample, space, bounded), THOROUGH_STEPS)
     return fits
 
@@ -77,7 +87,7 @@ def fit_map(
     part = sample.heaviest(4 * most).thinned(most)
     if not POLICY.value_fit:
         return fit_transport(part, space, bounded)
-    fits = _fits(problem, rung, part, thorough)
+    fits = _fits(problem, rung, part, thorough, rng)
     may_be_dense = most < dense < 1.3 * len(sample) and _misfit(fits, space.dim) > POOR_FIT
     if may_be_dense and rng.random() < (QUICK_DENSE_DIM / space.dim) ** 2 * (1 + thorough):
         wide = sample.heaviest(dense)

@@ -20,7 +20,7 @@ MANY_COMPONENTS = 4  # from which one large matrix product is quicker than one f
 def log_student(squared_radius: Floats, dof: Floats | float, dim: int) -> Floats:
     """Log density of a standard multivariate Student-t."""
     constant = gammaln((dof + dim) / 2) - gammaln(dof / 2) - dim * np.log(np.pi * dof) / 2
-    log_density: Floats = constant - (dof + dim) / 2 * np.log1p(squared_radius / dof)
+    log_density: Floats = constant - (dof + dim) / 2 * np.log(1 + squared_radius / dof)
     return log_density
 
 

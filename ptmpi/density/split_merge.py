@@ -15,6 +15,7 @@ POINTS_FOR_A_SPLIT = 2000  # more would cost time and change no decision
 SPLITS_TRIED, MERGES_TRIED = 24, 3  # in one pass, which bounds its time
 FAINT = 0.2  # of a typical weight
 MOST_PASSES = 5
+CLOSE_FIT = 0.1  # the variance of a log density's error, under which no split could repay its time
 LEAST_OVERLAP = 0.1  # of the lighter one's mass, for a merge to be tried
 # A gap has so many points in each quarter, this width in standard deviations, and a width times
 # the count of points that chance would hardly leave empty.
@@ -125,7 +126,8 @@ def split(
     errors -= np.take_along_axis(mixture.log_terms(radii), owners[None], axis=0)[0]
     masses = members @ sample.weights + 1e-300
     errors -= (members @ (sample.weights * errors) / masses)[owners]
-    misfit = np.minimum(members @ (sample.weights * errors**2) / masses, 4) * np.sqrt(masses)
+    variances = members @ (sample.weights * errors**2) / masses
+    misfit = np.minimum(variances, 4) * np.sqrt(masses) * (variances > CLOSE_FIT)
     misfit[sample.counts(members) < 2 * fewest_points(space.dim)] = 0
     parts, size = {}, mixture.size
     for k in np.argsort(-misfit)[: min(SPLITS_TRIED, np.count_nonzero(misfit))]:

@@ -89,8 +89,10 @@ class Frame:
         """
         y, u = offsets / self.width, self.quantile(offsets)
         logs = np.log1p(np.maximum(u * self._quantile_width / self._below, -1 + 1e-15)) / self.width
-        smooth = np.stack([y, u, logs, u * u, y * y, np.hypot(1, y), np.tanh(y)], axis=-1)
-        return np.concatenate([smooth, np.exp(-np.square(y[..., None] - BUMPS))], axis=-1)
+        bumps = (np.exp(-np.square(y - centre)) for centre in BUMPS)
+        # Stacked on the first axis, as strided writes would take longer than the functions.
+        table = np.array([y, u, logs, u * u, y * y, np.sqrt(1 + y * y), np.tanh(y), *bumps])
+        return np.moveaxis(table, 0, -1)
 
 
 @dataclass(frozen=True)
@@ -118,6 +120,7 @@ class TransportMap:
     coefficients: Floats  # (terms,)
     intercepts: Floats  # (2 dim,), by slot
     knots: Floats  # (dim, knots): the residuals' marginals
+    wins: int = 0  # fits in a row at which a new structure was tried and did worse
 
     @cached_property
     def _is_linear(self) -> Bools:
@@ -145,11 +148,9 @@ class TransportMap:
 
     @cached_property
     def _curves(self) -> tuple[Ints, Floats]:
-        """The parents' features that those terms use, and their coefficients, (used, 2 dim)."""
+        """The features that those terms use, and their coefficients, (used, 2 dim)."""
         curved = ~self._is_linear
-        parent, function = np.divmod(self.features[curved], FEATURES)
-        flat = np.searchsorted(self.parents, parent) * FEATURES + function
-        used, row = np.unique(flat, return_inverse=True)
+        used, row = np.unique(self.features[curved], return_inverse=True)
         matrix = np.zeros((len(used), len(self.intercepts)))
         matrix[row, self.slots[curved]] = self.coefficients[curved]
         return used, matrix
@@ -183,29 +184,42 @@ class TransportMap:
         counts = 1 + (self._links == 2).sum(axis=1)
         return np.asarray(counts / counts.sum())
 
-    def _location_and_log_scale(self, features: Floats) -> tuple[Floats, Floats]:
-        used, matrix = self._curves
-        flat = features.reshape(*features.shape[:-2], len(self.parents) * FEATURES)
-        sums = tiled_product(flat.take(used, axis=-1), matrix)
-        location, log_scale = np.split(sums + self.intercepts, 2, axis=-1)
-        return location, np.clip(log_scale, -LARGEST_LOG_SCALE, LARGEST_LOG_SCALE)
+    @property
+    def curved_features(self) -> Ints:
+        """Those that the terms which are not linear use, numbered as in `features`."""
+        return self._curves[0]
 
-    def standardise(self, latent: Floats, space: Space) -> Standardised:
-        frame, offsets = self.frame, space.wrap(latent - self.frame.centre)
+    def _curved(self, features: Floats) -> Floats:
+        """Their values, from all the features of the `parents`."""
+        parent, function = np.divmod(self.curved_features, FEATURES)
+        return np.ascontiguousarray(features[..., np.searchsorted(self.parents, parent), function])
+
+    def _location_and_log_scale(self, curved: Floats) -> tuple[Floats, Floats]:
+        sums, dim = tiled_product(curved, self._curves[1]) + self.intercepts, len(self.order)
+        return sums[..., :dim], np.clip(sums[..., dim:], -LARGEST_LOG_SCALE, LARGEST_LOG_SCALE)
+
+    def coordinates(self, offsets: Floats) -> tuple[Floats, Floats]:
+        """Those in which the parameters are described, and the logs of their slopes."""
+        frame = self.frame
         values, log_slopes = frame.coordinates(offsets, self.in_quantiles), -np.log(frame.width)
         if self.in_quantiles.any():
             log_slopes = np.where(self.in_quantiles, frame.log_quantile_slope(offsets), log_slopes)
+        return values, log_slopes
+
+    def standardise(self, values: Floats, log_slopes: Floats, curved: Floats) -> Standardised:
+        """From the points' `coordinates`, and the values of their `curved_features`."""
         if self._is_linear.any():
             values = tiled_product(values, self._decorrelator)
-        features = frame[self.parents].features(offsets[..., self.parents])
-        location, log_scale = self._location_and_log_scale(features)
+        location, log_scale = self._location_and_log_scale(curved)
         residuals = (values - location) * np.exp(-log_scale)
         scores, log_stretch = to_scores(np.clip(residuals, -1e100, 1e100), self.knots)
         return Standardised(scores, residuals, log_scale, log_slopes - log_scale - log_stretch)
 
     def to_scores(self, latent: Floats, space: Space) -> tuple[Floats, Floats]:
         """The normal scores of points (..., n, dim), and log |d scores / d latent|."""
-        seen = self.standardise(latent, space)
+        offsets = space.wrap(latent - self.frame.centre)
+        features = self.frame[self.parents].features(offsets[..., self.parents])
+        seen = self.standardise(*self.coordinates(offsets), self._curved(features))
         return seen.scores, np.einsum("...d->...", seen.log_slopes)
 
     def to_latent(self, scores: Floats, space: Space) -> tuple[Floats, Bools]:
@@ -215,7 +229,7 @@ class TransportMap:
         inside = np.ones(scores.shape[:-1], dtype=bool)
         for depth in range(self.depth.max() + 1):
             now = np.flatnonzero(self.depth == depth)
-            location, log_scale = self._location_and_log_scale(features)
+            location, log_scale = self._location_and_log_scale(self._curved(features))
             values = location + np.exp(log_scale) * residuals
             if self._is_linear.any():
                 values = tiled_product(values * (self.depth <= depth), self._correlator)

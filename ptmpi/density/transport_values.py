@@ -48,7 +48,7 @@ _STARTS = SHAPES[:-1] - _RISES * SCORES[:-1, None]
 
 @dataclass(frozen=True)
 class _Data:
-    latent: Floats
+    coordinates: tuple[Floats, Floats]  # as from `TransportMap.coordinates`
     values: Floats  # of the unnormalised log posterior
     draws: Floats  # the independent draws that each point's position counts as
     features: Floats  # (dim * FEATURES, n)
@@ -64,7 +64,8 @@ class Fit:
 
     @cached_property
     def _seen(self) -> Standardised:
-        return self.transport.standardise(self.data.latent, self.data.space)
+        curved = self.data.features[self.transport.curved_features].T
+        return self.transport.standardise(*self.data.coordinates, curved)
 
     @cached_property
     def _log_density(self) -> Floats:
@@ -197,10 +198,11 @@ class Fit:
     @staticmethod
     def of(transport: TransportMap, sample: WeightedSample, beta: float, space: Space) -> "Fit":
         """For the posterior at `beta`."""
-        features = feature_table(transport, space.wrap(sample.latent - transport.frame.centre))
+        offsets = space.wrap(sample.latent - transport.frame.centre)
+        coordinates, features = transport.coordinates(offsets), feature_table(transport, offsets)
         values = beta * sample.log_likelihood + space.log_prior(sample.latent)
         draws = sample.with_total(sample.count).weights
-        return Fit(transport, _Data(sample.latent, values, draws, features, space))
+        return Fit(transport, _Data(coordinates, values, draws, features, space))
 
 
 def _solve(

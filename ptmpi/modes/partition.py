@@ -17,7 +17,9 @@ from ptmpi.space import Space
 from ptmpi.target import Target
 
 NEIGHBOURS, PATHS_PER_GROUP = 6, 3  # which bound the calls, however many the components
-ADJACENT = 7.0  # joint standard deviations, within which two components may share a curved ridge
+# Joint standard deviations, within which two components may share a curved ridge. A mixture leaves
+# gaps of up to about this in a thin one.
+ADJACENT = 25.0
 
 
 def _neighbours(mixture: Mixture, group: Ints, space: Space) -> tuple[Ints, Floats]:

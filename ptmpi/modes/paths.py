@@ -15,6 +15,8 @@ from ptmpi.target import Target
 # Uneven, lest they all land on a row of peaks, or where two symmetric components coincide.
 PROBES = np.array([0.13, 0.29, 0.47, 0.66, 0.85])
 MOST_SPLITS = 7  # each one quarters the gap between a straight piece and a curved ridge
+# Pieces that are bent at once: at the least, and times the parameters. A climb for each is costly.
+FEWEST_BENT, BENT_VALUES = 16, 240
 
 
 def over_quantiles(target: Target, mixture: Mixture, latent: Floats) -> Objective:
@@ -47,7 +49,11 @@ def _across(objective: Objective, starts: Floats, ends: Floats) -> Floats:
 def lowest_on_paths(
     objective: Objective, starts: Floats, ends: Floats, floors: Floats, may_curve: Bools
 ) -> Floats:
-    """The lowest value on a path between each pair of points; -inf if it is under its floor."""
+    """The lowest value on a path between each pair of points; -inf if it is under its floor.
+
+    If too many of them dip, only the first are bent.
+    """
+    most = max(FEWEST_BENT, BENT_VALUES // objective.space.dim)
     space, lowest, path = objective.space, np.full(len(starts), np.inf), np.arange(len(starts))
     for splits in range(MOST_SPLITS + 1):
         probes = space.between(starts, ends, PROBES)
@@ -55,6 +61,8 @@ def lowest_on_paths(
         dips = values < floors[path]
         np.minimum.at(lowest, path[~dips], values[~dips])
         lowest[path[dips & ~(may_curve[path] & (splits < MOST_SPLITS))]] = -np.inf
+        pieces = np.bincount(path[dips], minlength=len(lowest)) * (lowest > -np.inf)
+        lowest[(pieces > 0) & (np.cumsum(pieces) > most)] = -np.inf
         left = dips & (lowest[path] > -np.inf)
         if not left.any():
             break

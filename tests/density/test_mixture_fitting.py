@@ -79,6 +79,14 @@ def test_one_gaussian_stays_simple_and_is_fitted_closely(dim, seed):
     assert np.mean(truth.logpdf(unseen) - mixture.log_density(unseen, flat(dim))) < 0.2
 
 
+def test_no_time_goes_to_splitting_a_component_that_matches_the_values(monkeypatch):
+    rng, space, law = np.random.default_rng(0), flat(2), stats.multivariate_t([0, 0], 0.1, df=14)
+    sample = as_sample(law.rvs(4000, rng), lambda x: law.logpdf(x) - space.log_prior(x))
+    mixture = fitted(sample, space, rng)
+    monkeypatch.setattr("ptmpi.density.split_merge._split", None)
+    assert fit_mixture(mixture, sample, 1.0, 48, space, rng).size == 1
+
+
 def test_fit_finds_a_students_centre_scale_and_tails():
     rng, count = np.random.default_rng(0), 2000
     points = 0.3 + 0.01 * stats.multivariate_t(np.zeros(3), df=4).rvs(count, random_state=rng)

@@ -8,11 +8,18 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import special, stats
 
+import ptmpi
+from ptmpi.adapt.densities import prior_rung
+from ptmpi.adapt.maps import fit_map
 from ptmpi.density.base import WeightedSample
+from ptmpi.density.blend import Blend
 from ptmpi.density.marginals import OUTER, SCORES, with_heavy_tails
 from ptmpi.density.transport_fit import fit_transport
 from ptmpi.density.transport_linear import from_gradients, linear_map
 from ptmpi.density.transport_values import Fit
+from ptmpi.policy import POLICY
+from ptmpi.problem import Problem
+from ptmpi.settings import Settings
 from ptmpi.space import Space
 from ptmpi.walkers import Walkers
 
@@ -31,8 +38,14 @@ def sample_of(points, log_density, independence=0.1):
     return replace(sample, independence=np.full(len(points), independence))
 
 
+def plain_log_density(transport, latent, space):
+    """Without the defensive draws."""
+    scores, log_jacobian = transport.to_scores(latent, space)
+    return stats.norm.logpdf(scores).sum(axis=1) + log_jacobian
+
+
 def divergence(transport, exact, log_density):
-    return np.mean(log_density(exact) - transport.standardise(exact, space_of(exact)).log_density)
+    return np.mean(log_density(exact) - plain_log_density(transport, exact, space_of(exact)))
 
 
 def before_and_after(seen, exact, log_density):
@@ -54,6 +67,34 @@ def test_values_show_the_true_width_from_draws_that_are_too_narrow(seed):
     before, after = before_and_after(seen, law.rvs(20_000), law.logpdf)
     assert before > 1
     assert after < 0.15
+
+
+def test_a_run_fits_its_maps_to_values_only_with_the_switch_on(monkeypatch):
+    rng = np.random.default_rng(0)
+    law, priors = turned_normal(6, rng), {f"x{n}": stats.norm() for n in range(6)}
+    problem = Problem(ptmpi.Model(lambda x: 0.0, priors), Settings(seed=1))
+    sample = sample_of(law.mean + 0.6 * (law.rvs(1000) - law.mean), law.logpdf)
+    rung, exact = replace(prior_rung(problem, sample.latent), beta=1.0), law.rvs(20_000)
+    assert divergence(fit_map(problem, rung, sample, True, rng), exact, law.logpdf) < 0.15
+    monkeypatch.setattr(POLICY, "value_fit", False)
+    assert divergence(fit_map(problem, rung, sample, True, rng), exact, law.logpdf) > 0.6
+
+
+def test_a_new_structure_is_tried_the_less_often_the_more_it_has_lost(monkeypatch):
+    rng, tries = np.random.default_rng(0), []
+    problem = Problem(
+        ptmpi.Model(lambda x: 0.0, dict.fromkeys("ab", stats.norm())), Settings(seed=1)
+    )
+    sample = sample_of(rng.normal(size=(200, 2)), lambda x: 3 * np.sin(99 * x[:, 0]))
+    rung = replace(prior_rung(problem, sample.latent), beta=1.0)
+    old = fit_map(problem, rung, sample, True, rng)
+    monkeypatch.setattr("ptmpi.adapt.maps.fit_transport", lambda *_: tries.append(1) or old)
+    for wins, expected in ((0, 30), (9, 3)):
+        blend = Blend(rung.mixture, None, (replace(old, wins=wins),), np.array([0.5, 0, 0.5]))
+        tries.clear()
+        for _ in range(30):
+            fit_map(problem, replace(rung, blend=blend), sample, True, rng)
+        assert len(tries) == pytest.approx(expected, abs=5)
 
 
 @seeds
@@ -96,7 +137,7 @@ def test_gradients_give_a_normal_exactly_from_a_few_points_anywhere(beta):
     gradient = (seen - np.linalg.solve(law.cov, (seen - law.mean).T).T) / beta
     sample = replace(sample_of(seen, law.logpdf), gradient=gradient)
     transport, exact = from_gradients(sample, beta, space, np.zeros(20, bool)), law.rvs(100)
-    assert transport.standardise(exact, space).log_density == pytest.approx(law.logpdf(exact), 1e-4)
+    assert plain_log_density(transport, exact, space) == pytest.approx(law.logpdf(exact), 1e-4)
 
 
 def test_gradients_give_a_normal_between_uniform_parameters_in_their_quantiles():
@@ -104,8 +145,8 @@ def test_gradients_give_a_normal_between_uniform_parameters_in_their_quantiles()
     seen, space = special.ndtri(law.rvs(20)), Space(np.zeros(2, dtype=bool))
     slopes = -np.linalg.solve(law.cov, (special.ndtr(seen) - law.mean).T).T * stats.norm.pdf(seen)
     sample = replace(sample_of(seen, lambda x: 0 * x[:, 0]), gradient=slopes)
-    found = from_gradients(sample, 1.0, space, np.ones(2, bool)).standardise(seen, space)
-    assert found.log_density == pytest.approx(
+    found = from_gradients(sample, 1.0, space, np.ones(2, bool))
+    assert plain_log_density(found, seen, space) == pytest.approx(
         law.logpdf(special.ndtr(seen)) + space.log_prior(seen)
     )
 

@@ -63,3 +63,10 @@ def test_no_path_leads_between_two_peaks():
 def test_a_posterior_that_is_flat_between_its_bounds_has_no_slope():
     objective = objective_of(lambda x: np.zeros(len(x)), [(0, 1)] * 3)
     assert np.ptp(objective(np.random.default_rng(0).normal(0, 2, (50, 3)))) < 1e-9
+
+
+def test_of_very_many_paths_only_the_first_are_bent():
+    starts, ends = np.repeat(ENDS[:, None], 200, axis=1)
+    lowest = lowest_on_paths(ring(0), starts, ends, np.full(200, FLOOR), np.ones(200, dtype=bool))
+    assert lowest[0] > FLOOR
+    assert lowest[-1] == -np.inf
