@@ -26,8 +26,8 @@ def least_draws(doubt: float) -> int:
     return round(float(np.interp(doubt, [0, 1], POLICY.draws_per_chain)))
 
 
-def mixing_check(whole: Batch, chains: int, unlisted: bool) -> Check:
-    ess, least = effective_sizes(whole).min(), least_draws(max(whole.doubt, unlisted))
+def mixing_check(whole: Batch, chains: int, may_lack_modes: bool) -> Check:
+    ess, least = effective_sizes(whole).min(), least_draws(max(whole.doubt, may_lack_modes))
     finding = f"Each T=1 chain holds {ess / chains:,.1f} effective draws, and must hold {least:g}."
     return Check("mixing", ess >= least * chains, finding)
 

@@ -30,6 +30,13 @@ def doubt(rejected: float, underrated: float) -> float:
     return float(max(by_draws, np.interp(underrated / POLICY.poor_fit, [0.33, 1], [0, 1])))
 
 
+def truncated(masses: Floats) -> Floats:
+    """Or their logs, with the largest few made equal. One chance weight is no evidence."""
+    if len(masses) < LEAST_POINTS:
+        return masses
+    return np.asarray(np.minimum(masses, np.partition(masses, -LEAST_POINTS)[-LEAST_POINTS]))
+
+
 @dataclass(frozen=True)
 class Coverage:
     """A point's excess is its log importance weight, less the log of the known mass."""
@@ -87,9 +94,7 @@ class Coverage:
 
         It is the mass above some excess, less the walkers' share there and three errors of that.
         """
-        if len(masses) >= LEAST_POINTS:  # one chance weight is no evidence
-            masses = np.minimum(masses, np.partition(masses, -LEAST_POINTS)[-LEAST_POINTS])
-        levels = POLICY.underrated * THRESHOLDS[:, None]
+        levels, masses = POLICY.underrated * THRESHOLDS[:, None], truncated(masses)
         found, have = (excess > levels) @ masses, (self.held > levels).mean(axis=1)
         lacking = max(0.0, (found - have - 3 * np.sqrt(have / POLICY.cold_chains)).max())
         return float(lacking / (1 + lacking))

@@ -36,7 +36,7 @@ POOL_POINTS = 6000  # which bounds the time of the first fits
 LOCAL_WEIGHT = 0.7  # of the steps, since independent draws stay where the walkers have been
 LEADING_QUANTILE = 0.9  # of the excess: progress is that of the walkers that are furthest out
 LEAST_PROGRESS = 0.3  # nats of excess a round
-FAR = 25.0  # nats of excess, at which the next push had better start from a new fit
+FAR = 60.0  # nats of excess, at which the next push had better start from a new fit
 
 Bias = Callable[[Floats, Floats], Floats]  # latent points and their log-likelihoods -> log bias
 

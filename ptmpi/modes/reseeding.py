@@ -11,7 +11,7 @@ from scipy.special import expit
 from ptmpi.arrays import Floats
 from ptmpi.density.base import WeightedSample
 from ptmpi.density.mixture import Mixture, combine
-from ptmpi.estimate.coverage import LARGEST_LOG_MASS, Coverage
+from ptmpi.estimate.coverage import LARGEST_LOG_MASS, Coverage, truncated
 from ptmpi.policy import POLICY
 from ptmpi.target import Target
 from ptmpi.tempering.tuning import Rung
@@ -52,7 +52,7 @@ def weigh(
     log_masses = coverage.log_density(states.latent, states.log_likelihood, space)
     log_masses -= candidate.log_density(states.latent, space) + np.log(count)
     missed = coverage.missed(excess, np.exp(np.minimum(log_masses, LARGEST_LOG_MASS)))
-    states, log_masses = states[new := excess > coverage.threshold], log_masses[new]
+    states, log_masses = states[new := excess > coverage.threshold], truncated(log_masses[new])
     share = float(expit(np.logaddexp.reduce(log_masses, initial=-np.inf)))
     if share < POLICY.negligible_mass:
         return None

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ptmpi.arrays import Floats, Ints
+from ptmpi.arrays import Bools, Floats, Ints
 from ptmpi.density.base import WeightedSample
 from ptmpi.density.em import improve
 from ptmpi.density.mixture import Mixture, combine
@@ -21,8 +21,10 @@ from ptmpi.policy import POLICY
 from ptmpi.walkers import Walkers, concatenate, fieldwise
 from ptmpi.weights import normalised
 
+MOST_TURNS, TURN_GAIN = 4, 1.0  # nats that the stepwise parameters must gain for another turn
 MOST_RUGGED = 6  # parameters that get a closer look in one search
 VOLUME_SLACK = 15.0  # nats, and two for each parameter, by which BFGS may misjudge a volume
+LEAST_SLACK = 3.0  # towards which that falls with each maximum that proves to have no mass
 RUGGED_SHARE = 0.4  # of `count`: so many climbs that end outside the known modes mean rugged
 
 
@@ -57,15 +59,15 @@ def _new_peaks(
 ) -> Mixture | None:
     space, seen, peaks, log_masses = objective.space, list[Mixture](), [], list[float]()
     volumes = np.linalg.slogdet(climbs.roots[..., objective.smooth])[1]
-    volumes = volumes + VOLUME_SLACK + 2 * space.dim
-    # No peak can hold more than its likelihood, as the prior's whole mass is one.
-    most = climbs.value + np.minimum(volumes, -space.log_prior(climbs.latent))
-    new = ~climbs.known & objective.is_underrated(climbs.latent, climbs.value)
     log_likelihood = climbs.value - space.log_prior(climbs.latent)
+    new = ~climbs.known & objective.is_underrated(climbs.latent, climbs.value)
+    slack = VOLUME_SLACK + 2 * space.dim
     new &= coverage.excess(climbs.latent, log_likelihood, space) > POLICY.underrated
     for index in np.flatnonzero(new)[np.argsort(-climbs.value[new])]:
         floor = np.logaddexp.reduce([0, *log_masses]) + np.log(POLICY.negligible_mass)
-        if most[index] - coverage.log_evidence < floor:
+        # No peak can hold more than its likelihood, as the prior's whole mass is one.
+        most = min(climbs.value[index] + volumes[index] + slack, log_likelihood[index])
+        if most - coverage.log_evidence < floor:
             continue
         top = climbs.latent[index]
         if seen and combine(seen).squared_radii(top[None], space).min() < 2 + space.dim / 2:
@@ -75,7 +77,26 @@ def _new_peaks(
         if log_mass > floor:
             peaks.append(peak)
             log_masses.append(log_mass)
+        else:  # down towards the constant of a normal's mass, which `volumes` leaves out
+            slack = (slack + space.dim + LEAST_SLACK) / 2
     return replace(combine(peaks), weights=normalised(np.array(log_masses))) if peaks else None
+
+
+def _climb_in_turns(
+    objective: Objective, starts: Floats, to_top: Bools, rng: np.random.Generator
+) -> Climbs:
+    """In the smooth parameters and the stepwise ones, as the best of each depends on the others."""
+    climbs, active = climb(objective, starts, to_top), np.arange(len(starts))
+    for _ in range(MOST_TURNS if len(objective.stepwise) and len(objective.smooth) else 0):
+        active = active[~climbs.known[active] & np.isfinite(climbs.value[active])]
+        latent = objective.canonical(coordinate_ascent(objective, climbs.latent[active], rng))
+        gained = objective.at(latent) > objective.at(climbs.latent[active]) + TURN_GAIN
+        if not gained.any():
+            break
+        active = active[gained]
+        for name, array in vars(climb(objective, latent[gained], to_top[active])).items():
+            getattr(climbs, name)[active] = array
+    return climbs
 
 
 def _iterated_scans(objective: Objective, climbs: Climbs, rng: np.random.Generator) -> Climbs:
@@ -103,7 +124,7 @@ def search_from_warm_points(
     values = warm.log_posterior(objective.space)
     chosen, examined = suspect_points(objective, warm.latent, values, count, rng)
     starts = objective.canonical(coordinate_ascent(objective, warm.latent[chosen], rng))
-    climbs = climb(objective, starts, np.zeros(len(starts), dtype=bool))
+    climbs = _climb_in_turns(objective, starts, np.zeros(len(starts), dtype=bool), rng)
     return SearchResult(_new_peaks(objective, coverage, climbs, rng), climbs, examined, False)
 
 
@@ -131,15 +152,16 @@ def search(
     if POLICY.profiles:
         starts.append(profile_maxima(objective, lines, rng))
     chosen, examined = suspect_points(objective, warm.latent, warm.log_posterior(space), count, rng)
-    latent = np.vstack([*starts, warm.latent[chosen]])
-    latent = objective.canonical(np.vstack([guesses, coordinate_ascent(objective, latent, rng)]))
+    latent = np.vstack([guesses, *starts, warm.latent[chosen]])
+    latent = objective.canonical(coordinate_ascent(objective, latent, rng))
     if len(objective.stepwise):
         highest = latent[np.argsort(-objective(latent))[:1]]
         objective = objective.with_slopes_at(np.vstack([guesses, highest]))
     # Those from T=1 go all the way up, since a spike may stand on a known mode.
     whole_way = np.vstack([bases, other_values(objective, lines, count)])
     latent = np.vstack([whole_way, latent])
-    climbs = climb(objective, objective.canonical(latent), np.arange(len(latent)) < len(whole_way))
+    to_top = np.arange(len(latent)) < len(whole_way)
+    climbs = _climb_in_turns(objective, objective.canonical(latent), to_top, rng)
     if POLICY.iterated_scans:
         climbs = concatenate([climbs, _iterated_scans(objective, climbs, rng)])
     if rugged and POLICY.rugged_search:

@@ -21,7 +21,7 @@ def _along_each(objective: Objective, latent: Floats, values: Floats) -> Floats:
 def coordinate_ascent(objective: Objective, starts: Floats, rng: np.random.Generator) -> Floats:
     """Iterated conditional modes (Besag 1986), for (n, dim) points in each batch of calls."""
     columns, latent = objective.stepwise, starts.copy()
-    if not len(columns):
+    if not len(columns) * len(starts):
         return latent
     best, active = objective.at(latent), np.arange(len(latent))
     for _ in range(MOST_SWEEPS):

@@ -66,6 +66,11 @@ class Attempts:
         return np.asarray(model.guess[~tried & POLICY.mode_search])
 
     @property
+    def may_hide_more(self) -> bool:
+        """Many light modes may add up to much. A search finds few of them, and tempering more."""
+        return self.unlisted or (self.rugged and POLICY.tempering_in_doubt)
+
+    @property
     def empty_searches_needed(self) -> int:
         return POLICY.mode_search * (POLICY.empty_searches_if_rugged if self.rugged else 1)
 
@@ -78,15 +83,21 @@ class Attempts:
         return self.recaptured >= POLICY.recapture
 
     @property
+    def replicate_doublings(self) -> int:
+        """Of the next one's effort."""
+        return min(len(self.found_by("replicate")), POLICY.most_replicate_doublings)
+
+    @property
     def replicate_is_due(self) -> bool:
         """Those that miss the known modes say little, so more are tried.
 
-        Among many local maxima they go on for a multiple of the calls that the last find took.
+        Among many local maxima they go on longer: modes that only luck found are seldom all.
         """
         empty = self.empty_in_a_row("replicate")
         may_end = empty >= POLICY.replicates_without_recapture
-        patience = float(np.interp(self.recaptured, [0, 0.5], POLICY.patience))
-        may_end &= not self.rugged or self.unlisted or self.tried_until >= patience * self.found_at
+        if self.rugged and not self.unlisted:
+            patience = float(np.interp(self.recaptured, [0, 0.5], POLICY.patience))
+            may_end = empty >= round(patience) and self.tried_until >= patience * self.found_at
         return POLICY.replicates and not (empty and (self.is_recaptured or may_end))
 
     def checks(self, model: Model) -> tuple[Check, ...]:

@@ -4,7 +4,7 @@ Each attempt yields a candidate density, and importance sampling weighs the mass
 """
 
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
@@ -67,7 +67,7 @@ def objective_of(tools: Tools, state: SamplerState, coverage: Coverage) -> Objec
     counts = sample.counts(mixture.responsibilities_at(sample.latent, space))
     known = mixture.select(counts >= min(1.5 * fewest_points(space.dim), counts.max()))
     ratios = WeightedSample.of(cold).log_posterior(space) - mixture.log_density(cold.latent, space)
-    level = float(np.median(ratios))
+    level, links = float(np.median(ratios)), [each.curved_links for each in coverage.proposal.maps]
     objective = Objective(
         space,
         target.log_likelihood,
@@ -75,7 +75,7 @@ def objective_of(tools: Tools, state: SamplerState, coverage: Coverage) -> Objec
         known,
         level,
         gradient=target.gradient if target.model.has_gradient else None,
-        links=np.max([each.curved_links for each in coverage.proposal.maps] or [0], axis=0),
+        links=reduce(np.maximum, links, np.zeros(space.dim)),
         is_proposed=partial(coverage.matches, space=space),
     )
     return objective.with_noise_at(cold.latent).with_steps_at(cold, target.model.discrete)

@@ -113,7 +113,8 @@ def _modes(statistics: ChainStatistics) -> tuple[ModeWeight, ...]:
 def _checks(problem: Problem, state: SamplerState, statistics: ChainStatistics) -> Iterator[Check]:
     """All but that of the effective size, which alone depends on the `ess` wanted."""
     whole, bridge, unlisted = statistics.whole, bridge_evidence(statistics), state.attempts.unlisted
-    yield checks.mixing_check(whole, state.tuning.copies * problem.walkers, unlisted)
+    chains = state.tuning.copies * problem.walkers
+    yield checks.mixing_check(whole, chains, state.attempts.may_hide_more)
     if isinstance(state.phase, Sampling):
         yield checks.doubling_check(state.learning, state.age - state.phase.age_at_start)
     yield checks.drift_check(statistics)

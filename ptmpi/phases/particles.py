@@ -49,9 +49,7 @@ def _reweighted(
     beta = min(beta, problem.settings.scheduled(rung.beta))
     log_weights, pool = (beta - rung.beta) * states.log_likelihood, pool.tempered(beta - rung.beta)
     gain = float(log_sum_exp(log_weights.ravel()) - np.log(log_weights.size))
-    rung = fit_cold_rung(
-        problem, replace(rung, beta=beta), pool, unseen, tools.rng, POLICY.smc_retry
-    )
+    rung = fit_cold_rung(problem, replace(rung, beta=beta), pool, unseen, tools.rng, POLICY.retry)
     walkers = resampled(states, log_weights, tuning.copies, tools.rng)
     phase = replace(phase, log_evidence=phase.log_evidence + gain)
     return Particles(phase, walkers, replace(tuning, cold=rung), pool)
@@ -66,7 +64,8 @@ def next_temperature(
     renewed = min(accepted, effective_share(trace) + USUAL_GAP)
     survival = float(np.clip(1 - renewed, *POLICY.smc_survival))
     steps = POLICY.smc_renewal / tuning.cold.efficiency * (accepted / renewed if renewed else 1)
-    tuning = replace(tuning, steps=int(np.clip(round(steps), 1, POLICY.smc_most_steps)))
+    steps = min(steps, POLICY.smc_most_steps) * phase.slowness
+    tuning = replace(tuning, steps=max(1, round(steps)))
     # The later steps have moved furthest from the copies that resampling made.
     moved = trace.cold[trace.steps // 3 :].reshape(-1, problem.walkers)
     new = round_sample(trace, POOLED_STEPS * tuning.copies * problem.walkers)
@@ -96,9 +95,15 @@ def with_particles(state: SamplerState, particles: Particles) -> SamplerState:
 
 
 def restarted(
-    tools: Tools, state: SamplerState, copies: int, reason: str, main: Suspended | None = None
+    tools: Tools,
+    state: SamplerState,
+    copies: int,
+    reason: str,
+    main: Suspended | None = None,
+    slowness: int = 1,
 ) -> SamplerState:
     """The run with a new SMC, which is a replicate if `main` is to be resumed after it."""
     particles = from_prior(tools, copies, main)
+    particles = replace(particles, phase=replace(particles.phase, slowness=slowness))
     state = state.with_attempts(warm=concatenate([state.attempts.warm, particles.pool]))
     return with_particles(state.entering(particles.phase, reason), particles)

@@ -64,7 +64,9 @@ def _searched(
         cold, count = replicate.cold, start_count(state.attempts)
         own = Coverage.of(replicate.tuning.cold, cold, tools.space)
         objective = objective_of(tools, replicate, own)
-        result = search(objective, coverage, cold.latent, cold.latent[:0], warm, count, rng)
+        # Warm points follow the tempering, which has just failed, so prior draws start climbs too.
+        fresh = tools.space.draw(rng, POLICY.search_starts << state.attempts.replicate_doublings)
+        result = search(objective, coverage, cold.latent, fresh, warm, count, rng)
         state = _recaptured(tools, state, coverage, result.climbs.latent, result.climbs.value)
     state = replace(state, attempts=state.attempts.having_examined(result.examined))
     return absorb(tools, state, result.peaks, coverage)

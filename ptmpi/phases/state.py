@@ -37,6 +37,7 @@ class SMC:
     passed_walkers: Walkers  # (rungs, walkers)
     log_evidence: float  # at the present beta
     replicate_of: Suspended | None = None
+    slowness: int = 1  # times the usual steps at each beta
 
 
 @dataclass(frozen=True)
@@ -131,9 +132,9 @@ class SamplerState:
 
     @property
     def relies_on_tempering(self) -> bool:
-        """Whether the proposal underrates too many states, or the modes are too many to fit."""
-        poor = POLICY.tempering_if_poorly_fitted and self.underrated > POLICY.poor_fit
-        return poor or self.attempts.unlisted
+        """Whether the proposal underrates too many states, or is likely to lack some modes."""
+        poor = POLICY.tempering_in_doubt and self.underrated > POLICY.poor_fit
+        return poor or self.attempts.may_hide_more
 
     @property
     def doubt(self) -> float:

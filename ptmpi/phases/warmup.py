@@ -84,12 +84,11 @@ def after_replicate(tools: Tools, state: SamplerState, smc: SMC, main: Suspended
 
 def _replicate_or_leave(tools: Tools, state: SamplerState, coverage: Coverage) -> SamplerState:
     if state.attempts.replicate_is_due:
-        doublings = min(len(state.attempts.found_by("replicate")), POLICY.most_replicate_doublings)
-        copies, reason = (
-            tools.problem.copies_for(POLICY.cold_chains) << doublings,
-            "an independent replicate is due",
-        )
-        return restarted(tools, state, copies, reason, state.suspended(coverage))
+        # The steps and the particles double in turn: either may be what the last one lacked.
+        doublings, main = state.attempts.replicate_doublings, state.suspended(coverage)
+        copies = tools.problem.copies_for(POLICY.cold_chains) << doublings // 2
+        slowness = 1 << (doublings + 1) // 2
+        return restarted(tools, state, copies, "an independent replicate is due", main, slowness)
     statistics = sampling.new_statistics(tools, state, coverage)
     if tools.problem.settings.is_dynamic and state.dynamic is None:
         return boosted.begin(tools, state, coverage, statistics)

@@ -175,7 +175,7 @@ def test_evidences_must_agree_where_they_can_be_compared(ladder, passed):
 def test_size_mixing_and_round_trip_checks_can_go_either_way():
     assert [checks.size_check(ess, 2000).passed for ess in (1999, 2000)] == [False, True]
     assert [checks.size_check(ess, None).passed for ess in (100, 1e5)] == [False, True]
-    whole = statistics_of(chains(0)).whole
+    whole = replace(statistics_of(chains(0)).whole, rejections=0)
     ess = effective_sizes(whole).min()
     for unlisted, draws_per_chain in ((False, (2, 12)), (True, (12, 40))):
         verdicts = [checks.mixing_check(whole, ess // n, unlisted).passed for n in draws_per_chain]

@@ -5,90 +5,28 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy import special, stats
-from stepping import evaluator
+from search_problems import (
+    DIM,
+    HOME,
+    WIDTH,
+    coverage_of,
+    normal,
+    objective_of,
+    pushed,
+    searched,
+    seeds,
+    target_of,
+    weighed,
+    with_second_mode,
+)
 
-import ptmpi
-from ptmpi.adapt.densities import prior_rung
-from ptmpi.density.base import WeightedSample
-from ptmpi.density.blend import Blend
-from ptmpi.density.mixture import single, stack
-from ptmpi.estimate.coverage import Coverage
 from ptmpi.modes.barriers import barrier_depth
 from ptmpi.modes.bfgs import climb
 from ptmpi.modes.laplace import laplace
 from ptmpi.modes.line_scan import scan
-from ptmpi.modes.objective import Objective
-from ptmpi.modes.outward import push_outwards
-from ptmpi.modes.reseeding import weigh
-from ptmpi.modes.search import search
 from ptmpi.modes.stepwise import conditional_moments, coordinate_ascent, other_values
 from ptmpi.policy import POLICY
-from ptmpi.problem import Problem
-from ptmpi.settings import Settings
-from ptmpi.space import CIRCLE, Space
-from ptmpi.target import Target
-
-seeds = pytest.mark.parametrize("seed", range(3))
-DIM = 4
-HOME, WIDTH = np.full(DIM, -0.5), 0.1
-
-
-def normal(x, mean, width):
-    return stats.norm.logpdf(x, mean, width).sum(axis=-1)
-
-
-def objective_of(log_posterior, mean=HOME, widths=WIDTH, mass=1.0, periodic=False):
-    """The known component has this much of the unnormalised posterior's mass."""
-    space = Space(np.zeros(len(mean), dtype=bool) | periodic)
-    known = single(mean, widths * np.eye(len(mean)), 30)
-
-    def log_likelihood(latent):
-        return log_posterior(latent) - space.log_prior(latent)
-
-    return Objective(space, log_likelihood, space.wrap, known, np.log(mass))
-
-
-def with_second_mode(mean, width, weight):
-    def log_posterior(x):
-        return np.logaddexp(
-            np.log1p(-weight) + normal(x, HOME, WIDTH), np.log(weight) + normal(x, mean, width)
-        )
-
-    return objective_of(log_posterior, mass=1 - weight)
-
-
-def target_of(objective):
-    """Under standard normal priors, points are their own latent values."""
-    priors = {f"x{n}": stats.norm() for n in range(objective.space.dim)}
-    model = ptmpi.Model(objective.log_likelihood, priors, vectorized=True)
-    return Target(model, evaluator(model))
-
-
-def coverage_of(objective):
-    proposal = Blend(stack([objective.known]), None, (), np.eye(2)[0])
-    return Coverage(1.0, proposal, objective.level, np.zeros(256))
-
-
-def weighed(objective, candidate, rng):
-    return candidate and weigh(candidate, coverage_of(objective), 512, target_of(objective), rng)
-
-
-def searched(objective, seed, guesses=()):
-    """The find, and whether the posterior seemed rugged."""
-    rng, guesses = np.random.default_rng(seed), np.reshape(guesses, (-1, DIM))
-    cold, warm = rng.normal(HOME, WIDTH, (256, DIM)), objective.space.draw(rng, 2000)
-    warm = WeightedSample.of(target_of(objective)(warm))
-    result = search(objective, coverage_of(objective), cold, guesses, warm, 20, rng)
-    return weighed(objective, result.peaks, rng), result.rugged
-
-
-def pushed(objective, cold, rng):
-    target = target_of(objective)
-    problem, pool = Problem(target.model, Settings(seed=1)), WeightedSample.of(target(cold))
-    weights = problem.kernel_set.first_weights
-    rung = replace(prior_rung(problem, cold), beta=1.0, mixture=objective.known, weights=weights)
-    candidate = push_outwards(problem, rung, pool, coverage_of(objective), target, 1.0, rng)
-    return weighed(objective, candidate, rng)
+from ptmpi.space import CIRCLE
 
 
 def assert_found(find, mean, width, weight):

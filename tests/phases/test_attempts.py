@@ -75,6 +75,16 @@ def test_among_many_maxima_they_go_on_until_the_run_has_doubled_since_its_last_f
     assert not replace(attempts, recaptured=POLICY.recapture).replicate_is_due
 
 
+def test_among_many_maxima_the_less_they_recapture_the_more_are_made():
+    def made(recaptured):
+        attempts = after(rugged=True, recaptured=recaptured)
+        while attempts.replicate_is_due:
+            attempts = attempts.with_result("replicate", 0, 10**9)
+        return len(attempts.made)
+
+    assert [made(share) for share in (0, 0.9, 1)] == [4, 2, 1]
+
+
 def test_a_search_of_modes_too_many_to_list_ends_and_proves_nothing():
     attempts = after(("search", NOTABLE), unlisted=True)
     assert attempts.search_has_ended(MODEL)

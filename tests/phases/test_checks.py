@@ -63,7 +63,7 @@ def test_mixing_stops_chains_that_never_leave_their_modes(monkeypatch):
 
 
 def test_doubling_stops_a_run_whose_tails_were_slow_to_learn(monkeypatch):
-    switch_off(monkeypatch, "mode_search", "replicates", "tempering_if_poorly_fitted")
+    switch_off(monkeypatch, "mode_search", "replicates", "tempering_in_doubt")
     cut_short_on(["doubling"], funnel(4, 1.5).model(), ess=100)
 
 
@@ -83,7 +83,7 @@ def test_importance_weights_stop_chains_that_lack_what_the_proposals_see(monkeyp
     def into_the_core(x, step, beta):
         return np.clip(x, -0.3, 0.3), 0.0
 
-    switch_off(monkeypatch, *ATTEMPTS, "tempering_if_poorly_fitted")
+    switch_off(monkeypatch, *ATTEMPTS, "tempering_in_doubt")
     moves = {"mixture": 1, into_the_core: 8}
     cut_short_on(["importance weights"], PLAIN.model(), most=200_000, ess=100, rungs=1, moves=moves)
 
@@ -102,7 +102,7 @@ def test_round_trips_stop_a_run_with_unlisted_modes_whose_rungs_never_swap(monke
     monkeypatch.setattr(POLICY, "cold_components", 1)
     monkeypatch.setattr(POLICY, "room_for_peaks", 1)  # so that any find is one too many
     keywords = {"ess": None, "rungs": 2, "swap_every": 10**6}
-    assert_stopped_by(run(funnel(3, 1.0).model(), 150_000, **keywords), "round trips")
+    assert_stopped_by(run(funnel(3, 1.0).model(), 400_000, **keywords), "round trips")
 
 
 @pytest.mark.parametrize(

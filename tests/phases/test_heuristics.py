@@ -1,6 +1,8 @@
 """For each heuristic, a posterior that a run gets right with it, and not without it.
 
 Without it, the run is converged and wrong, or not converged within a budget that is ample with it.
+The other switches and kernels are tested on one step of a run: see modes/test_search_starts.py,
+kernels/test_default_kernels.py, density/test_value_fit.py and test_stuck_walkers.py.
 """
 
 from dataclasses import dataclass, field
@@ -24,11 +26,15 @@ TRIALS = {
     "iterated_scans": Trial((fresh_a.zipper, 8), 100_000, ("outward_push",)),
     "noise_floor": Trial("rough3", 128_000),
     "coordinate_ascent": Trial(
-        (discrete.three_spin_magnet, 40), 400_000, ("outward_push", "replicates"), slow=True
+        (discrete.three_spin_magnet, 40),
+        400_000,
+        ("outward_push", "replicates", "discrete_walk"),
+        slow=True,
     ),
     "recombination": Trial((small.fourth_corner,), 200_000, ("mode-difference",)),
     "mode-difference": Trial((small.fourth_corner,), 200_000, ("recombination",)),
-    "symmetry": Trial((small.exchangeable, 6), 120_000),
+    "profiles": Trial("sunspots", 1_000_000, slow=True),
+    "symmetry": Trial((small.exchangeable, 6), 100_000),
     "outward_push": Trial((hierarchies.centred_schools, 4), 400_000),
     "overcooling": Trial((small.spike, 10, 0.15), 200_000, ("mode_search",)),
     # With one rung, as hot ones would in time find the peaks too.
@@ -42,8 +48,8 @@ TRIALS = {
     ),
     "quantile": Trial(
         (small.fixed_sum, 4, 1e-3),
-        300_000,
-        ("transport_maps", "replicates", "tempering_if_poorly_fitted"),
+        600_000,
+        ("transport_maps", "replicates"),
         slow=True,
         keywords={"ess": 500},
     ),
@@ -68,3 +74,11 @@ def test_a_run_is_right_with_a_heuristic_and_fails_without_it(name, monkeypatch)
     assert verdict == "right", figures
     verdict, figures = verdict_without(name)
     assert verdict != "right", figures
+
+
+@pytest.mark.slow
+def test_tempering_in_doubt_keeps_a_run_that_lacks_many_light_modes_from_passing(monkeypatch):
+    verdict, figures = small.judged("surface_code", seed=1, max_evaluations=1_500_000)
+    assert verdict != "wrong", figures
+    small.switch_off(monkeypatch, "tempering_in_doubt")
+    assert small.judged("surface_code", seed=1, max_evaluations=1_500_000)[0] == "wrong"

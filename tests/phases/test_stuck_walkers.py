@@ -11,6 +11,7 @@ from ptmpi.methods.multiplier import MOST_BOOST, stuck_boost
 from ptmpi.phases import warmup
 from ptmpi.phases.machine import is_finished
 from ptmpi.phases.state import Warmup
+from ptmpi.policy import POLICY
 from ptmpi.problem import Problem
 from ptmpi.settings import Settings
 from ptmpi.walkers import fieldwise
@@ -64,6 +65,13 @@ def test_the_boost_frees_them(warming):
 
     assert freed(None) < 0.2
     assert freed(log_boost_after(state)) > 0.5
+
+
+@pytest.mark.parametrize("is_on", [True, False])
+def test_the_warm_up_boosts_them_only_with_the_switch_on(warming, monkeypatch, is_on):
+    monkeypatch.setattr(POLICY, "free_stuck_walkers", is_on)
+    state, _ = next_round(PROBLEM, trapped(warming))
+    assert (state.tuning.log_boost is not None) == is_on
 
 
 def test_a_healthy_round_is_left_as_it_is(warming):

@@ -45,7 +45,7 @@ def default_run():
 
 
 def used_a_symmetry(result):
-    return any("a, b, c can be exchanged" in each.reason for each in result.record.outcome.events)
+    return result.record.outcome.has_symmetry
 
 
 def assert_follows_the_posterior(points, weights, ess):
@@ -70,7 +70,7 @@ def test_the_draws_the_weighted_points_and_the_evidence_are_of_every_copy():
     assert_right(result)
     assert result.log_evidence_error < 0.03
     assert abs(result.log_evidence - LOG_EVIDENCE) < TOLERANCE * result.log_evidence_error
-    outcome = result.record.outcome
+    outcome = run(ess=15_000).record.outcome  # long enough for the hot rungs to give an evidence
     gap = abs(outcome.ladder_log_evidence - LOG_EVIDENCE)
     assert gap < TOLERANCE * outcome.ladder_log_evidence_error
 

@@ -1,0 +1,62 @@
+"""Modes that a search finds from one kind of start, and misses without it."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+from search_problems import objective_of, searched
+
+from ptmpi.modes import search
+from ptmpi.policy import POLICY
+
+SEEDS = range(6)
+
+
+def test_a_period_is_found_from_an_alias_whose_phase_hides_it(monkeypatch):
+    days = np.random.default_rng(0).uniform(-150, 150, 40)
+    loud, quiet = np.array([0.5, 0.8, 0.25, 0.5]), np.array([0.2, 0.5, 0.75, 0.5])
+
+    def signal(quantiles):
+        frequency, amplitude, phase, offset = quantiles.T[..., None]
+        return 3 * amplitude * np.sin(2 * np.pi * (frequency * days + phase)) + 4 * (offset - 0.5)
+
+    def log_posterior(x):
+        residuals = signal(loud) + signal(quiet) - signal(ndtr(x))
+        return -np.square(residuals).sum(axis=-1) / 2 - np.square(x).sum(axis=-1) / 2
+
+    widths = np.array([1e-3, 0.2, 0.1, 0.1])
+    mass = np.exp(log_posterior(ndtri(quiet))) * widths.prod() * (2 * np.pi) ** 2
+    objective = objective_of(log_posterior, ndtri(quiet), widths, mass)
+
+    def finds():
+        found = [searched(objective, seed)[0] for seed in SEEDS]
+        heaviest = [each.mixture.means[each.mixture.weights.argmax(), 0] for each in found if each]
+        return np.isclose(ndtr(heaviest), loud[0], rtol=0, atol=1e-3).sum()
+
+    assert finds() >= 5
+    monkeypatch.setattr(POLICY, "rugged_search", False)
+    assert finds() <= 1
+
+
+def test_whole_numbers_and_their_unit_are_fitted_in_turns(monkeypatch):
+    multiples, unit = np.arange(1, 7), 0.13
+
+    def log_posterior(x):
+        quantiles = ndtr(x)
+        fitted = (0.1 + 0.1 * quantiles[:, :1]) * np.floor(8 * quantiles[:, 1:])
+        return (
+            -np.square((fitted - unit * multiples) / 0.003).sum(axis=1) / 2
+            - np.square(x).sum(axis=1) / 2
+        )
+
+    objective = replace(objective_of(log_posterior, np.full(7, 3.0)), stepwise=np.arange(1, 7))
+
+    def share_at_the_top():
+        rng = np.random.default_rng(0)
+        starts = search.coordinate_ascent(objective, rng.normal(size=(400, 7)), rng)
+        climbs = search._climb_in_turns(objective, starts, np.ones(400, dtype=bool), rng)
+        return (climbs.value > -20).mean()
+
+    in_turns = share_at_the_top()
+    monkeypatch.setattr(search, "MOST_TURNS", 0)
+    assert in_turns > 1.8 * share_at_the_top()
