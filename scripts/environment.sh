@@ -1,6 +1,8 @@
 # Sourced by the scripts that make their own virtual environment.
 
 cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit 1
+# Tests start hundreds of processes, each of which would compile the package again.
+unset PYTHONDONTWRITEBYTECODE
 
 # use_environment FOLDER PIP_ARGUMENT...: make or update it, and put it first on PATH.
 use_environment() {
@@ -16,6 +18,10 @@ use_environment() {
         echo "$wanted" >"$folder/installed"
     fi
     export PATH=$folder/bin:$PATH
+}
+
+use_test_environment() {
+    use_environment .venv-test --editable '.[mpich,test,lint]'
 }
 
 # Tests start more ranks than there are cores, perhaps as root. Only Open MPI needs telling.

@@ -25,8 +25,9 @@ EVIDENCE_LIMIT, DRIFT_LIMIT = 4, 4.5
 
 def checks():
     for suite, sizes in THOROUGH.items():
-        for name in SUITES[suite]:
+        for name in list(SUITES[suite])[::3]:
             yield pytest.param(name, 8000, 16, 20, 0.2, id=f"quick-{name}")
+        for name in SUITES[suite]:
             yield pytest.param(name, *sizes, id=f"thorough-{name}", marks=pytest.mark.slow)
 
 
@@ -120,12 +121,12 @@ def test_the_table_holds_the_figures():
 
 def test_the_command_appends_runs_and_starves_by_earlier_ones(tmp_path, capsys):
     file = tmp_path / "runs.jsonl"
-    assert judge.main(["run", "product2", "--seeds", "1", "--out", str(file)]) == 0
-    judge.main(["run", "product2", "--seeds", "2:3", "--starve", str(file), "--out", str(file)])
+    assert judge.main(["run", "ephemeris", "--seeds", "1", "--out", str(file)]) == 0
+    judge.main(["run", "ephemeris", "--seeds", "2:3", "--starve", str(file), "--out", str(file)])
     full, *starved = map(json.loads, file.read_text().splitlines())
     assert full["converged"]
     assert [run["seed"] for run in starved] == [2, 3]
     assert all(0.1 <= run["budget"] / full["calls"] <= 1.1 for run in starved)
     capsys.readouterr()
     judge.main(["table", str(file)])
-    assert "| product2 | 1 of 1 | 0 |" in capsys.readouterr().out
+    assert "| ephemeris | 1 of 1 | 0 |" in capsys.readouterr().out

@@ -279,6 +279,7 @@ def test_a_joint_refnx_fit_shares_parameters():
 
 
 def test_each_refl1d_model_is_drawn_with_its_own_free_variables():
+    pytest.importorskip("refl1d", "1.0.1")  # before which all the models share the last value
     refl1d = pytest.importorskip("refl1d.names")
     q, film = np.linspace(0.02, 0.2, 30), refl1d.SLD("film", 4)
     sample = refl1d.SLD("Si", 2.07)(0, 3) | film(100, 3) | refl1d.air
@@ -307,6 +308,7 @@ def polarised_refnx(q, data):
 
 
 def polarised_refl1d(q, data):
+    pytest.importorskip("refl1d", "1.0.1")  # before which it cannot join two of these probes
     refl1d = pytest.importorskip("refl1d.names")
     film = refl1d.SLD("film", 4)(100, 3, magnetism=refl1d.Magnetism(1.5))
     film.thickness.range(50, 150)
