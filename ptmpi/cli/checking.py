@@ -11,8 +11,8 @@ if TYPE_CHECKING:
     from ptmpi.model.checking import ModelReport
 
 # Evaluations that the benchmarks' correlated Gaussians take. For other posteriors no range holds.
-_PER_PARAMETER, _PER_PAIR, _FEWEST_PARAMETERS = 4_000, 100, 7  # smaller problems cost no less
-_OWN_SECONDS_PER_CALL = 1e-5
+_PER_PARAMETER, _PER_PAIR, _FEWEST_PARAMETERS = 2_800, 16, 7  # smaller problems cost no less
+_OWN_SECONDS_PER_CALL = 1.5e-5
 _SECONDS_FOR_DRAWS = 3.0
 _MOST_DRAWS = 5_000
 
