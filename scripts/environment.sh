@@ -28,7 +28,7 @@ use_test_environment() {
 allow_crowded_ranks() {
     export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
     export OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
-    export MPIR_CVAR_ENABLE_HEAVY_YIELD=1
+    export MPIR_CVAR_ENABLE_HEAVY_YIELD=1 OMPI_MCA_mpi_yield_when_idle=1
 }
 
 # The tests that run inside mpirun. tests/conftest.py makes a skipped one fail.

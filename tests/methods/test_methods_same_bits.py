@@ -5,7 +5,7 @@ from pathlib import Path
 
 import method_jobs
 import pytest
-from jobs import fingerprint, finish, started
+from jobs import fingerprint, finish, slow, started
 from method_jobs import JOBS, MODEL, keywords
 
 import ptmpi
@@ -16,7 +16,7 @@ def alone():
     return method_jobs.digests()
 
 
-@pytest.mark.parametrize(("ranks", "layout"), [(3, "walkers"), (2, "rungs")])
+@pytest.mark.parametrize(("ranks", "layout"), [(3, "walkers"), slow(2, "rungs")])
 def test_on_several_ranks(alone, ranks, layout):
     words = ["mpirun", "-n", str(ranks), sys.executable, method_jobs.__file__, layout]
     with started(words, env={"PYTHONPATH": str(Path(__file__).parents[1])}) as process:

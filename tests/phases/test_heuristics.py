@@ -34,7 +34,7 @@ TRIALS = {
     "recombination": Trial((small.fourth_corner,), 200_000, ("mode-difference",)),
     "mode-difference": Trial((small.fourth_corner,), 200_000, ("recombination",)),
     "profiles": Trial("sunspots", 1_000_000, slow=True),
-    "symmetry": Trial((small.exchangeable, 6), 100_000),
+    "symmetry": Trial((small.exchangeable, 6), 100_000, slow=True),
     "outward_push": Trial((hierarchies.centred_schools, 4), 400_000),
     "overcooling": Trial((small.spike, 10, 0.15), 200_000, ("mode_search",)),
     # With one rung, as hot ones would in time find the peaks too.

@@ -15,6 +15,7 @@ from stepping import evaluator, run_until
 import ptmpi
 from ptmpi.phases.machine import end_round
 from ptmpi.phases.state import Sampling
+from ptmpi.policy import POLICY
 from ptmpi.problem import Problem
 from ptmpi.settings import Settings
 from ptmpi.tempering.segment import advance
@@ -69,7 +70,9 @@ def advanced(state, steps, step_cuts=(), rung_cuts=(), walker_cuts=()):
 
 @cache
 def sampling_state():
-    return run_until(PROBLEM, lambda state: isinstance(state.phase, Sampling))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(POLICY, "retry", 1)  # so that no density is left out
+        return run_until(PROBLEM, lambda state: isinstance(state.phase, Sampling))
 
 
 def paced(hot_every, swap_every):
