@@ -12,6 +12,7 @@ from exact import (
     fresh_c,
     fresh_d,
     fresh_e,
+    fresh_f,
     hierarchies,
     peaks,
     ridges,
@@ -75,6 +76,7 @@ SUITES = {
     "fresh_c": fresh_c.FRESH_C,
     "fresh_d": fresh_d.FRESH_D,
     "fresh_e": fresh_e.FRESH_E,
+    "fresh_f": fresh_f.FRESH_F,
 }
 VARIED = first.FIRST | shapes.SHAPES
 
