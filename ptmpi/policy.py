@@ -25,6 +25,7 @@ class Policy:
     # Proposals
     kernels: tuple[str, ...] = (
         "mixture",
+        "block",
         "mode-difference",
         "dream",
         "quantile",
@@ -33,12 +34,14 @@ class Policy:
     )
     exploration_weight: float = 0.35  # of the steps, for local kernels while the fit is in doubt
     even_share: float = 0.2  # of a mixture's draws, spread evenly so that light parts are learnt
+    block_even_share: float = 0.05  # the same in each factor of a product, where the losses multiply
     defensive_share: float = 0.15  # of a transport map's draws, which widen one tail
     tail_emphasis: float = 0.7  # the power of a parent's tail probability by which a fit divides
     least_density_weight: float = 0.08  # in the blend, so that each can show its worth
-    retry: float = 0.33  # the chance that one that added little is in the next fit, until Sampling
     light_mode_weight: float = 0.5  # the same for the mixture, where it alone draws from some mode
-    least_density_gain: float = 0.08  # nats a point that repay its time, once draws are kept
+    least_density_gain: float = 0.08  # nats a point that repay the time of its fit
+    # At these shares of the draws rejected, the chances that one that gained less is fitted again.
+    retry: tuple[tuple[float, float], tuple[float, float]] = ((0.25, 0.7), (0.1, 0.5))
     split_gain: float = 0.003  # nats a point that repay the time that one more component costs
     cold_components: int = 128  # a thin curved ridge needs about this many
     hot_components: int = 16  # hot targets are smoother, and have fewer draws
@@ -56,10 +59,12 @@ class Policy:
     major_mass: float = 0.5  # and one of this much voids all the earlier attempts
     negligible_mass: float = 1e-4  # a mode lighter than this is not listed
     underrated: float = 3.0  # nats of importance weight past which chains are slow to come or go
+    thin: float = 2.0  # and past which a point may be part of a find
+    # Pushes that found mass, for no doubt and for full. Each reaches only part of what is left.
+    push_finds: tuple[float, float] = (1, 3)
     outward_bias: float = 6.0  # nats by which the outward walkers are kept from known regions
     search_starts: int = 20  # of each kind, in the first search; finds raise it
     most_search_starts: int = 192
-    empty_searches_if_rugged: int = 2  # one proves little where there are many local maxima
     later_search_share: float = 0.03  # of the calls, once draws are being kept
     most_replicate_doublings: int = 4  # of their effort, one for each replicate so far
     recapture: float = 0.97  # of the known mass, which replicates should reach again
@@ -78,6 +83,7 @@ class Policy:
     evidence_precision: float = 0.65  # the error aimed for, in units of 1 / sqrt(ess)
     # In the evidence's error: times the root of the underrated share, and times that share.
     unseen_mass: tuple[float, float] = (0.05, 0.25)
+    unpushed_mass: float = 0.015  # there too, if pushes leave full doubt
     overstated_ess: float = 3.0  # how far the walkers' scatter was seen to flatter a poor fit
     least_round_trips: int = 200  # where the run relies on tempering
 
@@ -85,6 +91,7 @@ class Policy:
     transport_maps: bool = True
     value_fit: bool = True
     copula: bool = True
+    factors: bool = True
     latent_classes: bool = True
     discrete_walk: bool = True
     symmetry: bool = True

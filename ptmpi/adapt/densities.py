@@ -8,11 +8,13 @@ from ptmpi.adapt.maps import fit_map, heavy_clusters
 from ptmpi.adapt.pool import for_fitting
 from ptmpi.arrays import Bools, Floats
 from ptmpi.density.base import WeightedSample
-from ptmpi.density.blend import Blend
+from ptmpi.density.blend import Blend, Kind
 from ptmpi.density.copula import Copula
+from ptmpi.density.factors import Factors, fit_factors
 from ptmpi.density.latent_class import LatentClasses
 from ptmpi.density.mixture import single
 from ptmpi.density.split_merge import fit_mixture
+from ptmpi.kernels.block import RedrawBlock
 from ptmpi.policy import POLICY
 from ptmpi.problem import ARCHIVE_SIZE, Problem
 from ptmpi.space import CIRCLE
@@ -65,26 +67,38 @@ def with_map(
 
 
 def _marginals(
-    problem: Problem, rung: Rung, sample: WeightedSample
-) -> Copula | LatentClasses | None:
+    problem: Problem, rung: Rung, sample: WeightedSample, rng: np.random.Generator
+) -> Copula | Factors | LatentClasses | None:
     if POLICY.latent_classes and problem.model.discrete.any():
         return LatentClasses.fit(rung.mixture, sample, problem.model).evened(POLICY.even_share)
+    if POLICY.factors and rung.beta == 1:  # an SMC has too few points to show blocks
+        old = rung.blend and rung.blend.marginals
+        if product := fit_factors(sample, old, problem.space, rng):
+            return product
     return Copula.fit(sample) if POLICY.copula else None
 
 
 def _worth(problem: Problem, rung: Rung, unseen: WeightedSample | None, retried: Bools) -> Floats:
-    """Weights for the mixture, the marginals, the whole map and the clusters' maps.
-
-    A kind that added little gets none, unless it is `retried`.
-    """
+    """A weight for each `Kind`. One that added little gets none, unless it is `retried`."""
     if not rung.blend:
-        return np.full(4, 0.25)
+        return np.full(len(Kind), 1 / len(Kind))
     found = rung.blend.weights
     if unseen:
         least_gain = POLICY.least_density_gain * (not retried.all())
         found = rung.proposal.best_weights(unseen.thinned(UNSEEN_POINTS), problem.space, least_gain)
-    worth = np.bincount(rung.blend.kinds, found, 4)
+    worth = np.bincount(rung.blend.kinds, found, len(Kind))
     return np.asarray(((worth > 0) | retried) * np.maximum(worth, POLICY.least_density_weight))
+
+
+def _redraws_blocks(problem: Problem, rung: Rung) -> bool:
+    """Whether that kernel has earned steps, and so needs its densities whatever the blend does."""
+    is_block = [isinstance(kernel, RedrawBlock) for kernel in problem.kernel_set.kernels]
+    return bool(rung.weights @ is_block > POLICY.least_density_weight)
+
+
+def retry_chance(rejected: float) -> float:
+    """The more draws are rejected, the more a density that added little may yet add."""
+    return float(np.interp(rejected, *POLICY.retry))
 
 
 def fit_cold_rung(
@@ -93,27 +107,34 @@ def fit_cold_rung(
     pool: WeightedSample,
     unseen: WeightedSample | None,
     rng: np.random.Generator,
-    retry: float = 1,
+    retry: float,
 ) -> Rung:
     """Refit every density, and weigh each by how its last fit served an `unseen` sample.
 
     To save time, one that added little is fitted again only with the chance `retry`.
     """
-    worth, final = _worth(problem, rung, unseen, rng.random(4) < [1, *[retry] * 3]), rung.beta == 1
+    retried, final = rng.random(len(Kind)) < retry, rung.beta == 1
+    retried[Kind.MIXTURE] = True
+    retried[Kind.MARGINALS] |= final and _redraws_blocks(problem, rung)
+    of_mixture, of_marginals, of_whole, of_clusters = _worth(problem, rung, unseen, retried)
     most = POLICY.cold_components if final else POLICY.hot_components
     rung, sample = fit_rung(problem, rung, pool, most, rng)
-    marginals = _marginals(problem, rung, sample.thinned(MARGINAL_POINTS)) if worth[1] else None
-    worth[1:] *= [bool(marginals), POLICY.transport_maps, POLICY.transport_maps]
+    marginals = of_marginals and _marginals(problem, rung, sample.thinned(MARGINAL_POINTS), rng)
     heavy, has_light = heavy_clusters(problem, rung, sample)
-    if has_light:  # only the mixture draws from those
-        worth[0] = max(worth[0], POLICY.light_mode_weight * final)
-    parts = heavy if worth[3] else []
-    masses = np.array([part.weights.sum() for part in parts])
-    if not parts:
-        worth[2] = max(worth[2], worth[3] * (worth[3] > POLICY.least_density_weight))
-    whole = bool(worth[2])
+    if has_light and final:  # only the mixture draws from those
+        of_mixture = max(of_mixture, POLICY.light_mode_weight)
+    parts = heavy if of_clusters and POLICY.transport_maps else []
+    if not parts and of_clusters > POLICY.least_density_weight:
+        of_whole = max(of_whole, of_clusters)
+    if heavy and not final and of_whole <= POLICY.least_density_weight:
+        of_whole = 0  # one map seldom serves several modes, and an SMC makes many fits
+    whole = bool(of_whole and POLICY.transport_maps)
     thorough = final or rng.random() < retry
     maps = [fit_map(problem, rung, part, thorough, rng) for part in [sample] * whole + parts]
-    weights = np.append(worth[: 2 + whole], worth[3] * masses / masses.sum())
-    blend = Blend(rung.proposal.mixture, marginals, tuple(maps), weights / weights.sum(), whole)
+    masses = np.array([part.weights.sum() for part in parts])
+    weights = [of_mixture, of_marginals * bool(marginals), *[of_whole] * whole]
+    shares = np.append(weights, of_clusters * masses / masses.sum())
+    blend = Blend(
+        rung.proposal.mixture, marginals or None, tuple(maps), shares / shares.sum(), whole
+    )
     return replace(rung, blend=blend)

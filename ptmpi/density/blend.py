@@ -4,12 +4,14 @@ A state then holds its walker for long only if every one of the densities underr
 """
 
 from dataclasses import dataclass
+from enum import IntEnum
 
 import numpy as np
 
 from ptmpi.arrays import Bools, Floats, Ints
 from ptmpi.density.base import Density, WeightedSample
 from ptmpi.density.copula import Copula
+from ptmpi.density.factors import Factors
 from ptmpi.density.latent_class import LatentClasses
 from ptmpi.density.mixture import Mixture
 from ptmpi.density.transport import TransportMap
@@ -18,20 +20,26 @@ from ptmpi.space import Space
 from ptmpi.weights import log_sum_exp
 
 
+class Kind(IntEnum):
+    MIXTURE = 0
+    MARGINALS = 1
+    WHOLE_MAP = 2
+    CLUSTER_MAPS = 3
+
+
 @dataclass(frozen=True)
 class Blend:
     mixture: Mixture  # a stack of one
-    marginals: Copula | LatentClasses | None  # the latter for a model with discrete parameters
+    marginals: Copula | Factors | LatentClasses | None  # the last for discrete parameters
     maps: tuple[TransportMap, ...]  # of the posterior, or of its heaviest clusters
     weights: Floats  # (2 + maps,), in that order
     has_whole_map: bool = True  # the first map is of the whole posterior
 
     @property
     def kinds(self) -> Ints:
-        """For each weight: 0 for the mixture, 1 the marginals, 2 the whole map, 3 a cluster's."""
-        return np.array([0, 1, 2 if self.has_whole_map else 3] + [3] * len(self.maps))[
-            : len(self.weights)
-        ]
+        """The `Kind` of each weight."""
+        kinds = np.minimum(np.arange(len(self.weights)), Kind.CLUSTER_MAPS)
+        return np.where((kinds == Kind.WHOLE_MAP) > self.has_whole_map, Kind.CLUSTER_MAPS, kinds)
 
     @property
     def parts(self) -> list[tuple[float, Density]]:

@@ -11,6 +11,7 @@ from ptmpi.space import Space
 
 TAILS = np.array([3.0, 4, 6, 9, 14, 22, 35, 60, 100, 200, 400])  # degrees of freedom to try
 FEWEST_TO_MOVE = 4  # effective points; a component with fewer stays as it is
+MOST_UNGUIDED = 12  # parameters, past which a covariance is worth shrinking towards the old one
 SMALLEST_VARIANCE = 1e-30  # of the prior's: near the rounding error of a latent point
 
 
@@ -19,39 +20,47 @@ def fewest_points(dim: int) -> float:
     return 1.5 * dim + 3
 
 
-def _denoised(covariance: Floats, count: float, guide: Floats) -> tuple[float, Floats]:
-    """How far `covariance` is from the shape with root `guide`, and its denoised root."""
-    dim, whitener = len(covariance), np.linalg.inv(guide)
-    values, vectors = np.linalg.eigh(whitener.T @ covariance @ whitener)
-    logs = np.log(np.maximum(values, 1e-15 * values[-1] + 1e-100))
-    distance, ratio = float(logs.var()), min(dim / count, 0.7)
+def _denoised(covariances: Floats, counts: Floats, guides: Floats) -> tuple[Floats, Floats]:
+    """How far each covariance is from the shape with its guide's root, and its denoised root."""
+    dim, whiteners = covariances.shape[-1], np.linalg.inv(guides)
+    values, vectors = np.linalg.eigh(whiteners.mT @ covariances @ whiteners)
+    logs = np.log(np.maximum(values, 1e-15 * values[:, -1:] + 1e-100))
+    ratio = np.minimum(dim / counts, 0.7)[:, None]
     # The variance of the log eigenvalues under noise alone, and their band, widened by 15%.
-    noise, edges = ratio / (1 - 0.8 * ratio), 2.3 * np.log(1 + np.sqrt(ratio) * np.array([-1, 1]))
-    centred = logs - logs[dim // 2] + np.log(1 - ratio / 3)
-    bulk = (centred > edges[0]) & (centred < edges[1])
-    bulk[dim // 2] = True
-    level = np.log(np.exp(logs[bulk]).mean())
-    spread = np.square(logs[bulk] - logs[bulk].mean()).sum()
-    kept = max(0.0, 1 - (bulk.sum() - 1) * noise / max(spread, 1e-300))
-    logs[bulk] = level + kept * (logs[bulk] - level)
+    noise, reach = ratio / (1 - 0.8 * ratio), np.sqrt(ratio)
+    centred = logs - logs[:, dim // 2, None] + np.log(1 - ratio / 3)
+    bulk = (centred > 2.3 * np.log(1 - reach)) & (centred < 2.3 * np.log(1 + reach))
+    bulk[:, dim // 2] = True
+    size = bulk.sum(axis=1, keepdims=True)
+
+    def mean(each: Floats) -> Floats:
+        return np.asarray((each * bulk).sum(axis=1, keepdims=True) / size)
+
+    level, spread = np.log(mean(np.exp(logs))), size * mean(np.square(logs - mean(logs)))
+    kept = np.maximum(0, 1 - (size - 1) * noise / np.maximum(spread, 1e-300))
     # An eigenvalue outside the band is itself exaggerated by the noise.
-    logs[~bulk] -= np.clip(centred[~bulk], -ratio, ratio)
-    return distance, np.asarray(np.exp(logs / 2)[:, None] * vectors.T @ guide)
+    shrunk = np.where(bulk, level + kept * (logs - level), logs - centred.clip(-ratio, ratio))
+    return logs.var(axis=1), np.asarray(np.exp(shrunk / 2)[..., None] * vectors.mT @ guides)
 
 
-def denoised_root(covariance: Floats, count: float, old: Floats | None = None) -> Floats:
-    """A square root of `covariance`, less what noise could explain of its difference from a
-    simpler shape: no correlation, or the `old` root, whichever is nearer.
+def denoised_roots(covariances: Floats, counts: Floats, old: Floats | None = None) -> Floats:
+    """Square roots of (k, dim, dim) covariances, less what noise could explain of their difference
+    from a simpler shape: no correlation, or the `old` root, whichever is nearer.
 
     Eigenvalues within the Marchenko-Pastur band shrink towards their mean, in the logarithm.
     Linear shrinkage would fatten the thin directions of a narrow ridge.
     """
-    guides = [np.diag(np.sqrt(np.maximum(np.diag(covariance), SMALLEST_VARIANCE)))]
-    fits = [
-        _denoised(covariance, count, guide) for guide in guides + ([] if old is None else [old])
-    ]
+    widths = np.sqrt(np.maximum(covariances.diagonal(axis1=1, axis2=2), SMALLEST_VARIANCE))
+    distance, roots = _denoised(covariances, counts, widths[..., None] * np.eye(widths.shape[1]))
+    if old is None:
+        return roots
+    from_old, others = _denoised(covariances, counts, old)
     # The old root has usually seen some of the same points, so it must be clearly nearer.
-    return fits[-1][1] if fits[0][0] > 1.1 * fits[-1][0] else fits[0][1]
+    return np.where((distance > 1.1 * from_old)[:, None, None], others, roots)
+
+
+def denoised_root(covariance: Floats, count: float) -> Floats:
+    return np.asarray(denoised_roots(covariance[None], np.array([count]))[0])
 
 
 def _shift_and_scale(
@@ -66,6 +75,14 @@ def _shift_and_scale(
     return trust * shift @ root, root * growth
 
 
+def _reshaped(roots: Floats, scatters: Floats, counts: Floats) -> Floats:
+    dim = roots.shape[-1]
+    memory = fewest_points(dim) / 5  # keeps a covariance from few points invertible
+    old = np.square(memory / (memory + counts))[:, None, None]
+    covariances = (1 - old) * scatters + old * (roots.mT @ roots)
+    return denoised_roots(covariances, counts, roots if dim > MOST_UNGUIDED else None)
+
+
 def maximise(
     mixture: Mixture, sample: WeightedSample, shares: Floats, squared_radii: Floats, space: Space
 ) -> Mixture:
@@ -73,24 +90,24 @@ def maximise(
     counts, shares = sample.counts(shares), shares * sample.weights
     masses = shares.sum(axis=1)
     pulls = shares * ((mixture.dof + space.dim) / (mixture.dof + squared_radii))
-    means, roots = mixture.means.copy(), mixture.roots.copy()
-    memory = fewest_points(space.dim) / 5  # keeps a covariance from few points invertible
+    means, roots, scatters = mixture.means.copy(), mixture.roots.copy(), dict[int, Floats]()
+    members = shares > 1e-3 * sample.weights
     for k in np.flatnonzero(counts >= FEWEST_TO_MOVE):
-        rows = np.flatnonzero(shares[k] > 1e-3 * sample.weights)
+        (rows,) = members[k].nonzero()
         if not len(rows):
             continue
-        pull = pulls[k, rows] / pulls[k, rows].sum()
-        offsets = space.wrap(sample.latent[rows] - means[k])
+        pull, offsets = pulls[k].take(rows), space.wrap(sample.latent.take(rows, 0) - means[k])
+        pull /= pull.sum()
         if counts[k] < fewest_points(space.dim):
             shift, roots[k] = _shift_and_scale(roots[k], offsets, pull, counts[k])
         else:
             shift = pull @ offsets
             offsets = (offsets - shift) * np.sqrt(pull)[:, None]
-            old = (memory / (memory + counts[k])) ** 2
-            covariance = (1 - old) * (offsets.T @ offsets) + old * (roots[k].T @ roots[k])
-            roots[k] = denoised_root(covariance, counts[k], roots[k] if space.dim > 12 else None)
-        means[k] = space.wrap(means[k] + shift)
-    return Mixture(np.maximum(masses / masses.sum(), 1e-12), means, roots, mixture.dof)
+            scatters[k] = offsets.T @ offsets
+        means[k] += shift
+    if reshaped := list(scatters):
+        roots[reshaped] = _reshaped(roots[reshaped], np.array([*scatters.values()]), counts[reshaped])
+    return Mixture(np.maximum(masses / masses.sum(), 1e-12), space.wrap(means), roots, mixture.dof)
 
 
 def improve(mixture: Mixture, sample: WeightedSample, space: Space, passes: int) -> Mixture:

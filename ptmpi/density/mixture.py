@@ -20,7 +20,10 @@ MANY_COMPONENTS = 4  # from which one large matrix product is quicker than one f
 def log_student(squared_radius: Floats, dof: Floats | float, dim: int) -> Floats:
     """Log density of a standard multivariate Student-t."""
     constant = gammaln((dof + dim) / 2) - gammaln(dof / 2) - dim * np.log(np.pi * dof) / 2
-    log_density: Floats = constant - (dof + dim) / 2 * np.log(1 + squared_radius / dof)
+    log_density: Floats = squared_radius + dof  # in place from here, as it may be large
+    np.log(log_density, out=log_density)
+    log_density *= -(dof + dim) / 2
+    log_density += constant + (dof + dim) / 2 * np.log(dof)
     return log_density
 
 
@@ -88,7 +91,9 @@ class Mixture:
     def log_terms(self, squared_radii: Floats) -> Floats:
         """Each component's part of the density, (..., k, n)."""
         dof, dim = self.dof[..., None, None], self.means.shape[-1]
-        return self.log_heights[..., None] + log_student(squared_radii, dof, dim)
+        terms = log_student(squared_radii, dof, dim)
+        terms += self.log_heights[..., None]
+        return terms
 
     def log_density(self, latent: Floats, space: Space) -> Floats:
         return log_sum_exp(self.log_terms(self.squared_radii(latent, space)), axis=-2)
@@ -160,9 +165,11 @@ class Mixture:
 
     def responsibilities(self, squared_radii: Floats) -> Floats:
         """Each component's share of each point, (k, n)."""
-        terms = self.log_terms(squared_radii)
-        shares = np.exp(np.maximum(terms - terms.max(axis=0), -100))
-        return np.asarray(shares / shares.sum(axis=0))
+        shares = self.log_terms(squared_radii)
+        shares -= shares.max(axis=0)
+        np.exp(np.maximum(shares, -100, out=shares), out=shares)
+        shares /= shares.sum(axis=0)
+        return shares
 
     def responsibilities_at(self, latent: Floats, space: Space) -> Floats:
         return self.responsibilities(self.squared_radii(latent, space))

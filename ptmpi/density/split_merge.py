@@ -10,6 +10,7 @@ from ptmpi.density.em import fewest_points, fit_tails, improve, log_fit, maximis
 from ptmpi.density.mixture import Mixture, combine
 from ptmpi.policy import POLICY
 from ptmpi.space import Space
+from ptmpi.weights import log_sum_exp
 
 POINTS_FOR_A_SPLIT = 2000  # more would cost time and change no decision
 SPLITS_TRIED, MERGES_TRIED = 24, 3  # in one pass, which bounds its time
@@ -59,21 +60,26 @@ def _candidate_lines(parent: Mixture, sample: WeightedSample, space: Space) -> l
     ]
 
 
-def _divide(parent: Mixture, sample: WeightedSample, side: Bools, space: Space) -> Mixture:
-    """Two components, one fitted to each side of a cut."""
-    shares = np.array([side, ~side], dtype=np.float64)
-    twins = parent.select(np.zeros(2, dtype=np.int64))
+def _divide(parent: Mixture, sample: WeightedSample, sides: Bools, space: Space) -> Mixture:
+    """A component for one side of each cut, (..., n), and then one for each other side."""
+    shares = np.vstack([sides, ~sides], dtype=np.float64)
+    twins = parent.select(np.zeros(len(shares), dtype=np.int64))
     # Start from a member of each side, or a cluster across an angle's cut would be torn in two.
     members = (shares * sample.weights).argmax(axis=1)
     twins = replace(twins, means=sample.latent[members], roots=twins.roots / 2)
     return maximise(twins, sample, shares, np.full(shares.shape, space.dim), space)
 
 
-def held_out_gain(parent: Mixture, sample: WeightedSample, side: Bools, space: Space) -> float:
-    """Nats a point by which two components predict each half, from the other, better than one."""
+def held_out_gain(
+    parent: Mixture, sample: WeightedSample, side: Bools, space: Space, hopeless: float = -np.inf
+) -> float:
+    """Nats a point by which two components predict each half, from the other, better than one.
+
+    The second half is left out if the first gains a `hopeless` amount.
+    """
     gain = 0.0
     for half in (sample.half, ~sample.half):
-        if not half.any() or half.all():
+        if not half.any() or half.all() or gain < hopeless:
             return -np.inf
         seen, unseen = sample[half], sample[~half]
         one = improve(parent, seen, space, passes=1)
@@ -96,13 +102,14 @@ def _split(parent: Mixture, sample: WeightedSample, gaps_only: bool, space: Spac
             cuts.append(side)
     if not cuts or gaps_only:
         return parent
-    pairs = [_divide(parent, sample, side, space) for side in cuts]
-    best = int(np.argmax([log_fit(pair, sample, space) for pair in pairs]))
+    pairs = _divide(parent, sample, np.array(cuts), space)
+    terms = pairs.log_terms(pairs.squared_radii(sample.latent, space)).reshape(2, len(cuts), -1)
+    best = int(np.argmax(log_sum_exp(terms) @ sample.weights))
     # A light component may be the end of a ridge, so its weight counts only by its root.
     needed = 2 / sample.count + POLICY.split_gain / np.sqrt(mass)
-    if held_out_gain(parent.with_total(1), sample, cuts[best], space) < needed:
+    if held_out_gain(parent.with_total(1), sample, cuts[best], space, hopeless=0) < needed:
         return parent
-    return improve(pairs[best], sample, space, passes=2).with_total(mass)
+    return improve(pairs.select(best + np.array([0, len(cuts)])), sample, space, 2).with_total(mass)
 
 
 def _owners(shares: Floats, rng: np.random.Generator) -> Ints:
@@ -113,21 +120,23 @@ def _owners(shares: Floats, rng: np.random.Generator) -> Ints:
 def split(
     mixture: Mixture,
     sample: WeightedSample,
-    beta: float,
+    beta: float | None,
     most: int,
     space: Space,
     rng: np.random.Generator,
 ) -> Mixture:
-    """Try to split the components whose densities match the target's values worst."""
+    """Try to split the components that match the values at `beta` worst, or else the heaviest."""
     radii = mixture.squared_radii(sample.latent, space)
     owners = _owners(mixture.responsibilities(radii), rng)
     members = 1.0 * (owners == np.arange(mixture.size)[:, None])
-    errors = beta * sample.log_likelihood + space.log_prior(sample.latent)
-    errors -= np.take_along_axis(mixture.log_terms(radii), owners[None], axis=0)[0]
     masses = members @ sample.weights + 1e-300
-    errors -= (members @ (sample.weights * errors) / masses)[owners]
-    variances = members @ (sample.weights * errors**2) / masses
-    misfit = np.minimum(variances, 4) * np.sqrt(masses) * (variances > CLOSE_FIT)
+    misfit = np.sqrt(masses)
+    if beta is not None:
+        errors = beta * sample.log_likelihood + space.log_prior(sample.latent)
+        errors -= np.take_along_axis(mixture.log_terms(radii), owners[None], axis=0)[0]
+        errors -= (members @ (sample.weights * errors) / masses)[owners]
+        variances = members @ (sample.weights * errors**2) / masses
+        misfit *= np.minimum(variances, 4) * (variances > CLOSE_FIT)
     misfit[sample.counts(members) < 2 * fewest_points(space.dim)] = 0
     parts, size = {}, mixture.size
     for k in np.argsort(-misfit)[: min(SPLITS_TRIED, np.count_nonzero(misfit))]:
@@ -168,12 +177,15 @@ def merge(
 def fit_mixture(
     mixture: Mixture,
     sample: WeightedSample,
-    beta: float,
+    beta: float | None,
     most: int,
     space: Space,
     rng: np.random.Generator,
 ) -> Mixture:
-    """Carry a mixture over to a new sample. Past `most` components it splits only at gaps."""
+    """Carry a mixture over to a new sample. Past `most` components it splits only at gaps.
+
+    A marginal has no `beta`, as the sample's values are not those of its density.
+    """
     mixture = improve(mixture, sample, space, passes=2)
     if mixture.size > 1:
         mixture = merge(mixture, sample, space, rng)

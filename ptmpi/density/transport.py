@@ -180,7 +180,7 @@ class TransportMap:
 
     @cached_property
     def emphasis(self) -> Floats:
-        """Each score's chance of being the one that a step singles out, by its children."""
+        """Each score's chance of being the one that a draw widens, by its children."""
         counts = 1 + (self._links == 2).sum(axis=1)
         return np.asarray(counts / counts.sum())
 

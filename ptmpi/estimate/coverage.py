@@ -18,7 +18,7 @@ LATEST_STEPS = 4  # of a round, which show where its walkers are now
 FURTHEST = 0.02  # of the walkers
 LEAST_POINTS = 3  # that must show a mass
 LARGEST_LOG_MASS = 30.0  # nats over the known mass; more would change no share, and may overflow
-THRESHOLDS = np.array([1, 2, 4])  # as multiples of `Policy.underrated`
+THRESHOLDS = np.array([1, 1.5, 3, 6])  # as multiples of `Policy.thin`
 
 
 def doubt(rejected: float, underrated: float) -> float:
@@ -82,7 +82,7 @@ class Coverage:
     @property
     def threshold(self) -> float:
         """The excess from which a point counts as unknown. A rough proposal raises it."""
-        return max(0.0, float(np.median(self.held))) + POLICY.underrated
+        return max(0.0, float(np.median(self.held))) + POLICY.thin
 
     @property
     def underrated_share(self) -> float:
@@ -94,7 +94,7 @@ class Coverage:
 
         It is the mass above some excess, less the walkers' share there and three errors of that.
         """
-        levels, masses = POLICY.underrated * THRESHOLDS[:, None], truncated(masses)
+        levels, masses = POLICY.thin * THRESHOLDS[:, None], truncated(masses)
         found, have = (excess > levels) @ masses, (self.held > levels).mean(axis=1)
         lacking = max(0.0, (found - have - 3 * np.sqrt(have / POLICY.cold_chains)).max())
         return float(lacking / (1 + lacking))

@@ -42,19 +42,21 @@ def effective_sizes(batch: Batch) -> Floats:
     return np.concatenate([_effective_size(each / batch.draws, batch.draws) for each in sets])
 
 
-def stated_sizes(batch: Batch) -> Floats:
+def stated_sizes(batch: Batch, of_pushes: float) -> Floats:
     """With an allowance for what every walker lacks, which their scatter cannot show.
 
-    That is likely only where the proposal is thin, as it is if it underrates their own states.
+    That is likely only where the proposal is thin, as it is if it underrates their own states,
+    or where the pushes leave doubt.
     """
-    share = 1 / POLICY.overstated_ess
-    return effective_sizes(batch) * np.interp(doubt(0, batch.underrated_share), [0, 1], [1, share])
+    worst, share = max(doubt(0, batch.underrated_share), of_pushes), 1 / POLICY.overstated_ess
+    return effective_sizes(batch) * np.interp(worst, [0, 1], [1, share])
 
 
-def unseen_mass(batch: Batch) -> float:
+def unseen_mass(batch: Batch, of_pushes: float) -> float:
     """The same allowance, in the evidence's error."""
     (of_root, of_share), share = POLICY.unseen_mass, batch.underrated_share
-    return float(of_root * np.sqrt(share) + of_share * min(share, MOST_UNDERRATED))
+    by_chains = of_root * np.sqrt(share) + of_share * min(share, MOST_UNDERRATED)
+    return float(max(by_chains, POLICY.unpushed_mass * of_pushes))
 
 
 def mode_weights(batch: Batch) -> tuple[Floats, Floats]:

@@ -12,6 +12,7 @@ import numpy as np
 from ptmpi.arrays import Floats
 from ptmpi.errors import InputError
 from ptmpi.kernels.base import Kernel
+from ptmpi.kernels.block import RedrawBlock
 from ptmpi.kernels.crank_nicolson import CrankNicolson
 from ptmpi.kernels.differential import Differential
 from ptmpi.kernels.dilation import Dilation
@@ -36,6 +37,7 @@ MoveChoices = (
 NAMED: dict[str, tuple[Kernel, ...]] = {
     "mixture": (Independent(), CrankNicolson()),
     "copula": (IndependentCopula(),),
+    "block": (RedrawBlock(),),
     "mode-difference": (ModeDifference(),),
     "dream": (Dream(),),
     "de": (Differential(),),

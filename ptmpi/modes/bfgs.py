@@ -98,7 +98,12 @@ def _is_too_low(objective: Objective, value: Floats, rate: Floats) -> Bools:
 
 
 def climb(
-    objective: Objective, starts: Floats, to_top: Bools, axes: Floats | None = None
+    objective: Objective,
+    starts: Floats,
+    to_top: Bools,
+    axes: Floats | None = None,
+    small_gain: float = SMALL_GAIN,
+    most_steps: int = MOST_STEPS,
 ) -> Climbs:
     """Move to a local maximum or, unless `to_top`, to a known mode.
 
@@ -113,7 +118,7 @@ def climb(
     (steps, slopes), rate = np.zeros((2, *roots.shape[:2])), np.zeros(count)
     step_sizes, stalls = np.ones(count), np.where(np.isfinite(climbs.value), 0, PATIENCE)
     measured = to_top & objective.is_known(starts)
-    for step in range(min(MOST_STEPS, 40 + 4 * roots.shape[1]) if roots.size else 0):
+    for step in range(min(most_steps, 40 + 4 * roots.shape[1]) if roots.size else 0):
         asked = np.flatnonzero((stalls < PATIENCE) & ~climbs.known & ~to_top)
         probe = step >= FREE_STEPS and step % 2 == 1
         climbs.known[asked] = _is_heading_for_known(objective, climbs, asked, probe)
@@ -137,7 +142,7 @@ def climb(
         step_sizes[active] = np.where(
             gains > 0, np.maximum(lengths, np.sqrt(lengths)), lengths / 25
         )
-        stalls[active] = np.where(gains < SMALL_GAIN, stalls[active] + 1, 0)
+        stalls[active] = np.where(gains < small_gain, stalls[active] + 1, 0)
         rate[active] = np.maximum(0.6 * rate[active], gains)
         if step >= TRIAL_STEPS:
             stalls[~to_top & _is_too_low(objective, climbs.value, rate)] = PATIENCE

@@ -10,6 +10,7 @@ from ptmpi.modes.stepwise import conditional_moments
 
 ILL_CONDITIONED = 0.1  # a curvature, in the axes tried, that finite differences do not resolve
 MOST_PASSES = 6
+NEWTON_STEPS = 12  # reach a true maximum in good axes, while a neck would rise for ever
 SIZE_TOLERANCE = 0.35  # in the log of an axis, which leaves the fall within a factor of two
 WIDEST = 1.5  # latent widths; the prior's own is 1
 
@@ -79,7 +80,8 @@ def laplace(objective: Objective, top: Floats, value: float, axes: Floats) -> Mi
         before, log_mass = log_mass, value + np.linalg.slogdet(axes[:, objective.smooth])[1]
         if least > ILL_CONDITIONED or log_mass < before + 0.5:
             break
-        higher = climb(objective, top[None], np.ones(1, dtype=bool), axes[None].copy())
+        to_top = np.ones(1, dtype=bool)
+        higher = climb(objective, top[None], to_top, axes[None].copy(), most_steps=NEWTON_STEPS)
         top, value = higher.latent[0], higher.value[0]
     mean = top.copy()
     # At a typical point, since at the maximum an unused parameter is zero, and harms no other step.

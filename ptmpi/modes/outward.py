@@ -8,14 +8,14 @@ Two pushes are made, each with proposals that are refitted as the walkers go:
   and little volume.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from ptmpi.adapt.densities import fit_rung, with_map
 from ptmpi.adapt.kernels import adapt_kernels
-from ptmpi.adapt.pool import round_sample
+from ptmpi.adapt.pool import refreshed, round_sample
 from ptmpi.arrays import Floats
 from ptmpi.density.base import WeightedSample
 from ptmpi.density.mixture import Mixture, combine
@@ -32,11 +32,12 @@ from ptmpi.weights import log_sum_exp, normalised
 CHAINS, CHAINS_PER_PARAMETER = 64, 4  # up to twice as many, which a doubtful fit gets too
 STEPS = (6, 12)  # in a round, under a close fit and a doubtful one
 FEWEST_ROUNDS, MOST_ROUNDS = 3, 16
-POOL_POINTS = 6000  # which bounds the time of the first fits
+POOL_POINTS = 4000  # which bounds the time of the fits
+NEW_SHARE = 0.5  # of the pool, for each round of a push whose target stays the same
 LOCAL_WEIGHT = 0.7  # of the steps, since independent draws stay where the walkers have been
 LEADING_QUANTILE = 0.9  # of the excess: progress is that of the walkers that are furthest out
 LEAST_PROGRESS = 0.3  # nats of excess a round
-FAR = 60.0  # nats of excess, at which the next push had better start from a new fit
+FAR = 30.0  # nats of excess, at which the next push had better start from a new fit
 
 Bias = Callable[[Floats, Floats], Floats]  # latent points and their log-likelihoods -> log bias
 
@@ -51,7 +52,10 @@ def _push(
     doubt: float,
     rng: np.random.Generator,
 ) -> list[Mixture]:
-    """A mixture of the walkers after each round. With no `bias`, each round is colder."""
+    """A mixture of the walkers after each round, or none if they met no underrated point.
+
+    With no `bias`, each round is colder.
+    """
 
     def evaluate(latent: Floats) -> Evaluation:
         states = target(latent)
@@ -62,7 +66,7 @@ def _push(
 
     many = doubt > 0.5 or CHAINS_PER_PARAMETER * problem.model.dim > CHAINS
     copies, steps = problem.copies_for(CHAINS * (1 + many)), round(np.interp(doubt, [0, 1], STEPS))
-    mixtures, reached = [], -np.inf
+    mixtures, reached, has_left = [], -np.inf, False
     walkers = pool.states(problem.model, 4 * copies * problem.walkers, rng).reshape(4 * copies, -1)
     mapped = bool(rung.blend and rung.blend.maps)
     first_step = int(rng.integers(2**40, 2**41))  # apart from the run's own random streams
@@ -81,16 +85,20 @@ def _push(
         segment = advance(problem, tuning, walkers, first_step + turn * steps, steps, evaluate)
         later = segment.trace.cold[steps // 2 :].reshape(-1, problem.walkers)
         walkers = segment.walkers if bias else later
-        pool = round_sample(segment.trace, copies * problem.walkers * steps)
+        new = round_sample(segment.trace, copies * problem.walkers * steps)
+        pool = refreshed(pool, new, NEW_SHARE, POOL_POINTS) if bias else new
         rung = adapt_kernels(problem, rung, segment.trace.counts, slice(None), LOCAL_WEIGHT)
         mixtures.append(rung.mixture)
         # They go on while they are still leaving the proposal behind. Any bias adds to the excess.
         last = segment.walkers.reshape(-1)
         excess = coverage.excess(last.latent, last.log_likelihood, problem.space)
         before, reached = reached, float(np.quantile(excess, LEADING_QUANTILE))
+        has_left |= bool(excess.max() > coverage.threshold)
         has_stalled = reached < max(before, 0) + LEAST_PROGRESS
         if turn + 1 >= FEWEST_ROUNDS and (has_stalled or reached > FAR):
             break
+    if not has_left:
+        return []
     return [*mixtures[1:], fit_rung(problem, rung, pool, POLICY.hot_components, rng)[0].mixture]
 
 
@@ -102,9 +110,9 @@ def push_outwards(
     target: Target,
     doubt: float,
     rng: np.random.Generator,
-) -> Mixture:
-    """A mixture of the places that the two pushes reached."""
-    space, mixture, level = problem.space, rung.mixture, coverage.threshold - POLICY.underrated
+) -> Iterator[Mixture]:
+    """A mixture of the places that each push reaches. The second is made only if asked for."""
+    space, mixture, level = problem.space, rung.mixture, coverage.threshold - POLICY.thin
 
     def bias(latent: Floats, log_likelihood: Floats) -> Floats:
         terms = mixture.log_terms(mixture.squared_radii(latent, space))
@@ -116,7 +124,9 @@ def push_outwards(
     added = bias(pool.latent, pool.log_likelihood)
     weights = normalised(np.log(pool.weights) + added) + 1e-300
     biased = replace(pool, log_likelihood=pool.log_likelihood + added, weights=weights)
-    mixtures = _push(problem, rung, biased, coverage, target, bias, doubt, rng)[-2:]
-    if POLICY.overcooling:
-        mixtures += _push(problem, rung, pool, coverage, target, None, doubt, rng)
-    return combine(mixtures)
+    if mixtures := _push(problem, rung, biased, coverage, target, bias, doubt, rng):
+        yield combine(mixtures[-2:])
+    if mixtures := POLICY.overcooling and _push(
+        problem, rung, pool, coverage, target, None, doubt, rng
+    ):
+        yield combine(mixtures)

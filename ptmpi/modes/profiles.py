@@ -16,6 +16,7 @@ MOST_COLUMNS = 3
 MOST_VALUES = 400  # starts times parameters, which bounds the calls
 FEWEST_LINKS = 2  # to other parameters, that make one worth holding
 NOTABLE = 3.0  # nats by which a scan departs from a concave curve, or from a parabola
+SMALL_GAIN = 0.5  # nats a step, at which a fit may end: it is only the start of another
 FAR = 10.0  # nats under the scans' base; the chains themselves reach what is higher
 
 
@@ -58,4 +59,4 @@ def profile_maxima(objective: Objective, lines: list[Line], rng: np.random.Gener
         return starts
     roots = known.roots[known.nearest(starts, objective.space)]
     axes = parameter_axes(objective, starts, values, roots) * ~is_held[:, None]
-    return objective.canonical(climb(objective, starts, np.isfinite(values), axes).latent)
+    return objective.canonical(climb(objective, starts, np.isfinite(values), axes, SMALL_GAIN).latent)

@@ -11,13 +11,15 @@ from scipy.special import expit
 from ptmpi.arrays import Floats
 from ptmpi.density.base import WeightedSample
 from ptmpi.density.mixture import Mixture, combine
-from ptmpi.estimate.coverage import LARGEST_LOG_MASS, Coverage, truncated
+from ptmpi.estimate.coverage import LARGEST_LOG_MASS, LEAST_POINTS, Coverage, truncated
 from ptmpi.policy import POLICY
 from ptmpi.target import Target
+from ptmpi.tempering.trace import Trace
 from ptmpi.tempering.tuning import Rung
 from ptmpi.walkers import Walkers
 from ptmpi.weights import normalised, resample
 
+LEAST_UNFILLED, MOST_UNFILLED = 0.05, 0.7
 LARGEST_SHARE = 0.95  # that a find takes of a mixture or pool, lest one estimate erase the rest
 
 
@@ -25,7 +27,7 @@ LARGEST_SHARE = 0.95  # that a find takes of a mixture or pool, lest one estimat
 class Find:
     """Mass that a rung's proposal underrates."""
 
-    mixture: Mixture  # weighted by that mass
+    mixture: Mixture | None  # weighted by that mass, unless the proposal itself drew the states
     states: Walkers  # (n,) draws from it
     log_weights: Floats  # (n,): their importance weights
     share: float  # of the posterior, old and new together
@@ -62,6 +64,17 @@ def weigh(
     useful = masses >= min(POLICY.negligible_mass / share, masses.max())
     mixture = replace(candidate, weights=masses.astype(np.float64)).select(useful).with_total(1)
     return Find(mixture, states, log_masses, share, missed)
+
+
+def among_proposals(trace: Trace, coverage: Coverage) -> Find | None:
+    """What a round's own independent draws show. Chains would take many rounds to fill it."""
+    drawn = trace.decisions.independent
+    excess = trace.decisions.log_weight[drawn].ravel() - coverage.log_evidence
+    new, missed = excess > coverage.threshold, min(coverage.unfilled(trace), MOST_UNFILLED)
+    if missed < LEAST_UNFILLED or new.sum() < LEAST_POINTS:
+        return None
+    log_weights = excess[new] / max(1, excess[new].std())
+    return Find(None, trace.proposals[drawn].reshape(-1)[new], log_weights, missed, missed)
 
 
 def reseed_walkers(walkers: Walkers, find: Find, rng: np.random.Generator) -> None:

@@ -25,7 +25,8 @@ MOST_TURNS, TURN_GAIN = 4, 1.0  # nats that the stepwise parameters must gain fo
 MOST_RUGGED = 6  # parameters that get a closer look in one search
 VOLUME_SLACK = 15.0  # nats, and two for each parameter, by which BFGS may misjudge a volume
 LEAST_SLACK = 3.0  # towards which that falls with each maximum that proves to have no mass
-RUGGED_SHARE = 0.4  # of `count`: so many climbs that end outside the known modes mean rugged
+RUGGED_SHARE = 0.3  # of `count`: so many maxima outside the known modes mean rugged
+SAME_HEIGHT = 0.5  # nats, within which two climbs that end side by side reached one maximum
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,15 @@ def _new_peaks(
     return replace(combine(peaks), weights=normalised(np.array(log_masses))) if peaks else None
 
 
+def _unknown_maxima(objective: Objective, climbs: Climbs) -> int:
+    """How many different ones the climbs reached. One that many reach is no sign of more."""
+    known, chosen = objective.known, ~climbs.known & ~objective.is_known(climbs.latent)
+    latent, values = climbs.latent[chosen], np.maximum(climbs.value[chosen], -1e100)
+    offsets = objective.space.wrap(latent - latent[:, None]) / known.widths.min(axis=0)
+    same = (np.abs(offsets) < 1).all(axis=-1) & (np.abs(values - values[:, None]) < SAME_HEIGHT)
+    return int((~np.tril(same, -1).any(axis=1)).sum())
+
+
 def _climb_in_turns(
     objective: Objective, starts: Floats, to_top: Bools, rng: np.random.Generator
 ) -> Climbs:
@@ -90,7 +100,8 @@ def _climb_in_turns(
     for _ in range(MOST_TURNS if len(objective.stepwise) and len(objective.smooth) else 0):
         active = active[~climbs.known[active] & np.isfinite(climbs.value[active])]
         latent = objective.canonical(coordinate_ascent(objective, climbs.latent[active], rng))
-        gained = objective.at(latent) > objective.at(climbs.latent[active]) + TURN_GAIN
+        before = climbs.value[active] - objective.space.log_prior(climbs.latent[active])
+        gained = objective.at(latent) > before + TURN_GAIN
         if not gained.any():
             break
         active = active[gained]
@@ -167,6 +178,6 @@ def search(
     if rugged and POLICY.rugged_search:
         peaked = [line.column for line in lines if line.rugged or len(line.other_peaks(objective))]
         climbs = hop(objective, climbs, np.array(peaked), rng)
-    elsewhere = (~climbs.known & ~objective.is_known(climbs.latent)).sum()
+    elsewhere = _unknown_maxima(objective, climbs)
     peaks = _new_peaks(objective, coverage, climbs, rng)
     return SearchResult(peaks, climbs, examined, bool(rugged or elsewhere > RUGGED_SHARE * count))

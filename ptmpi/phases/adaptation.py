@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ptmpi.adapt.densities import UNSEEN_POINTS, fit_cold_rung
+from ptmpi.adapt.densities import UNSEEN_POINTS, fit_cold_rung, retry_chance
 from ptmpi.adapt.kernels import adapt_kernels, rejected_share
 from ptmpi.adapt.ladder import adapt_hot_rungs, hot_effort, respaced
 from ptmpi.adapt.pool import refreshed, round_sample
@@ -83,7 +83,7 @@ def check_resolution(tools: Tools, state: SamplerState) -> None:
 def refit(tools: Tools, state: SamplerState, trace: Trace | None = None) -> SamplerState:
     """Fit the densities at T=1 to the pool. Their last fit has not seen the `trace`."""
     unseen = round_sample(trace, UNSEEN_POINTS) if trace else None
-    retry = 0 if isinstance(state.phase, Sampling) else POLICY.retry
+    retry = retry_chance(state.rejected) * (not isinstance(state.phase, Sampling) or state.doubt)
     cold = fit_cold_rung(tools.problem, state.tuning.cold, state.pool, unseen, tools.rng, retry)
     return state.with_cold(cold)
 

@@ -71,11 +71,13 @@ class Attempts:
         return self.unlisted or (self.rugged and POLICY.tempering_in_doubt)
 
     @property
-    def empty_searches_needed(self) -> int:
-        return POLICY.mode_search * (POLICY.empty_searches_if_rugged if self.rugged else 1)
+    def doubt(self) -> float:
+        """From 0 to 1. Where several pushes have found mass, one that finds none proves little."""
+        finds = sum(map(is_notable, self.found_by("push")))
+        return float(np.interp(finds, POLICY.push_finds, [0, 1]))
 
     def search_has_ended(self, model: Model) -> bool:
-        ended = self.unlisted or self.empty_in_a_row("search") >= self.empty_searches_needed
+        ended = self.unlisted or not POLICY.mode_search or self.empty_in_a_row("search") > 0
         return ended and not len(self.untried_guesses(model))
 
     @property
@@ -122,14 +124,9 @@ class Attempts:
         return Check(name, self.empty_in_a_row(kind) > 0, finding)
 
     def _search_check(self, model: Model) -> Check:
-        name, ended = "mode search", self.search_has_ended(model)
+        name = "mode search"
         if self.found_by("search") and len(self.untried_guesses(model)):
             return Check(name, False, "A new guess has not been searched from yet.")
         if self.unlisted:
             return Check(name, None, "The modes are too many to list.")
-        empty = self.empty_in_a_row("search")
-        finding = (
-            f"Searches in a row that found under {POLICY.notable_mass:.1%} of missed mass: "
-            f"{empty}, where {self.empty_searches_needed} would do."
-        )
-        return Check(name, ended, finding)
+        return self._latest("search", name, POLICY.mode_search)

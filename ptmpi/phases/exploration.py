@@ -17,7 +17,7 @@ from ptmpi.estimate.coverage import Coverage
 from ptmpi.modes.objective import Objective
 from ptmpi.modes.outward import push_outwards
 from ptmpi.modes.recombination import recombine
-from ptmpi.modes.reseeding import LARGEST_SHARE, reseed_walkers, weigh
+from ptmpi.modes.reseeding import LARGEST_SHARE, Find, reseed_walkers, weigh
 from ptmpi.modes.search import search
 from ptmpi.phases.attempts import Attempts, is_notable
 from ptmpi.phases.state import SamplerState
@@ -48,6 +48,12 @@ def absorb(
         state = state.with_cold(find.added_to(state.tuning.cold))
     else:
         state = state.with_attempts(unlisted=True)
+    if find.missed > POLICY.major_mass:  # what took long to learn was only a minor part
+        state = replace(state, learning=round(state.learning * (1 - find.missed)))
+    return filled(tools, state, find), find.missed
+
+
+def filled(tools: Tools, state: SamplerState, find: Find) -> SamplerState:
     share = min(find.share, LARGEST_SHARE)
     new = find.sample(tools.problem.walkers).with_total(share)
     state = replace(state, pool=concatenate([state.pool.with_total(1 - share), new]))
@@ -57,7 +63,7 @@ def absorb(
         draws = round(state.draws * (1 - find.missed) ** 4)  # the more is new, the less to keep
         # Any boosted chains lacked this mass too, so they must run again.
         state = replace(state, walkers=walkers, draws=draws, dynamic=None)
-    return state, find.missed
+    return state
 
 
 def objective_of(tools: Tools, state: SamplerState, coverage: Coverage) -> Objective:
@@ -117,11 +123,9 @@ def _search(
     )
     now, cost = tools.evaluations(state), target.calls - before
     ended = attempts.search_has_ended(target.model)
-    wait = (
-        max(now, cost / POLICY.later_search_share)
-        if ended
-        else SEARCH_WAIT * cost * is_notable(found)
-    )
+    # Minor modes take the chains time to learn, while a major find has most of the walkers.
+    learning = SEARCH_WAIT * cost * (found < POLICY.major_mass)
+    wait = max(now, cost / POLICY.later_search_share) if ended else learning
     return replace(state, attempts=replace(attempts, search_from=now + int(wait))), found
 
 
@@ -150,11 +154,13 @@ def push_if_due(
     """The same for the outward push, due after its own finds and then ever more rarely."""
     if not POLICY.outward_push or state.age < state.attempts.push_from:
         return state, 0.0
-    problem, rung = tools.problem, state.tuning.cold
-    candidate = push_outwards(
+    problem, rung, found = tools.problem, state.tuning.cold, 0.0
+    for candidate in push_outwards(
         problem, rung, state.pool, coverage, tools.target, state.doubt, tools.rng
-    )
-    state, found = absorb(tools, state, candidate, coverage)
+    ):
+        state, missed = absorb(tools, state, candidate, coverage)
+        if is_notable(found := max(found, missed)):
+            break  # the attempt will be repeated, from a better fit
     attempts = state.attempts.with_result("push", found, tools.evaluations(state))
     has_found = any(map(is_notable, attempts.found_by("push")[-2:]))
     waits = max(3 * state.age, PUSH_WAIT), max(state.age, PUSH_WAIT / 3)

@@ -10,6 +10,7 @@ from ptmpi.density.clusters import clusters
 from ptmpi.estimate import checks
 from ptmpi.estimate.coverage import Coverage
 from ptmpi.estimate.errors import (
+    Estimate,
     bridge_evidence,
     ladder_evidence,
     mode_weights,
@@ -110,30 +111,36 @@ def _modes(statistics: ChainStatistics) -> tuple[ModeWeight, ...]:
     return tuple(sorted(modes, key=lambda mode: -mode.weight))
 
 
-def _checks(problem: Problem, state: SamplerState, statistics: ChainStatistics) -> Iterator[Check]:
+def _checks(
+    problem: Problem,
+    state: SamplerState,
+    statistics: ChainStatistics,
+    bridge: Estimate | None,
+    ladder: Estimate | None,
+) -> Iterator[Check]:
     """All but that of the effective size, which alone depends on the `ess` wanted."""
-    whole, bridge, unlisted = statistics.whole, bridge_evidence(statistics), state.attempts.unlisted
-    chains = state.tuning.copies * problem.walkers
-    yield checks.mixing_check(whole, chains, state.attempts.may_hide_more)
+    whole, attempts, chains = statistics.whole, state.attempts, state.tuning.copies * problem.walkers
+    yield checks.mixing_check(whole, chains, max(attempts.may_hide_more, attempts.doubt))
     if isinstance(state.phase, Sampling):
         yield checks.doubling_check(state.learning, state.age - state.phase.age_at_start)
     yield checks.drift_check(statistics)
     yield checks.weights_check(statistics, bridge)
-    yield checks.ladder_check(bridge, ladder_evidence(statistics), whole)
-    yield from state.attempts.checks(problem.model)
-    if unlisted and state.tuning.hot:
+    yield checks.ladder_check(bridge, ladder, whole)
+    yield from attempts.checks(problem.model)
+    if attempts.unlisted and state.tuning.hot:
         yield checks.round_trip_check(whole)
 
 
 def _with_estimates(
     problem: Problem, state: SamplerState, statistics: ChainStatistics, outcome: Outcome
 ) -> Outcome:
-    model, whole, sizes = problem.model, statistics.whole, stated_sizes(statistics.whole)
+    model, whole, doubt = problem.model, statistics.whole, state.attempts.doubt
+    sizes = stated_sizes(whole, doubt)
     bridge, ladder = bridge_evidence(statistics), ladder_evidence(statistics)
     ess, names = float(sizes.min()), [kernel.name for kernel in problem.kernel_set.kernels]
     outcome = replace(
         outcome,
-        checks=tuple(_checks(problem, state, statistics)),
+        checks=tuple(_checks(problem, state, statistics, bridge, ladder)),
         first_kept_round=whole.first_round,
         ess=ess,
         ess_by_parameter=tuple(sizes[: model.dim].tolist()),
@@ -150,7 +157,7 @@ def _with_estimates(
         outcome,
         log_evidence=best.value + offset,
         log_evidence_error=math.hypot(
-            best.error, model.log_evidence_offset_error, unseen_mass(whole)
+            best.error, model.log_evidence_offset_error, unseen_mass(whole, doubt)
         ),
         ladder_log_evidence=ladder.value + offset if ladder else None,
         ladder_log_evidence_error=ladder.error if ladder else None,

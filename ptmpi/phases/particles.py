@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ptmpi.adapt.densities import fit_cold_rung, prior_rung
+from ptmpi.adapt.densities import fit_cold_rung, prior_rung, retry_chance
 from ptmpi.adapt.kernels import effective_share, rejected_share
 from ptmpi.adapt.pool import round_sample
 from ptmpi.density.base import WeightedSample
@@ -42,6 +42,7 @@ def _reweighted(
     pool: WeightedSample,
     survival: float,
     unseen: WeightedSample | None = None,
+    retry: float = 1,
 ) -> Particles:
     """Reweight (rows, walkers) `states` and the `pool`, resample the one and fit the other."""
     problem, rung = tools.problem, tuning.cold
@@ -49,7 +50,7 @@ def _reweighted(
     beta = min(beta, problem.settings.scheduled(rung.beta))
     log_weights, pool = (beta - rung.beta) * states.log_likelihood, pool.tempered(beta - rung.beta)
     gain = float(log_sum_exp(log_weights.ravel()) - np.log(log_weights.size))
-    rung = fit_cold_rung(problem, replace(rung, beta=beta), pool, unseen, tools.rng, POLICY.retry)
+    rung = fit_cold_rung(problem, replace(rung, beta=beta), pool, unseen, tools.rng, retry)
     walkers = resampled(states, log_weights, tuning.copies, tools.rng)
     phase = replace(phase, log_evidence=phase.log_evidence + gain)
     return Particles(phase, walkers, replace(tuning, cold=rung), pool)
@@ -71,7 +72,7 @@ def next_temperature(
     new = round_sample(trace, POOLED_STEPS * tuning.copies * problem.walkers)
     earlier = pool[-max(len(new), 2 * problem.dense_points, EARLIER_POINTS * problem.model.dim) :]
     pool = concatenate([earlier.with_total(0.5), new.with_total(1)])
-    return _reweighted(tools, phase, tuning, moved, pool, survival, new)
+    return _reweighted(tools, phase, tuning, moved, pool, survival, new, retry_chance(1 - renewed))
 
 
 def from_prior(tools: Tools, copies: int, replicate_of: Suspended | None = None) -> Particles:

@@ -5,6 +5,7 @@ capture-recapture: a replicate that misses the known modes would miss unknown on
 """
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -54,16 +55,19 @@ def _searched(
 ) -> tuple[SamplerState, float]:
     """Climb from the replicate's warm points, which may show a basin that its particles left.
 
-    If they have not reached the known modes, it makes a whole search, blind to those.
+    If they have not reached the known modes, or local maxima are so many that one empty search
+    proves little, it makes a whole search, blind to those modes.
     """
     warm, rng = warm_points(tools, replicate, with_fresh=True), tools.rng
-    if state.attempts.is_recaptured:
+    if state.attempts.is_recaptured and not state.attempts.rugged:
         objective = objective_of(tools, state, coverage)
         result = search_from_warm_points(objective, coverage, warm, POLICY.search_starts // 2, rng)
     else:
         cold, count = replicate.cold, start_count(state.attempts)
         own = Coverage.of(replicate.tuning.cold, cold, tools.space)
-        objective = objective_of(tools, replicate, own)
+        # A climb that reaches the known mass has shown all that it can, and stops.
+        matches = partial(coverage.matches, space=tools.space)
+        objective = replace(objective_of(tools, replicate, own), is_proposed=matches)
         # Warm points follow the tempering, which has just failed, so prior draws start climbs too.
         fresh = tools.space.draw(rng, POLICY.search_starts << state.attempts.replicate_doublings)
         result = search(objective, coverage, cold.latent, fresh, warm, count, rng)

@@ -138,7 +138,7 @@ class SamplerState:
 
     @property
     def doubt(self) -> float:
-        return doubt(self.rejected, self.underrated)
+        return max(doubt(self.rejected, self.underrated), self.attempts.doubt)
 
     @property
     def cold(self) -> Walkers:

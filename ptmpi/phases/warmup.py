@@ -9,11 +9,12 @@ from ptmpi.estimate.coverage import Coverage
 from ptmpi.estimate.stationarity import round_is_stationary
 from ptmpi.methods.cooling import BestFitSettings
 from ptmpi.methods.multiplier import stuck_boost
+from ptmpi.modes.reseeding import among_proposals
 from ptmpi.modes.symmetries import find_symmetry
 from ptmpi.phases import boosted, polish, sampling
 from ptmpi.phases.adaptation import check_resolution, learn, planned, refit, with_ladder_respaced
 from ptmpi.phases.attempts import is_notable
-from ptmpi.phases.exploration import push_if_due, search_if_due
+from ptmpi.phases.exploration import filled, push_if_due, search_if_due
 from ptmpi.phases.particles import restarted
 from ptmpi.phases.replicate import compare_replicate
 from ptmpi.phases.state import SMC, SamplerState, Suspended, Warmup
@@ -42,6 +43,8 @@ def end_round(tools: Tools, state: SamplerState, phase: Warmup, trace: Trace) ->
         state = replace(state, learning=state.learning + trace.steps * state.tuning.copies)
     state = _with_stuck_walkers_boosted(state, phase, trace)
     if was_boosted or state.tuning.log_boost is not None or not (settled or overdue):
+        if find := among_proposals(trace, coverage):
+            state = filled(tools, state, find)
         return planned(tools, refit(tools, state, trace))
 
     check_resolution(tools, state)

@@ -68,8 +68,22 @@ def peg51(data=DATA):
     return radial_velocity.model(str(data / "rv_51peg/Birkby2017_table1.txt"))
 
 
-def hd164922(data=DATA):
-    return radial_velocity.model(str(data / "rv_hd164922/164922_fixed.txt"), planets="2")
+def toi141_blind(data=DATA):
+    return radial_velocity.model(str(data / "rv_toi141/rvs_toi141.dat"), planets="2")
+
+
+def hd164922(data=DATA, planets=2):
+    return radial_velocity.model(str(data / "rv_hd164922/164922_fixed.txt"), planets=str(planets))
+
+
+def hd164922_four(data=DATA):
+    return hd164922(data, 4)
+
+
+def hd10180(data=DATA, planets=7):
+    columns = {"time": "1", "velocity": "2", "error": "3", "unit": "km/s"}
+    table = str(data / "rv_hd10180/HD10180.kms.rv")
+    return radial_velocity.model(table, planets=str(planets), **columns)
 
 
 def eprv3(planets, data=DATA):
@@ -84,5 +98,6 @@ def posteriordb(build, data=DATA):
 
 
 PROBLEMS = {build.__name__: build for build in (dmpc, film, three_slabs, toi141, peg51, hd164922)}
+PROBLEMS |= {build.__name__: build for build in (toi141_blind, hd164922_four, hd10180)}
 PROBLEMS |= {f"eprv3_{planets}": partial(eprv3, planets) for planets in range(3)}
 PROBLEMS |= {build.__name__: partial(posteriordb, build) for build in science_posteriordb.MODELS}
