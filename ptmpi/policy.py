@@ -19,7 +19,8 @@ class Policy:
 
     # Tempered SMC
     smc_survival: tuple[float, float] = (0.15, 0.5)  # of the particles, under a good fit and a poor
-    smc_renewal: float = 0.8  # independent draws' worth of steps at each beta
+    smc_renewal: float = 0.45  # independent draws' worth of steps at each beta
+    replicate_renewal: float = 0.8  # more, since nothing mends what a replicate loses
     smc_most_steps: int = 24  # at one beta; the warm-up mends what is left
 
     # Proposals
@@ -34,7 +35,9 @@ class Policy:
     )
     exploration_weight: float = 0.35  # of the steps, for local kernels while the fit is in doubt
     even_share: float = 0.2  # of a mixture's draws, spread evenly so that light parts are learnt
-    block_even_share: float = 0.05  # the same in each factor of a product, where the losses multiply
+    block_even_share: float = (
+        0.05  # the same in each factor of a product, where the losses multiply
+    )
     defensive_share: float = 0.15  # of a transport map's draws, which widen one tail
     tail_emphasis: float = 0.7  # the power of a parent's tail probability by which a fit divides
     least_density_weight: float = 0.08  # in the blend, so that each can show its worth
@@ -90,7 +93,9 @@ class Policy:
     # Switches
     transport_maps: bool = True
     value_fit: bool = True
+    normal_fit: bool = True
     copula: bool = True
+    reseed_from_proposals: bool = True
     factors: bool = True
     latent_classes: bool = True
     discrete_walk: bool = True

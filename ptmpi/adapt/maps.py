@@ -5,13 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from ptmpi.density.base import WeightedSample
-from ptmpi.density.clusters import clusters
+from ptmpi.density.clusters import cluster_sample
 from ptmpi.density.transport import TransportMap
 from ptmpi.density.transport_fit import fit_transport
-from ptmpi.density.transport_linear import from_gradients, linear_map
+from ptmpi.density.transport_linear import from_gradients, from_values, linear_map
 from ptmpi.density.transport_values import Fit
 from ptmpi.policy import POLICY
 from ptmpi.problem import Problem
+from ptmpi.space import Space
 from ptmpi.tempering.tuning import Rung
 
 MOST_CLUSTER_MAPS = 4  # with more heavy clusters than this, none gets a map of its own
@@ -19,8 +20,9 @@ HEAVY_CLUSTER = 0.03  # of the mass, in it and outside it
 POINTS_PER_PARAMETER = 8  # that a cluster needs for a map
 # Nats of misfit from which a map's structure is chosen anew: in a thorough fit, and in a quick one.
 LOOSE_FIT, LOST_FIT = 0.35, 2.5
-POOR_FIT = 0.7  # and from which a dense map is tried
+CLOSE_FIT, POOR_FIT = 0.2, 0.7  # and from which a normal is fitted, and a dense map is tried
 SMALL_DIM = 16  # past which those grow with its root, as the misfit of a sound map does
+NORMAL_ODDS = 2  # a normal takes less time than a new structure, and is tried this much more often
 THOROUGH_STEPS, DENSE_STEPS, QUICK_STEPS = 8, 5, 3
 MAP_POINTS, QUICK_MAP_POINTS = 3000, 1000
 QUICK_DENSE_DIM = 50  # up to which every fit has enough points for a dense map
@@ -32,26 +34,28 @@ def heavy_clusters(
     problem: Problem, rung: Rung, sample: WeightedSample
 ) -> tuple[list[WeightedSample], bool]:
     """The parts of a sample that are worth a map of their own, and whether any part is light."""
-    space, values = problem.space, rung.beta * sample.log_likelihood
-    clustered = clusters(rung.mixture, sample, values + space.log_prior(sample.latent), space)
-    label = clustered[rung.mixture.nearest(sample.latent, space)]
-    masses = np.bincount(label, sample.weights)
+    space = problem.space
+    _, label, masses = cluster_sample(rung.mixture, sample, rung.beta, space)
     heavy = np.flatnonzero((masses > HEAVY_CLUSTER) & (masses < 1 - HEAVY_CLUSTER))
     parts = [sample[label == each] for each in heavy] if len(heavy) <= MOST_CLUSTER_MAPS else []
     has_light = bool(((masses > POLICY.negligible_mass) & (masses < HEAVY_CLUSTER)).any())
     return [part for part in parts if len(part) > POINTS_PER_PARAMETER * (space.dim + 4)], has_light
 
 
-def _misfit(fits: list[Fit], dim: int) -> float:
-    """That of the best, on a scale that suits any number of parameters."""
-    best = min(fits, key=lambda fit: fit.loss).misfit if fits else np.inf
-    return float(best / np.sqrt(max(1, dim / SMALL_DIM)))
+def _misfit(fit: Fit) -> float:
+    """On a scale that suits any number of parameters."""
+    return float(fit.misfit / np.sqrt(max(1, fit.data.space.dim / SMALL_DIM)))
 
 
-def _fits(
+def _likeliest(rung: Rung, sample: WeightedSample, space: Space) -> TransportMap | None:
+    some, maps = sample.thinned(FEW_POINTS).latent, rung.blend.maps if rung.blend else ()
+    return max(maps, key=lambda each: np.median(each.log_density(some, space)), default=None)
+
+
+def _best_fit(
     problem: Problem, rung: Rung, sample: WeightedSample, thorough: bool, rng: np.random.Generator
-) -> list[Fit]:
-    """The rung's likeliest map, refined, and new ones for as long as none fits closely.
+) -> Fit:
+    """Of the rung's likeliest map, refined, and new ones for as long as none fits closely.
 
     A new structure takes most of the time, so it is tried the less often the more it has lost.
     """
@@ -60,18 +64,25 @@ def _fits(
     def add(transport: TransportMap, steps: int) -> None:
         fits.append(Fit.of(transport, sample, rung.beta, space).refined(steps))
 
-    if rung.blend and rung.blend.maps:
-        some = sample.thinned(FEW_POINTS).latent
-        old = max(rung.blend.maps, key=lambda each: np.median(each.log_density(some, space)))
+    def best() -> Fit:
+        return min(fits, key=lambda fit: fit.loss)
+
+    def is_worse_than(misfit: float) -> bool:
+        return not fits or _misfit(best()) > misfit
+
+    if old := _likeliest(rung, sample, space):
         add(old, THOROUGH_STEPS if rung.beta == 1 else QUICK_STEPS)
-    if problem.model.has_gradient and _misfit(fits, space.dim) > LOOSE_FIT:
+    if problem.model.has_gradient and is_worse_than(LOOSE_FIT):
         add(from_gradients(sample, rung.beta, space, bounded), 1)
-    wins = fits[0].transport.wins if fits else 0
-    is_loose = _misfit(fits, space.dim) > (LOOSE_FIT if thorough else LOST_FIT)
-    if is_loose and rng.random() < 1 / (1 + wins):
-        fits = [replace(fit, transport=replace(fit.transport, wins=wins + 1)) for fit in fits]
+    wins, order = (old.wins, old.order) if old else (0, np.arange(space.dim))
+    lot, has_points = rng.random() * (1 + wins), len(sample) > problem.dense_points / 2 > 0
+    if POLICY.normal_fit and has_points and lot < NORMAL_ODDS and is_worse_than(CLOSE_FIT):
+        add(from_values(sample, rung.beta, space, bounded, order), 0)
+    if lot < 1 and is_worse_than(LOOSE_FIT if thorough else LOST_FIT):
         add(fit_transport(sample, space, bounded), THOROUGH_STEPS)
-    return fits
+        if best() is not fits[-1]:
+            return replace(best(), transport=replace(best().transport, wins=wins + 1))
+    return best()
 
 
 def fit_map(
@@ -87,11 +98,11 @@ def fit_map(
     part = sample.heaviest(4 * most).thinned(most)
     if not POLICY.value_fit:
         return fit_transport(part, space, bounded)
-    fits = _fits(problem, rung, part, thorough, rng)
-    may_be_dense = most < dense < 1.3 * len(sample) and _misfit(fits, space.dim) > POOR_FIT
+    fit = _best_fit(problem, rung, part, thorough, rng)
+    may_be_dense = most < dense < 1.3 * len(sample) and _misfit(fit) > POOR_FIT
     if may_be_dense and rng.random() < (QUICK_DENSE_DIM / space.dim) ** 2 * (1 + thorough):
         wide = sample.heaviest(dense)
         start = linear_map(wide, space, bounded, np.arange(space.dim))
         dense_map = Fit.of(start, wide, rung.beta, space).refined(DENSE_STEPS).transport
-        fits.append(Fit.of(dense_map, part, rung.beta, space))
-    return min(fits, key=lambda fit: fit.loss).transport
+        fit = min(fit, Fit.of(dense_map, part, rung.beta, space), key=lambda each: each.loss)
+    return fit.transport

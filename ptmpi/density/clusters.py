@@ -41,3 +41,14 @@ def clusters(mixture: Mixture, sample: WeightedSample, values: Floats, space: Sp
     return merge_by_saddles(
         np.arange(mixture.size), own, pairs, shared @ values / shared.sum(axis=1)
     )
+
+
+def cluster_sample(
+    mixture: Mixture, sample: WeightedSample, beta: float, space: Space
+) -> tuple[Ints, Ints, Floats]:
+    """The cluster of each component and of each point, and the share of the sample in each."""
+    values = beta * sample.log_likelihood + space.log_prior(sample.latent)
+    cluster_of = clusters(mixture, sample, values, space)
+    labels = cluster_of[mixture.nearest(sample.latent, space)]
+    masses = np.bincount(labels, sample.with_total(1).weights, cluster_of.max() + 1)
+    return cluster_of, labels, np.asarray(masses, dtype=np.float64)

@@ -12,7 +12,7 @@ import numpy as np
 from ptmpi.arrays import Bools, Floats
 from ptmpi.density.base import WeightedSample
 from ptmpi.density.em import denoised_root
-from ptmpi.density.marginals import fit_knots, to_scores, to_values
+from ptmpi.density.marginals import fit_knots, to_scores, to_values, with_heavy_tails
 from ptmpi.rng import TileRandom, tiled_product
 from ptmpi.space import Space
 
@@ -25,7 +25,7 @@ class Copula:
     @staticmethod
     def fit(sample: WeightedSample) -> "Copula":
         count, weights = sample.count, sample.weights / sample.weights.sum()
-        knots = fit_knots(sample.latent, weights, count)
+        knots = with_heavy_tails(fit_knots(sample.latent, weights, count))
         scores = np.clip(to_scores(sample.latent, knots)[0], -4, 4)
         covariance = (scores.T * weights) @ scores + 1e-12 * np.eye(len(knots))
         return Copula(knots, denoised_root(covariance, count))

@@ -106,7 +106,9 @@ def maximise(
             scatters[k] = offsets.T @ offsets
         means[k] += shift
     if reshaped := list(scatters):
-        roots[reshaped] = _reshaped(roots[reshaped], np.array([*scatters.values()]), counts[reshaped])
+        roots[reshaped] = _reshaped(
+            roots[reshaped], np.array([*scatters.values()]), counts[reshaped]
+        )
     return Mixture(np.maximum(masses / masses.sum(), 1e-12), space.wrap(means), roots, mixture.dof)
 
 

@@ -24,6 +24,7 @@ LARGEST_BLOCK = 6  # parameters; a small mixture describes no more
 LEAST_INFORMATION = 0.02  # nats between two parameters, that are worth a block
 MOST_LOST = 0.3  # nats between blocks, for each block, past which a product is of no use
 GAP_DEPTH, GAP_DRAWS = 4, 25  # the factor by which a density dips, between quantiles so far apart
+MOST_PARAMETERS = 400  # past which the table of all pairs takes too much time and memory
 BLOCK_POINTS = 4000  # which bounds the time of each fit
 
 
@@ -64,7 +65,9 @@ def _mutual_information(sample: WeightedSample) -> Floats:
     ratios = joint / (np.outer(joint.diagonal(), joint.diagonal()) + 1e-300)
     information = xlogy(joint, ratios).reshape(dim, BINS, dim, BINS).sum(axis=(1, 3))
     is_clear = is_clearly_above_chance(2 * sample.count * information, np.array((BINS - 1) ** 2))
-    return np.asarray(information * is_clear * (information > LEAST_INFORMATION) * ~np.eye(dim, dtype=bool))
+    return np.asarray(
+        information * is_clear * (information > LEAST_INFORMATION) * ~np.eye(dim, dtype=bool)
+    )
 
 
 def _has_gap(sample: WeightedSample) -> Bools:
@@ -116,7 +119,7 @@ def fit_factors(
     sample: WeightedSample, old: object, space: Space, rng: np.random.Generator
 ) -> Factors | None:
     """From an `old` product's mixtures, if it is one and has some of the same blocks."""
-    if not (blocks := find_blocks(sample)):
+    if space.dim > MOST_PARAMETERS or not (blocks := find_blocks(sample)):
         return None
     old = old if isinstance(old, Factors) else Factors(())
     factors = [_fit_block(columns, sample, old, space, rng) for columns in blocks]

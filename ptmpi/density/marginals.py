@@ -54,8 +54,7 @@ def fit_knots(values: Floats, weights: Floats, count: float) -> Floats:
     rises = np.diff(quantiles, axis=1)
     rounding = 1e-14 * np.abs(quantiles).max(axis=1, keepdims=True, initial=1)
     rises = np.maximum(rises, 0.2 * np.median(rises, axis=1, keepdims=True) + rounding)
-    rises = np.pad(rises, ((0, 0), (OUTER + 1, OUTER)))
-    knots = with_heavy_tails(np.cumsum(rises, axis=1))
+    knots = np.cumsum(np.pad(rises, ((0, 0), (OUTER + 1, OUTER)), "edge"), axis=1)
     return np.asarray(knots + (quantiles[:, [len(inner) // 2]] - knots[:, [len(SCORES) // 2]]))
 
 

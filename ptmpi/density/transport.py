@@ -13,7 +13,7 @@ from scipy.special import ndtr, ndtri
 
 from ptmpi.arrays import Bools, Floats, Ints
 from ptmpi.density.base import WeightedSample
-from ptmpi.density.marginals import to_scores, to_values
+from ptmpi.density.marginals import to_scores, to_values, with_heavy_tails
 from ptmpi.policy import POLICY
 from ptmpi.rng import TileRandom, tiled_product
 from ptmpi.space import CIRCLE, Space
@@ -206,25 +206,34 @@ class TransportMap:
             log_slopes = np.where(self.in_quantiles, frame.log_quantile_slope(offsets), log_slopes)
         return values, log_slopes
 
-    def standardise(self, values: Floats, log_slopes: Floats, curved: Floats) -> Standardised:
+    @cached_property
+    def _safe_knots(self) -> Floats:
+        """Those by which it proposes. A fit to values would bend the rest to make up for them."""
+        return with_heavy_tails(self.knots)
+
+    def standardise(
+        self, values: Floats, log_slopes: Floats, curved: Floats, knots: Floats
+    ) -> Standardised:
         """From the points' `coordinates`, and the values of their `curved_features`."""
         if self._is_linear.any():
             values = tiled_product(values, self._decorrelator)
         location, log_scale = self._location_and_log_scale(curved)
         residuals = (values - location) * np.exp(-log_scale)
-        scores, log_stretch = to_scores(np.clip(residuals, -1e100, 1e100), self.knots)
+        scores, log_stretch = to_scores(np.clip(residuals, -1e100, 1e100), knots)
         return Standardised(scores, residuals, log_scale, log_slopes - log_scale - log_stretch)
 
     def to_scores(self, latent: Floats, space: Space) -> tuple[Floats, Floats]:
         """The normal scores of points (..., n, dim), and log |d scores / d latent|."""
         offsets = space.wrap(latent - self.frame.centre)
         features = self.frame[self.parents].features(offsets[..., self.parents])
-        seen = self.standardise(*self.coordinates(offsets), self._curved(features))
+        seen = self.standardise(
+            *self.coordinates(offsets), self._curved(features), self._safe_knots
+        )
         return seen.scores, np.einsum("...d->...", seen.log_slopes)
 
     def to_latent(self, scores: Floats, space: Space) -> tuple[Floats, Bools]:
         """The inverse of `to_scores`, and whether each point is inside the space."""
-        residuals, offsets = to_values(scores, self.knots), np.zeros_like(scores)
+        residuals, offsets = to_values(scores, self._safe_knots), np.zeros_like(scores)
         features = np.zeros((*scores.shape[:-1], len(self.parents), FEATURES))
         inside = np.ones(scores.shape[:-1], dtype=bool)
         for depth in range(self.depth.max() + 1):

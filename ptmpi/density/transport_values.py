@@ -15,7 +15,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 
 from ptmpi.arrays import Floats, Ints
 from ptmpi.density.base import WeightedSample
-from ptmpi.density.marginals import SCORES, SPACING, to_values, with_heavy_tails
+from ptmpi.density.marginals import SCORES, SPACING, to_values
 from ptmpi.density.pursuit import feature_table, with_new_terms
 from ptmpi.density.structure import SIGNIFICANT
 from ptmpi.density.transport import Standardised, TransportMap
@@ -65,7 +65,7 @@ class Fit:
     @cached_property
     def _seen(self) -> Standardised:
         curved = self.data.features[self.transport.curved_features].T
-        return self.transport.standardise(*self.data.coordinates, curved)
+        return self.transport.standardise(*self.data.coordinates, curved, self.transport.knots)
 
     @cached_property
     def _log_density(self) -> Floats:
@@ -178,7 +178,7 @@ class Fit:
                 old,
                 coefficients=old.coefficients + length * coefficients,
                 intercepts=old.intercepts + length * intercepts,
-                knots=with_heavy_tails(to_values((SCORES + length * shifts).T, old.knots).T),
+                knots=to_values((SCORES + length * shifts).T, old.knots).T,
             )
             if (trial := Fit(new, self.data))._loss(self._noise) < self._loss(self._noise):
                 return trial

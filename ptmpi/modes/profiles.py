@@ -59,4 +59,6 @@ def profile_maxima(objective: Objective, lines: list[Line], rng: np.random.Gener
         return starts
     roots = known.roots[known.nearest(starts, objective.space)]
     axes = parameter_axes(objective, starts, values, roots) * ~is_held[:, None]
-    return objective.canonical(climb(objective, starts, np.isfinite(values), axes, SMALL_GAIN).latent)
+    return objective.canonical(
+        climb(objective, starts, np.isfinite(values), axes, SMALL_GAIN).latent
+    )

@@ -19,6 +19,8 @@ from ptmpi.tempering.tuning import Rung
 from ptmpi.walkers import Walkers
 from ptmpi.weights import normalised, resample
 
+# Shares of the posterior that a round's own draws show to be missed. Chains soon fill a smaller
+# one, and a larger one rests on too few draws to take the place of more walkers.
 LEAST_UNFILLED, MOST_UNFILLED = 0.05, 0.7
 LARGEST_SHARE = 0.95  # that a find takes of a mixture or pool, lest one estimate erase the rest
 
@@ -27,7 +29,6 @@ LARGEST_SHARE = 0.95  # that a find takes of a mixture or pool, lest one estimat
 class Find:
     """Mass that a rung's proposal underrates."""
 
-    mixture: Mixture | None  # weighted by that mass, unless the proposal itself drew the states
     states: Walkers  # (n,) draws from it
     log_weights: Floats  # (n,): their importance weights
     share: float  # of the posterior, old and new together
@@ -37,16 +38,19 @@ class Find:
         sample = WeightedSample.of(self.states, normalised(self.log_weights) + 1e-12)
         return replace(sample, walker=sample.walker % walkers)
 
-    def added_to(self, rung: Rung) -> Rung:
+    def added_to(self, rung: Rung, mixture: Mixture) -> Rung:
         share = min(self.share, LARGEST_SHARE)
-        parts = [rung.mixture.with_total(1 - share), self.mixture.with_total(share)]
+        parts = [rung.mixture.with_total(1 - share), mixture.with_total(share)]
         return replace(rung, mixture=combine(parts))
 
 
 def weigh(
     candidate: Mixture, coverage: Coverage, count: int, target: Target, rng: np.random.Generator
-) -> Find | None:
-    """By importance sampling with `count` draws. None if the mass is negligible."""
+) -> tuple[Find, Mixture] | None:
+    """By importance sampling with `count` draws. None if the mass is negligible.
+
+    The mixture has the candidate's components that hold the mass, weighted by it.
+    """
     space, candidate = target.model.space, candidate.evened(0.5)
     states = target(candidate.draw(count, space, rng))
     states = states[np.isfinite(states.log_likelihood)]
@@ -63,7 +67,7 @@ def weigh(
     )
     useful = masses >= min(POLICY.negligible_mass / share, masses.max())
     mixture = replace(candidate, weights=masses.astype(np.float64)).select(useful).with_total(1)
-    return Find(mixture, states, log_masses, share, missed)
+    return Find(states, log_masses, share, missed), mixture
 
 
 def among_proposals(trace: Trace, coverage: Coverage) -> Find | None:
@@ -74,7 +78,7 @@ def among_proposals(trace: Trace, coverage: Coverage) -> Find | None:
     if missed < LEAST_UNFILLED or new.sum() < LEAST_POINTS:
         return None
     log_weights = excess[new] / max(1, excess[new].std())
-    return Find(None, trace.proposals[drawn].reshape(-1)[new], log_weights, missed, missed)
+    return Find(trace.proposals[drawn].reshape(-1)[new], log_weights, missed, missed)
 
 
 def reseed_walkers(walkers: Walkers, find: Find, rng: np.random.Generator) -> None:

@@ -40,7 +40,7 @@ def learn(
     With `forget` the round counts as at least half of the pool. `may_refit` is for the hot rungs.
     """
     problem, tuning = tools.problem, state.tuning
-    fresh = trace.steps * tuning.copies
+    fresh = trace.cold_draws
     share = fresh / (fresh + (min(state.draws, fresh) if forget else MEMORY * state.draws) + 1)
     new = round_sample(
         trace, max(round(share * problem.pool_size), problem.pool_size - len(state.pool))

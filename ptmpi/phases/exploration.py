@@ -40,12 +40,13 @@ def absorb(
     If that is notable, walkers are reseeded, and the caller must be or enter the warm-up.
     """
     count = max(WEIGHING_DRAWS, DRAWS_PER_COMPONENT * candidate.size) if candidate else 0
-    find = candidate and weigh(candidate, coverage, count, tools.target, tools.rng)
-    if not find:
+    weighed = candidate and weigh(candidate, coverage, count, tools.target, tools.rng)
+    if not weighed:
         return state, 0.0
+    find, mixture = weighed
     room = POLICY.room_for_peaks * POLICY.cold_components - state.tuning.cold.mixture.size
-    if find.mixture.size <= room:
-        state = state.with_cold(find.added_to(state.tuning.cold))
+    if mixture.size <= room:
+        state = state.with_cold(find.added_to(state.tuning.cold, mixture))
     else:
         state = state.with_attempts(unlisted=True)
     if find.missed > POLICY.major_mass:  # what took long to learn was only a minor part
@@ -54,6 +55,7 @@ def absorb(
 
 
 def filled(tools: Tools, state: SamplerState, find: Find) -> SamplerState:
+    """With a find's share of the pool and, if it is notable, of the walkers."""
     share = min(find.share, LARGEST_SHARE)
     new = find.sample(tools.problem.walkers).with_total(share)
     state = replace(state, pool=concatenate([state.pool.with_total(1 - share), new]))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ptmpi.density.clusters import clusters
+from ptmpi.density.clusters import cluster_sample
 from ptmpi.estimate import checks
 from ptmpi.estimate.coverage import Coverage
 from ptmpi.estimate.errors import (
@@ -51,9 +51,7 @@ def provisional(problem: Problem, state: SamplerState) -> Provisional:
     if isinstance(phase, SMC) and phase.replicate_of:
         state = state.resuming(phase.replicate_of)
     rung, pool, symmetry = state.tuning.cold, state.pool.thinned(GLANCE), state.tuning.symmetry
-    values = rung.beta * pool.log_likelihood + space.log_prior(pool.latent)
-    labels = clusters(rung.mixture, pool, values, space)[rung.mixture.nearest(pool.latent, space)]
-    masses = np.bincount(labels, pool.with_total(1).weights)
+    *_, masses = cluster_sample(rung.mixture, pool, rung.beta, space)
     modes = int((masses > min(POLICY.notable_mass, masses.max() / 2)).sum())
     if (offset := problem.model.log_evidence_offset) is None:
         return Provisional(beta, stepping, modes, None)
@@ -119,7 +117,11 @@ def _checks(
     ladder: Estimate | None,
 ) -> Iterator[Check]:
     """All but that of the effective size, which alone depends on the `ess` wanted."""
-    whole, attempts, chains = statistics.whole, state.attempts, state.tuning.copies * problem.walkers
+    whole, attempts, chains = (
+        statistics.whole,
+        state.attempts,
+        state.tuning.copies * problem.walkers,
+    )
     yield checks.mixing_check(whole, chains, max(attempts.may_hide_more, attempts.doubt))
     if isinstance(state.phase, Sampling):
         yield checks.doubling_check(state.learning, state.age - state.phase.age_at_start)

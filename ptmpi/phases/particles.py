@@ -64,7 +64,8 @@ def next_temperature(
     # Particles that have collapsed accept most draws too, but those then have uneven weights.
     renewed = min(accepted, effective_share(trace) + USUAL_GAP)
     survival = float(np.clip(1 - renewed, *POLICY.smc_survival))
-    steps = POLICY.smc_renewal / tuning.cold.efficiency * (accepted / renewed if renewed else 1)
+    renewal = POLICY.replicate_renewal if phase.replicate_of else POLICY.smc_renewal
+    steps = renewal / tuning.cold.efficiency * (accepted / renewed if renewed else 1)
     steps = min(steps, POLICY.smc_most_steps) * phase.slowness
     tuning = replace(tuning, steps=max(1, round(steps)))
     # The later steps have moved furthest from the copies that resampling made.

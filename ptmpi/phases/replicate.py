@@ -12,7 +12,7 @@ import numpy as np
 from ptmpi.adapt.pool import for_fitting
 from ptmpi.arrays import Floats
 from ptmpi.density.base import WeightedSample
-from ptmpi.density.clusters import clusters
+from ptmpi.density.clusters import cluster_sample
 from ptmpi.estimate.coverage import Coverage
 from ptmpi.modes.search import search, search_from_warm_points
 from ptmpi.phases.attempts import is_notable
@@ -34,9 +34,7 @@ def _recaptured(
     space, mixture = tools.space, state.tuning.cold.mixture
     sample = for_fitting(state.pool, mixture, space)
     known = sample.log_posterior(space)
-    mode_of = clusters(mixture, sample, known, space)
-    modes = mode_of[mixture.nearest(sample.latent, space)]
-    masses = np.bincount(modes, sample.weights, mode_of.max() + 1)
+    mode_of, modes, masses = cluster_sample(mixture, sample, 1, space)
     means = np.bincount(modes, sample.weights * known, len(masses)) / (masses + 1e-300)
     radii = mixture.squared_radii(latent, space)
     is_inside = radii.min(axis=0) < space.dim + FAR * np.sqrt(2 * space.dim)

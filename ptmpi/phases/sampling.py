@@ -42,7 +42,7 @@ def end_round(tools: Tools, state: SamplerState, phase: Sampling, trace: Trace) 
     exploration = min(
         POLICY.exploration_weight, EXPLORATION_PER_UNDERRATED * coverage.underrated_share
     )
-    draws = state.draws + trace.steps * state.tuning.copies
+    draws = state.draws + trace.cold_draws
     fit_is_due = draws >= POLICY.refit_growth ** (1 + is_well_mixed(state)) * phase.draws_at_fit
     state = learn(tools, state, trace, coverage, exploration, may_refit=fit_is_due)
     state, found = search_if_due(tools, state, coverage)

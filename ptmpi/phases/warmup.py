@@ -40,10 +40,10 @@ def end_round(tools: Tools, state: SamplerState, phase: Warmup, trace: Trace) ->
     state = learn(tools, state, trace, coverage, exploration, forget=not stationary)
     state = with_ladder_respaced(tools, state) or state
     if not settled or state.attempts.search_has_ended(tools.problem.model):
-        state = replace(state, learning=state.learning + trace.steps * state.tuning.copies)
+        state = replace(state, learning=state.learning + trace.cold_draws)
     state = _with_stuck_walkers_boosted(state, phase, trace)
     if was_boosted or state.tuning.log_boost is not None or not (settled or overdue):
-        if find := among_proposals(trace, coverage):
+        if POLICY.reseed_from_proposals and (find := among_proposals(trace, coverage)):
             state = filled(tools, state, find)
         return planned(tools, refit(tools, state, trace))
 

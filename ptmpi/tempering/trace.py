@@ -53,6 +53,11 @@ class Trace:
     def steps(self) -> int:
         return len(self.cold)
 
+    @property
+    def cold_draws(self) -> int:
+        """Of each walker, over the copies of T=1."""
+        return self.steps * int(self.cold.log_likelihood.shape[1])
+
     def then(self, later: "Trace") -> "Trace":
         return Trace(
             concatenate([self.cold, later.cold]),
