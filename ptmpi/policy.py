@@ -71,7 +71,7 @@ class Policy:
     later_search_share: float = 0.03  # of the calls, once draws are being kept
     most_replicate_doublings: int = 4  # of their effort, one for each replicate so far
     recapture: float = 0.97  # of the known mass, which replicates should reach again
-    replicates_without_recapture: int = 2  # at the least, before that check counts as not made
+    least_replicates: int = 2  # empty ones, if they fall short of that or the run is rugged
     # A rugged run makes so many empty ones, and goes on to so many times its calls at the last
     # find: if they have reached none of the known mass again, and if half of it.
     patience: tuple[float, float] = (4, 2)

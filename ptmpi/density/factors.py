@@ -1,4 +1,4 @@
-"""A product of small mixtures, for a posterior whose parameters fall into nearly independent blocks.
+"""A product of small mixtures, for parameters that fall into nearly independent blocks.
 
 Each planet, pulsar or specimen has a few parameters with modes and ridges of their own. One mixture
 of them all would need a component for every combination, and a product needs only the sum.

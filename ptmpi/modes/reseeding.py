@@ -11,17 +11,17 @@ from scipy.special import expit
 from ptmpi.arrays import Floats
 from ptmpi.density.base import WeightedSample
 from ptmpi.density.mixture import Mixture, combine
-from ptmpi.estimate.coverage import LARGEST_LOG_MASS, LEAST_POINTS, Coverage, truncated
+from ptmpi.estimate.coverage import LARGEST_LOG_MASS, Coverage, truncated
 from ptmpi.policy import POLICY
 from ptmpi.target import Target
 from ptmpi.tempering.trace import Trace
 from ptmpi.tempering.tuning import Rung
 from ptmpi.walkers import Walkers
-from ptmpi.weights import normalised, resample
+from ptmpi.weights import effective_count, normalised, resample
 
-# Shares of the posterior that a round's own draws show to be missed. Chains soon fill a smaller
-# one, and a larger one rests on too few draws to take the place of more walkers.
-LEAST_UNFILLED, MOST_UNFILLED = 0.05, 0.7
+LEAST_UNFILLED = 0.05  # of the posterior; chains soon fill less by themselves
+SHARE_PER_DRAW = 0.025  # of the pool and the walkers, that one of a round's own draws may take
+ROUGH = 0.25  # of the states underrated
 LARGEST_SHARE = 0.95  # that a find takes of a mixture or pool, lest one estimate erase the rest
 
 
@@ -74,10 +74,14 @@ def among_proposals(trace: Trace, coverage: Coverage) -> Find | None:
     """What a round's own independent draws show. Chains would take many rounds to fill it."""
     drawn = trace.decisions.independent
     excess = trace.decisions.log_weight[drawn].ravel() - coverage.log_evidence
-    new, missed = excess > coverage.threshold, min(coverage.unfilled(trace), MOST_UNFILLED)
-    if missed < LEAST_UNFILLED or new.sum() < LEAST_POINTS:
+    new = excess > coverage.threshold
+    # Under a rough proposal the heaviest draws are chance, and would replace better states.
+    if not new.any() or coverage.underrated_share > ROUGH:
         return None
     log_weights = excess[new] / max(1, excess[new].std())
+    most = SHARE_PER_DRAW * effective_count(normalised(log_weights))
+    if (missed := min(coverage.unfilled(trace), most)) < LEAST_UNFILLED:
+        return None
     return Find(trace.proposals[drawn].reshape(-1)[new], log_weights, missed, missed)
 
 

@@ -93,14 +93,16 @@ class Attempts:
     def replicate_is_due(self) -> bool:
         """Those that miss the known modes say little, so more are tried.
 
-        Among many local maxima they go on longer: modes that only luck found are seldom all.
+        Among many local maxima they go on longer: modes that only luck found are seldom all. One
+        may also reach the same lesser mode as the run by chance, unless that mode dwarfs the rest.
         """
-        empty = self.empty_in_a_row("replicate")
-        may_end = empty >= POLICY.replicates_without_recapture
+        empty, finds = self.empty_in_a_row("replicate"), [f for _, f in self.made if is_notable(f)]
+        may_end = enough = empty >= POLICY.least_replicates
+        enough |= not self.rugged or (bool(finds) and finds[-1] > 1 - POLICY.negligible_mass)
         if self.rugged and not self.unlisted:
             patience = float(np.interp(self.recaptured, [0, 0.5], POLICY.patience))
             may_end = empty >= round(patience) and self.tried_until >= patience * self.found_at
-        return POLICY.replicates and not (empty and (self.is_recaptured or may_end))
+        return POLICY.replicates and not (empty and ((self.is_recaptured and enough) or may_end))
 
     def checks(self, model: Model) -> tuple[Check, ...]:
         replicate = self._latest("replicate", "replicate", POLICY.replicates)
