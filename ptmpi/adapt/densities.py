@@ -9,8 +9,9 @@ from ptmpi.adapt.pool import for_fitting
 from ptmpi.arrays import Bools, Floats
 from ptmpi.density.base import WeightedSample
 from ptmpi.density.blend import Blend, Kind
+from ptmpi.density.blocks import find_blocks
 from ptmpi.density.copula import Copula
-from ptmpi.density.factors import Factors, fit_factors
+from ptmpi.density.factors import Factors
 from ptmpi.density.latent_class import LatentClasses
 from ptmpi.density.mixture import single
 from ptmpi.density.split_merge import fit_mixture
@@ -22,7 +23,7 @@ from ptmpi.tempering.tuning import Rung
 from ptmpi.weights import resample
 
 # Points that each fit is thinned to, which bounds its time.
-MARGINAL_POINTS, UNSEEN_POINTS = 8000, 2000
+MARGINAL_POINTS, BLOCK_POINTS, UNSEEN_POINTS = 8000, 4000, 2000
 
 
 def prior_rung(problem: Problem, latent: Floats) -> Rung:
@@ -71,10 +72,12 @@ def _marginals(
 ) -> Copula | Factors | LatentClasses | None:
     if POLICY.latent_classes and problem.model.discrete.any():
         return LatentClasses.fit(rung.mixture, sample, problem.model).evened(POLICY.even_share)
-    if POLICY.factors and rung.beta == 1:  # an SMC has too few points to show blocks
-        old = rung.blend and rung.blend.marginals
-        if product := fit_factors(sample, old, problem.space, rng):
-            return product
+    some, old = sample.thinned(BLOCK_POINTS), rung.blend and rung.blend.marginals
+    # An SMC has too few points to show blocks.
+    if POLICY.factors and rung.beta == 1 and (blocks := find_blocks(some)):
+        return Factors.fit(
+            blocks, some, old if isinstance(old, Factors) else None, problem.space, rng
+        )
     return Copula.fit(sample) if POLICY.copula else None
 
 

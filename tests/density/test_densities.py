@@ -13,6 +13,7 @@ import ptmpi
 from ptmpi.density.base import WeightedSample
 from ptmpi.density.blend import Blend
 from ptmpi.density.copula import Copula
+from ptmpi.density.factors import Factors
 from ptmpi.density.latent_class import LatentClasses
 from ptmpi.density.marginals import fit_knots, to_scores, to_values
 from ptmpi.density.mixture import Mixture, stack
@@ -90,13 +91,15 @@ def densities():
             Mixture(mixture.weights[0], means, roots, np.array(8.0)),
         )
         kinds["latent classes"] = LatentClasses.fit(unstacked, as_sample(skewed(space)), model)
+        block, rng = [np.array([1])], np.random.default_rng(0)
+        kinds["product"] = Factors.fit(block, as_sample(skewed(space)), None, space, rng)
         found |= {f"{kind} on a {name}": (density, space) for kind, density in kinds.items()}
     return found
 
 
 NAMES = ["map in quantiles"] + [
     f"{kind} on a {space}"
-    for kind in ("mixture", "copula", "map", "blend", "latent classes")
+    for kind in ("mixture", "copula", "map", "blend", "latent classes", "product")
     for space in ("plane", "cylinder")
 ]
 

@@ -15,7 +15,7 @@ from ptmpi.density.base import WeightedSample
 from ptmpi.density.blend import Blend
 from ptmpi.density.marginals import OUTER, SCORES, with_heavy_tails
 from ptmpi.density.transport_fit import fit_transport
-from ptmpi.density.transport_linear import from_gradients, linear_map
+from ptmpi.density.transport_linear import from_gradients, from_values, linear_map
 from ptmpi.density.transport_values import Fit
 from ptmpi.policy import POLICY
 from ptmpi.problem import Problem
@@ -58,6 +58,13 @@ def before_and_after(seen, exact, log_density):
 def turned_normal(dim, rng, least=0.01):
     root = np.geomspace(least, 0.3, dim)[:, None] * stats.ortho_group.rvs(dim, random_state=rng)
     return stats.multivariate_normal(rng.uniform(-1, 1, dim), root.T @ root, seed=rng)
+
+
+def assert_is_the_normal(transport, law):
+    """Within two deviations of each score, as a map proposes with heavier tails than it has."""
+    points = law.mean + 0.4 * (law.rvs(100) - law.mean)
+    found = plain_log_density(transport, points, space_of(points))
+    assert found == pytest.approx(law.logpdf(points), 1e-4)
 
 
 @seeds
@@ -136,8 +143,39 @@ def test_gradients_give_a_normal_exactly_from_a_few_points_anywhere(beta):
     seen = np.random.default_rng(1).normal(0.2, 0.1, (40, 20))
     gradient = (seen - np.linalg.solve(law.cov, (seen - law.mean).T).T) / beta
     sample = replace(sample_of(seen, law.logpdf), gradient=gradient)
-    transport, exact = from_gradients(sample, beta, space, np.zeros(20, bool)), law.rvs(100)
-    assert plain_log_density(transport, exact, space) == pytest.approx(law.logpdf(exact), 1e-4)
+    assert_is_the_normal(from_gradients(sample, beta, space, np.zeros(20, bool)), law)
+
+
+@seeds
+def test_values_give_a_normal_exactly_from_few_more_points_than_it_has_coefficients(seed):
+    law = turned_normal(10, np.random.default_rng(seed))
+    seen = law.mean + 3 * (law.rvs(90) - law.rvs())
+    sample, order = sample_of(seen, law.logpdf), np.random.default_rng(seed).permutation(10)
+    assert_is_the_normal(from_values(sample, 1, space_of(seen), np.zeros(10, bool), order), law)
+
+
+def test_a_direction_in_which_the_values_are_flat_keeps_about_the_width_of_the_positions():
+    rng = np.random.default_rng(0)
+    seen = np.column_stack([rng.normal(0, 0.1, 500), rng.uniform(-1, 1, 500)])
+    sample = sample_of(seen, lambda x: stats.norm.logpdf(x[:, 0], 0, 0.1))
+    found = from_values(sample, 1, space_of(seen), np.zeros(2, bool), np.arange(2))
+    draws = found.to_latent(rng.normal(size=(4096, 2)), space_of(seen))[0]
+    assert draws.std(axis=0) == pytest.approx([0.1, 0.69], rel=0.1)
+
+
+def test_a_map_that_has_lost_its_way_is_replaced_by_that_normal(monkeypatch):
+    rng = np.random.default_rng(0)
+    law, priors = turned_normal(12, rng), {f"x{n}": stats.norm() for n in range(12)}
+    problem = Problem(ptmpi.Model(lambda x: 0.0, priors), Settings(seed=1))
+    sample, exact = sample_of(law.rvs(400), law.logpdf), law.rvs(20_000)
+    few = sample_of(law.rvs(40), law.logpdf, independence=1)
+    old = fit_transport(few, problem.space, np.zeros(12, bool))
+    rung = replace(prior_rung(problem, sample.latent), beta=1.0)
+    rung = replace(rung, blend=Blend(rung.mixture, None, (old,), np.array([0.5, 0, 0.5])))
+    monkeypatch.setattr("ptmpi.adapt.maps.fit_transport", lambda *_: old)
+    assert divergence(fit_map(problem, rung, sample, False, rng), exact, law.logpdf) < 0.05
+    monkeypatch.setattr(POLICY, "normal_fit", False)
+    assert divergence(fit_map(problem, rung, sample, False, rng), exact, law.logpdf) > 0.1
 
 
 def test_gradients_give_a_normal_between_uniform_parameters_in_their_quantiles():

@@ -12,6 +12,7 @@ from ptmpi.adapt.densities import prior_rung
 from ptmpi.density.base import WeightedSample
 from ptmpi.density.blend import Blend
 from ptmpi.density.copula import Copula
+from ptmpi.density.factors import Factors
 from ptmpi.density.latent_class import LatentClasses
 from ptmpi.density.mixture import Mixture
 from ptmpi.density.transport_fit import fit_transport
@@ -105,6 +106,13 @@ def _latent_classes(mixture):
     return LatentClasses.fit(mixture, sample, WITH_CELLS)
 
 
+def _factors():
+    """Of blocks that do depend on each other, fitted to draws that are too hot."""
+    sample = WeightedSample.of(unpacked(exact(0.4, 1500, 1)), np.ones(1500))
+    blocks, rng = [np.array([0, 2]), np.array([3])], np.random.default_rng(0)
+    return Factors.fit(blocks, sample, None, MODEL.space, rng)
+
+
 def _rung(problem, beta, parameters, blended):
     """Tuning that is usable, but poor enough for a wrong ratio to show."""
     archive = exact(beta, 256, 1)[:, :4]
@@ -117,6 +125,8 @@ def _rung(problem, beta, parameters, blended):
         rung = replace(rung, parameters=(parameters, *rung.parameters[1:]))
     if blended == "latent classes":
         rung = replace(rung, blend=Blend(mixture, _latent_classes(mixture), (), np.eye(2)[1]))
+    elif blended in ("block", "factors"):
+        rung = replace(rung, blend=Blend(mixture, _factors(), (), np.eye(2)[1]))
     elif blended:
         rung = replace(rung, blend=Blend(mixture, *fitted_densities(), np.array([3, 2, 4, 1]) / 10))
     return replace(rung, beta=beta, mixture=mixture, weights=np.eye(len(rung.weights))[0])

@@ -89,6 +89,6 @@ def test_such_steps_add_nothing_to_the_effective_size():
     priors = {"switch": stats.bernoulli(0.5), "x": stats.norm()}
     model = ptmpi.Model(lambda x: 0 * x[:, 0], priors, vectorized=True)
     moves = {Jitter(): 0.96, "redraw": 0.04}
-    result = ptmpi.sample(model, moves=moves, rungs=1, seed=1, ess=1000, progress=False)
+    result = ptmpi.sample(model, moves=moves, rungs=1, walkers=256, seed=1, progress=False)
     # It is redrawn at 2% of the steps, so its draws are worth 1 in 2 / 0.02 - 1.
     assert 0.2 / 99 < result.ess / result.evaluations < 1.3 / 99

@@ -29,8 +29,8 @@ def lopsided(x, step, beta, rng):
 EVERY_CHOICE = [*NAMED, "groups", ptmpi.Jump(lopsided)]
 KERNELS = {kernel.name: kernel for kernel in choose_kernels(EVERY_CHOICE, MODEL).kernels}
 KERNELS["langevin"], KERNELS["discrete"] = Langevin(), DiscreteWalk(WITH_CELLS.cells)
-KERNELS["blend"] = KERNELS["latent classes"] = KERNELS["mixture"]
-AT_T1_ONLY = ("blend", "latent classes", "copula")
+KERNELS["blend"] = KERNELS["latent classes"] = KERNELS["factors"] = KERNELS["mixture"]
+AT_T1_ONLY = ("blend", "latent classes", "factors", "copula", "block")
 
 
 def parameters_for(name):
@@ -44,7 +44,9 @@ def parameters_for(name):
 
 
 def run_as(name, kernel):
-    steps = {"lopsided": 6, "blend": 12, "latent classes": 12, "copula": 20}.get(name, 40)
+    steps = {"lopsided": 6, "blend": 12, "latent classes": 12, "factors": 12, "copula": 20}.get(
+        name, 40
+    )
     if name in AT_T1_ONLY:
         return run(kernel, steps, betas=(1.0,), blended=name)
     return run(kernel, steps, parameters=parameters_for(name))
@@ -139,6 +141,8 @@ TWINS = {
     "mode-difference": with_modes_in_order,
     "mixture": ratio_times(0.7),
     "mixture-local": without_latent_scale,
+    "factors": ratio_times(0.7),
+    "block": ratio_times(0.7),
     "copula": ratio_times(0.7),
     "quantile": ratio_times(0.5),
     "dream": with_sorted_partners,

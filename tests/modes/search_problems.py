@@ -1,6 +1,7 @@
 """Posteriors in the latent space of which one mode is known, and a search or a push on them."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ import ptmpi
 from ptmpi.adapt.densities import prior_rung
 from ptmpi.density.base import WeightedSample
 from ptmpi.density.blend import Blend
-from ptmpi.density.mixture import single, stack
+from ptmpi.density.mixture import combine, single, stack
 from ptmpi.estimate.coverage import Coverage
 from ptmpi.modes.objective import Objective
 from ptmpi.modes.outward import push_outwards
@@ -64,7 +65,9 @@ def coverage_of(objective):
 
 
 def weighed(objective, candidate, rng):
-    return candidate and weigh(candidate, coverage_of(objective), 512, target_of(objective), rng)
+    """The find, with its mixture as one more attribute."""
+    found = candidate and weigh(candidate, coverage_of(objective), 512, target_of(objective), rng)
+    return found and SimpleNamespace(**vars(found[0]), mixture=found[1])
 
 
 def searched(objective, seed, guesses=()):
@@ -83,5 +86,5 @@ def pushed(objective, cold, rng):
     problem, pool = Problem(target.model, Settings(seed=1)), WeightedSample.of(target(cold))
     weights = problem.kernel_set.first_weights
     rung = replace(prior_rung(problem, cold), beta=1.0, mixture=objective.known, weights=weights)
-    candidate = push_outwards(problem, rung, pool, coverage_of(objective), target, 1.0, rng)
-    return weighed(objective, candidate, rng)
+    both = list(push_outwards(problem, rung, pool, coverage_of(objective), target, 1.0, rng))
+    return weighed(objective, combine(both) if both else None, rng)

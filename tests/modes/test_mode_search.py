@@ -130,6 +130,20 @@ def test_a_guess_leads_to_a_mode_that_chance_would_not():
     assert_found(searched(objective, 0, guesses=np.full(DIM, 1.5005))[0], 1.5, 1e-4, 0.3)
 
 
+def test_a_mode_that_many_climbs_reach_is_no_sign_of_ruggedness_but_many_modes_are():
+    centres = np.random.default_rng(0).uniform(0.3, 1.8, (12, DIM))
+
+    def is_rugged(guesses):
+        def log_posterior(x):
+            others = normal(x[:, None], guesses, 0.02)
+            return np.logaddexp(normal(x, HOME, WIDTH), special.logsumexp(others, axis=1))
+
+        return searched(objective_of(log_posterior), 0, guesses + 0.01)[1]
+
+    assert not is_rugged(centres[[0] * 12])
+    assert is_rugged(centres)
+
+
 def test_a_mode_of_no_weight_is_passed_over():
     assert searched(with_second_mode(0.7, 0.1, 1e-8), 0, guesses=np.full(DIM, 0.7))[0] is None
 

@@ -38,7 +38,7 @@ def recombined(others, masses, seed, known=KNOWN):
 
 @seeds
 def test_each_missing_corner_is_predicted_once_with_its_mass(seed):
-    peaks, _, calls, find = recombined([FOURTH, FIFTH], [0.3, 0.1], seed)
+    peaks, _, calls, (find, _) = recombined([FOURTH, FIFTH], [0.3, 0.1], seed)
     np.testing.assert_allclose(peaks.means, [FOURTH, FIFTH])
     np.testing.assert_allclose(peaks.weights, [0.75, 0.25])
     assert find.share == pytest.approx(0.4 / 1.4, abs=0.01)

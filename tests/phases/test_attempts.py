@@ -61,7 +61,7 @@ def test_only_attempts_since_the_last_find_that_voids_them_count(results):
 
 
 def test_replicates_that_miss_the_known_mass_are_repeated_and_then_prove_nothing():
-    most = POLICY.replicates_without_recapture
+    most = POLICY.least_replicates
     records = [after(*[("replicate", 0)] * count) for count in range(most + 1)]
     assert [each.replicate_is_due for each in records] == [True] * most + [False]
     assert verdicts(records[-1])[2] is None
@@ -82,7 +82,19 @@ def test_among_many_maxima_the_less_they_recapture_the_more_are_made():
             attempts = attempts.with_result("replicate", 0, 10**9)
         return len(attempts.made)
 
-    assert [made(share) for share in (0, 0.9, 1)] == [4, 2, 1]
+    assert [made(share) for share in (0, 0.9, 1)] == [4, 2, 2]
+
+
+@pytest.mark.parametrize(("found", "is_due"), [(0, True), (MAJOR, True), (1 - 1e-9, False)])
+def test_among_many_maxima_one_recapture_will_do_only_for_a_mode_that_dwarfs_all(found, is_due):
+    attempts = after(("search", found), ("replicate", 0), rugged=True, recaptured=1.0)
+    assert attempts.replicate_is_due == is_due
+    assert not replace(attempts, rugged=False).replicate_is_due
+
+
+def test_doubt_grows_with_the_pushes_that_found_mass():
+    records = [after(*[("push", NOTABLE), ("search", NOTABLE)] * count) for count in range(5)]
+    assert [each.with_result("push", 0, 0).doubt for each in records] == [0, 0, 0.5, 1, 1]
 
 
 def test_a_search_of_modes_too_many_to_list_ends_and_proves_nothing():

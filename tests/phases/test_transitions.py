@@ -10,6 +10,7 @@ from scipy import stats
 from stepping import evaluator, next_round, run_until
 
 import ptmpi
+from ptmpi.phases import replicate
 from ptmpi.phases.machine import begin, is_finished
 from ptmpi.phases.outcome import assessed
 from ptmpi.phases.restart import from_restart, to_restart
@@ -66,17 +67,33 @@ def test_every_change_of_phase_is_an_event_with_a_reason(keywords):
     assert ("Boosted" in phases(last)) == bool(keywords)
 
 
-def test_the_search_check_needs_more_empty_searches_where_the_posterior_is_rugged():
+def test_the_search_check_needs_an_empty_search_after_a_find():
     problem, states = states_of_a_run()
 
-    def passed(empty, rugged):
-        tried = replace(
-            states[-1].attempts, made=(("search", 0.3), *[("search", 0.0)] * empty), rugged=rugged
-        )
+    def passed(empty):
+        tried = replace(states[-1].attempts, made=(("search", 0.3), *[("search", 0.0)] * empty))
         return tried.checks(problem.model)[0].passed
 
-    assert [passed(empty, rugged=False) for empty in (0, 1)] == [False, True]
-    assert [passed(empty, rugged=True) for empty in (1, 2)] == [False, True]
+    assert [passed(empty) for empty in (0, 1)] == [False, True]
+
+
+@pytest.mark.parametrize("rugged", [False, True])
+def test_a_replicate_makes_a_whole_search_if_the_posterior_is_rugged(rugged, monkeypatch):
+    problem, states = states_of_a_run()
+    state = next(s for s in reversed(states) if getattr(s.phase, "replicate_of", None))
+    searches, search = [], replicate.search
+    monkeypatch.setattr(replicate, "search", lambda *given: searches.append(1) or search(*given))
+    next_round(problem, state.with_attempts(rugged=rugged, recaptures=states[-1].cold.latent))
+    assert len(searches) == rugged
+
+
+def test_pushes_that_kept_finding_mass_lower_the_size_and_widen_the_evidences_error():
+    problem, states = states_of_a_run()
+    made = (("push", 0.02),) * 3 + states[-1].attempts.made
+    before, after = states[-1].outcome, assessed(problem, states[-1].with_attempts(made=made))
+    assert after.outcome.ess == pytest.approx(before.ess / 3, rel=0.05)
+    assert after.outcome.log_evidence_error > 0.015 > before.log_evidence_error
+    assert "mixing" in [check.name for check in after.outcome.checks if check.passed is False]
 
 
 def test_a_failed_check_or_too_few_draws_keep_a_run_going():
