@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from ptmpi.result import Result
 
 
-def sample(model: object, *, comm: "Intracomm | None" = None, **keywords: Any) -> "Result":
+def sample(model: object, *, comm: Intracomm | None = None, **keywords: Any) -> Result:
     """Draw from a model's posterior. Under mpirun, call this on every rank; each gets the result.
 
     output: a folder for checkpoints and draws. If it holds this job already, the job resumes.
@@ -45,7 +45,7 @@ def sample(model: object, *, comm: "Intracomm | None" = None, **keywords: Any) -
     return Result(*run_in_script(lambda: as_model(model), lambda: read_request(keywords), comm))
 
 
-def load(folder: str | os.PathLike[str]) -> "Result":
+def load(folder: str | os.PathLike[str]) -> Result:
     """Open a finished, interrupted or running job. It needs neither MPI nor the model."""
     from ptmpi.result import Result
     from ptmpi.store.reading import read_record

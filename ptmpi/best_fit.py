@@ -66,7 +66,7 @@ def find_best_fit(
     *,
     guess: Guess | None = None,
     schedule: Schedule = "adaptive",
-    comm: "Intracomm | None" = None,
+    comm: Intracomm | None = None,
     **keywords: Any,
 ) -> Fit:
     """Cool walkers to T=1, search for modes that they lost, and optimise the highest locally.

@@ -74,6 +74,6 @@ class Executor(ABC):
         """The open round of `state` has ended, and these draws of it will be saved."""
         return
 
-    def delegated(self, state: SamplerState | None) -> "Delegated | None":
+    def delegated(self, state: SamplerState | None) -> Delegated | None:
         """What has the ranks write the states and draws that they hold, if they can now."""
         return None

@@ -145,7 +145,7 @@ class Outcome:
     def converged(self) -> bool:
         return bool(self.checks) and all(check.passed is not False for check in self.checks)
 
-    def with_check(self, check: Check) -> "Outcome":
+    def with_check(self, check: Check) -> Outcome:
         """With `check` added, in place of any other of its name."""
         return replace(self, checks=(*(c for c in self.checks if c.name != check.name), check))
 

@@ -44,7 +44,7 @@ def select(
     function: Callable[[Any], object],
     values: Iterable[Any] | Mapping[Any, Any],
     *,
-    comm: "Intracomm | None" = None,
+    comm: Intracomm | None = None,
     **keywords: Any,
 ) -> Comparison:
     """Sample `function(value)` for each value, and give each its posterior probability.

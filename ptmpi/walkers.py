@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from functools import cache
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +14,6 @@ from ptmpi.arrays import Floats
 if TYPE_CHECKING:
     from _typeshed import DataclassInstance
 
-Arrays = TypeVar("Arrays", bound="DataclassInstance")
 Index = int | slice | NDArray[Any] | tuple[Any, ...]
 
 
@@ -23,14 +22,14 @@ def _getter(cls: type) -> Callable[[Any], tuple[Any, ...]]:
     return attrgetter(*(field.name for field in fields(cls)))
 
 
-def fieldwise(function: Callable[..., Any], *parts: Arrays) -> Arrays:
+def fieldwise[Arrays: DataclassInstance](function: Callable[..., Any], *parts: Arrays) -> Arrays:
     """A dataclass whose every field is `function` of that field in each of the parts."""
     cls: type = type(parts[0])
-    joined: Arrays = cls(*map(function, *map(_getter(cls), parts)))
+    joined: Arrays = cls(*map(function, *map(_getter(cls), parts), strict=True))
     return joined
 
 
-def concatenate(parts: Sequence[Arrays]) -> Arrays:
+def concatenate[Arrays: DataclassInstance](parts: Sequence[Arrays]) -> Arrays:
     """Dataclasses of arrays, end to end along their first axis."""
     return fieldwise(lambda *arrays: np.concatenate(arrays), *parts)
 
@@ -60,15 +59,15 @@ class Walkers:
     blobs: Floats  # (..., blobs)
 
     @staticmethod
-    def plain(latent: Floats, points: Floats, log_likelihood: Floats) -> "Walkers":
+    def plain(latent: Floats, points: Floats, log_likelihood: Floats) -> Walkers:
         """With no gradient and no blobs."""
         none = latent[..., :0]
         return Walkers(latent, points, log_likelihood, np.zeros(log_likelihood.shape), none, none)
 
-    def __getitem__(self, index: Index) -> "Walkers":
+    def __getitem__(self, index: Index) -> Walkers:
         return fieldwise(lambda array: array[index], self)
 
-    def __setitem__(self, index: Index, states: "Walkers") -> None:
+    def __setitem__(self, index: Index, states: Walkers) -> None:
         for name, array in vars(self).items():
             if array.size:
                 array[index] = getattr(states, name)
@@ -76,7 +75,7 @@ class Walkers:
     def __len__(self) -> int:
         return len(self.log_likelihood)
 
-    def reshape(self, *shape: int) -> "Walkers":
+    def reshape(self, *shape: int) -> Walkers:
         leading, shape = self.log_likelihood.ndim, self.log_likelihood.reshape(shape).shape
         return fieldwise(lambda array: array.reshape(shape + array.shape[leading:]), self)
 
@@ -84,7 +83,7 @@ class Walkers:
         """One buffer, (rungs, walkers, values of a state)."""
         return np.dstack(list(vars(self).values()))
 
-    def unpacked(self, buffer: Floats) -> "Walkers":
+    def unpacked(self, buffer: Floats) -> Walkers:
         """Views of a buffer that was packed from states of the same model as these."""
         dim = self.latent.shape[-1]
         latent, points, rest = buffer[..., :dim], buffer[..., dim : 2 * dim], buffer[..., 2 * dim :]

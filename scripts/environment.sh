@@ -8,10 +8,10 @@ unset PYTHONDONTWRITEBYTECODE
 use_environment() {
     local folder=$PWD/$1 python=${PYTHON:-python3} wanted
     shift
-    wanted="$folder $* $(cksum <pyproject.toml)"
+    wanted="$folder $* $("$python" --version) $(cksum <pyproject.toml)"
     if [ "$(cat "$folder/installed" 2>/dev/null)" != "$wanted" ]; then
-        "$python" -c 'import sys; sys.version_info >= (3, 11) or sys.exit(
-            "ptmpi needs Python 3.11 or newer: name one with PYTHON=...")'
+        "$python" -c 'import sys; sys.version_info >= (3, 14) or sys.exit(
+            "ptmpi needs Python 3.14 or newer: name one with PYTHON=...")'
         echo "Installing $* into $folder" >&2
         "$python" -m venv --clear "$folder"
         "$folder/bin/python" -m pip install --quiet --disable-pip-version-check "$@"

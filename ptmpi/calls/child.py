@@ -42,7 +42,7 @@ class Child:
             while not self._pipe.poll(_POLL_SECONDS):
                 check()
             answer = self._pipe.recv()
-        except (EOFError, ConnectionError):
+        except EOFError, ConnectionError:
             self.close()
             raise CrashError(self._fork.ending()) from None
         if isinstance(answer, Failure):

@@ -39,7 +39,7 @@ class WorkCounts:
     hang: Hang | None = None
     zeros: Floats = field(default_factory=lambda: np.empty((0, 0)))  # latent, where L was zero
 
-    def add(self, other: "WorkCounts") -> None:
+    def add(self, other: WorkCounts) -> None:
         self.rows += other.rows
         self.likelihood += other.likelihood
         self.stepping += other.stepping

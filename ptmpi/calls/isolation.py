@@ -119,7 +119,7 @@ class Isolation(Supervisor):
             try:
                 self._try(function, self._good_point, True, self._timeout + _WARM_UP)
                 self._needs_warm_up = False
-            except (TimedOut, CrashError):
+            except TimedOut, CrashError:
                 if not self._may_fork:
                     raise ModelError(
                         "since a call was ended, the log-likelihood no longer returns at "

@@ -50,7 +50,7 @@ def watched(names: list[str], rank: int, note: Path | None) -> Iterator[CurrentC
         yield call
 
 
-def _start(words: list[str], descriptors: list[int]) -> "subprocess.Popen[bytes]":
+def _start(words: list[str], descriptors: list[int]) -> subprocess.Popen[bytes]:
     # It inherits the mask, and so outlives a launcher's signal to the rank's process group.
     with holding_signals():
         command = [sys.executable, "-I", "-S", watchdog.__file__, *words]
@@ -79,7 +79,7 @@ def _reporting_crashes(crashes: socket.socket) -> Iterator[None]:
 
 @contextmanager
 def _reporting_exit(
-    crashes: socket.socket, process: "subprocess.Popen[bytes]", call: CurrentCall
+    crashes: socket.socket, process: subprocess.Popen[bytes], call: CurrentCall
 ) -> Iterator[None]:
     """C's exit() and Fortran's STOP would end the rank in silence, often with status 0."""
     if not hasattr(_libc, "gnu_get_libc_version"):  # in musl, a function cannot be removed

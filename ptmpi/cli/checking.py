@@ -55,7 +55,7 @@ def check(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _findings(model: "Model", report: "ModelReport") -> list[str]:
+def _findings(model: Model, report: ModelReport) -> list[str]:
     width = max(len(name) for name in model.names)
     nans = f", and NaN at {report.nans:,}" if report.nans else ""
     return [

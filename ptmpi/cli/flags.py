@@ -2,12 +2,12 @@
 
 import argparse
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 from ptmpi.cli import values
 from ptmpi.options import LAYOUTS
 
-Commands: TypeAlias = "argparse._SubParsersAction[Any]"
+type Commands = argparse._SubParsersAction[Any]
 
 _COUNT: dict[str, Any] = {"type": values.count, "metavar": "N"}
 _LIMIT: dict[str, Any] = {"type": values.or_none(values.count), "metavar": "N"}

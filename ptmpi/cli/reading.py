@@ -35,7 +35,7 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("--json", **as_json)
 
 
-def open_run_or_selection(folder: Path) -> "Result | Comparison":
+def open_run_or_selection(folder: Path) -> Result | Comparison:
     from ptmpi.report.comparison import ranked
     from ptmpi.store.selection import read_selection
 
@@ -46,7 +46,7 @@ def open_run_or_selection(folder: Path) -> "Result | Comparison":
     return ranked({value: load(run) for value, run in runs.items()}, selection.over, not_run)
 
 
-def show(subject: "Result | Comparison", as_json: bool) -> int:
+def show(subject: Result | Comparison, as_json: bool) -> int:
     print(json.dumps(subject.to_dict(), indent=2) if as_json else subject)
     return 0
 

@@ -34,7 +34,7 @@ def resume(arguments: argparse.Namespace) -> int:
         return select_and_conclude(comm, invocation, selection.over, selection.values)
 
 
-def _stored(arguments: argparse.Namespace) -> "tuple[Invocation, Selection | None]":
+def _stored(arguments: argparse.Namespace) -> tuple[Invocation, Selection | None]:
     from ptmpi.store.reading import read_snapshot
     from ptmpi.store.selection import read_selection
 
@@ -53,13 +53,13 @@ def _stored(arguments: argparse.Namespace) -> "tuple[Invocation, Selection | Non
     return (command, str(directory), stored_keywords(snapshot) | keywords_in(arguments)), selection
 
 
-def stored_keywords(snapshot: "Snapshot") -> dict[str, Any]:
+def stored_keywords(snapshot: Snapshot) -> dict[str, Any]:
     """The stopping rules, and what the user chose for the chain. Defaults are this version's."""
     settings = snapshot.job.settings
     return {name: settings[name] for name in RUNNING if name in settings} | snapshot.identity
 
 
-def project_directory(job: "Job", folder: Path, here: Path) -> Path:
+def project_directory(job: Job, folder: Path, here: Path) -> Path:
     """A run that was copied or moved along with its project belongs to the copy.
 
     Of the likely directories, it is the first that holds the most of the files in the command.

@@ -72,13 +72,13 @@ def launched() -> Iterator[Communicator]:
         yield comm
 
 
-def run_command(comm: Communicator, invocation: Invocation) -> "Snapshot | None":
+def run_command(comm: Communicator, invocation: Invocation) -> Snapshot | None:
     """Run or resume one job. Rank 0 gets its last snapshot."""
     from ptmpi.model.loading import load_model
     from ptmpi.run.job import run_job
     from ptmpi.run.request import job_seed, read_request
 
-    def load() -> "Model":
+    def load() -> Model:
         try:
             stack.enter_context(chdir(directory))
         except OSError as error:
@@ -105,7 +105,7 @@ def sample_and_conclude(comm: Communicator, invocation: Invocation, last_words: 
     return from_rank_zero(comm, conclude)
 
 
-def result_of(snapshot: "Snapshot | None", invocation: Invocation) -> "Result":
+def result_of(snapshot: Snapshot | None, invocation: Invocation) -> Result:
     from ptmpi.result import Result
     from ptmpi.store.draws import to_record
 

@@ -53,11 +53,11 @@ def select_and_conclude(
     from ptmpi.model.loading import load_model
     from ptmpi.selection import Choice, weigh
 
-    def load(text: str, seed: int) -> "Model":
+    def load(text: str, seed: int) -> Model:
         with chdir(directory), catching_signals() as stop_flag, stop_flag.interruptible():
             return load_model(command[0], (*command[1:], f"{key}={text}"), seed)
 
-    def sample(text: str, own: dict[str, Any]) -> "Result":
+    def sample(text: str, own: dict[str, Any]) -> Result:
         job = (*command, f"{key}={text}"), directory, own
         return running.result_of(comm.broadcast(running.run_command(comm, job)), job)
 

@@ -5,9 +5,6 @@ from argparse import ArgumentTypeError
 from collections.abc import Callable, Iterator
 from decimal import Decimal
 from itertools import chain
-from typing import TypeVar
-
-T = TypeVar("T")
 
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,3})?"
 _UNITS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
@@ -35,7 +32,7 @@ def count(text: str) -> int:
     raise ArgumentTypeError(f"{text!r} is not a whole number of zero or more")
 
 
-def or_none(read: Callable[[str], T]) -> Callable[[str], T | None]:
+def or_none[T](read: Callable[[str], T]) -> Callable[[str], T | None]:
     return lambda text: None if text.lower() in ("none", "unlimited") else read(text)
 
 

@@ -37,7 +37,7 @@ class WeightedSample:
     blobs: Floats  # (n, blobs)
 
     @staticmethod
-    def of(states: Walkers, weights: Floats | None = None) -> "WeightedSample":
+    def of(states: Walkers, weights: Floats | None = None) -> WeightedSample:
         """From states (..., walkers): of chains, or independent ones with their `weights`."""
         flat, shape = states.reshape(-1), states.log_likelihood.shape
         return WeightedSample(
@@ -50,7 +50,7 @@ class WeightedSample:
             flat.blobs,
         )
 
-    def __getitem__(self, rows: slice | NDArray[Any]) -> "WeightedSample":
+    def __getitem__(self, rows: slice | NDArray[Any]) -> WeightedSample:
         return fieldwise(lambda array: array[rows], self)
 
     def __len__(self) -> int:
@@ -75,15 +75,15 @@ class WeightedSample:
     def log_posterior(self, space: Space) -> Floats:
         return self.log_likelihood + space.log_prior(self.latent)
 
-    def with_total(self, total: float) -> "WeightedSample":
+    def with_total(self, total: float) -> WeightedSample:
         return replace(self, weights=self.weights * (total / (self.weights.sum() + 1e-300)))
 
-    def tempered(self, step: float) -> "WeightedSample":
+    def tempered(self, step: float) -> WeightedSample:
         """Reweighted to a beta that is higher by `step`."""
         weights = normalised(step * self.log_likelihood + np.log(self.weights))
         return replace(self, weights=weights + 1e-300)
 
-    def thinned(self, most: int) -> "WeightedSample":
+    def thinned(self, most: int) -> WeightedSample:
         """At most so many points, with the same total weight. Chains lose little by it."""
         if len(self) <= most:
             return self
@@ -94,10 +94,10 @@ class WeightedSample:
         independence = np.where(kept.independence < 1, chained, 1)
         return replace(kept, independence=independence).with_total(self.weights.sum())
 
-    def heaviest(self, most: int) -> "WeightedSample":
+    def heaviest(self, most: int) -> WeightedSample:
         return self[np.sort(np.argsort(-self.weights)[:most])] if len(self) > most else self
 
-    def without_faint(self, share: float) -> "WeightedSample":
+    def without_faint(self, share: float) -> WeightedSample:
         """Without the points that have under this share of a typical draw's weight."""
         typical = self.weights @ np.log(self.weights + 1e-300) / self.weights.sum()
         return self[self.weights >= share * np.exp(typical)]
@@ -112,7 +112,7 @@ class WeightedSample:
         states = Walkers.plain(chosen.latent, model.to_points(chosen.latent), chosen.log_likelihood)
         return replace(states, gradient=chosen.gradient, blobs=chosen.blobs)
 
-    def distinct(self) -> "WeightedSample":
+    def distinct(self) -> WeightedSample:
         """With each repeated point once, and its weight truncated (Ionides 2008)."""
         _, first, copy_of = np.unique(
             self.latent.sum(axis=1), return_index=True, return_inverse=True

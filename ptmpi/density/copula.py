@@ -23,7 +23,7 @@ class Copula:
     root: Floats  # (dim, dim), of the normal scores' covariance
 
     @staticmethod
-    def fit(sample: WeightedSample) -> "Copula":
+    def fit(sample: WeightedSample) -> Copula:
         count, weights = sample.count, sample.weights / sample.weights.sum()
         knots = with_heavy_tails(fit_knots(sample.latent, weights, count))
         scores = np.clip(to_scores(sample.latent, knots)[0], -4, 4)

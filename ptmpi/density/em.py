@@ -92,7 +92,7 @@ def maximise(
     pulls = shares * ((mixture.dof + space.dim) / (mixture.dof + squared_radii))
     means, roots, scatters = mixture.means.copy(), mixture.roots.copy(), dict[int, Floats]()
     members = shares > 1e-3 * sample.weights
-    for k in np.flatnonzero(counts >= FEWEST_TO_MOVE):
+    for k in np.flatnonzero(counts >= FEWEST_TO_MOVE).tolist():
         (rows,) = members[k].nonzero()
         if not len(rows):
             continue

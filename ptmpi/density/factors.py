@@ -42,10 +42,10 @@ class Factors:
     def fit(
         blocks: list[Ints],
         sample: WeightedSample,
-        old: "Factors | None",
+        old: Factors | None,
         space: Space,
         rng: np.random.Generator,
-    ) -> "Factors":
+    ) -> Factors:
         """A block that the `old` product has too starts from its mixture there."""
         known = {tuple(each.columns): each.density for each in old.factors} if old else {}
         factors = [_fit_block(each, sample, known.get(tuple(each)), space, rng) for each in blocks]

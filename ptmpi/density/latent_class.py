@@ -28,7 +28,7 @@ class LatentClasses:
     probabilities: Floats  # (classes, discrete columns, cells)
 
     @staticmethod
-    def fit(mixture: Mixture, sample: WeightedSample, model: Model) -> "LatentClasses":
+    def fit(mixture: Mixture, sample: WeightedSample, model: Model) -> LatentClasses:
         """By EM from a mixture's heaviest components, whose continuous parts stay as they are."""
         mixture = mixture.select(np.argsort(-mixture.weights)[:MOST_CLASSES])
         shares = mixture.responsibilities_at(sample.latent, model.space)
@@ -49,7 +49,7 @@ class LatentClasses:
             shares = np.exp(terms - log_sum_exp(terms))
         return replace(classes, mixture=marginal.evened(0.1))
 
-    def evened(self, share: float) -> "LatentClasses":
+    def evened(self, share: float) -> LatentClasses:
         """`share` of the draws take one value from its prior, so that rare values are weighed."""
         share /= len(self.cells.edges)
         return replace(

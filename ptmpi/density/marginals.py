@@ -7,7 +7,7 @@ from ptmpi.arrays import Floats, Ints
 from ptmpi.weights import weighted_quantiles
 
 SPACING = 0.3
-SCORES = SPACING * np.arange(-12, 13)  # at which each distribution's values are tabled
+SCORES: Floats = np.linspace(-12 * SPACING, 12 * SPACING, 25)  # at which values are tabled
 OUTER = 4  # knots at each end that lie beyond the data, and are extrapolated
 SIGNIFICANT = 3.0  # standard errors by which quantiles must depart from a simpler curve
 

@@ -142,13 +142,13 @@ class Mixture:
         offsets = self.product(whitened, self.roots, component)
         return space.wrap(self._means_of(component) + offsets), space.within_a_turn(offsets)
 
-    def select(self, components: Ints | Bools) -> "Mixture":
+    def select(self, components: Ints | Bools) -> Mixture:
         """Some components of a single mixture, with their weights as they were."""
         return Mixture(
             self.weights[components], self.means[components], self.roots[components], self.dof
         )
 
-    def of_rungs(self, rungs: Ints) -> "Mixture":
+    def of_rungs(self, rungs: Ints) -> Mixture:
         """Some mixtures of a stack. A stack of one serves every rung."""
         if len(self.dof) == 1:
             return self
@@ -156,10 +156,10 @@ class Mixture:
         vars(part).update(whiteners=self.whiteners[rungs], log_heights=self.log_heights[rungs])
         return part
 
-    def with_total(self, total: float) -> "Mixture":
+    def with_total(self, total: float) -> Mixture:
         return replace(self, weights=self.weights * (total / self.weights.sum()))
 
-    def evened(self, share: float) -> "Mixture":
+    def evened(self, share: float) -> Mixture:
         """With `share` of the weight spread evenly, so that light components are drawn too."""
         return replace(self, weights=(1 - share) * self.weights + share / self.size)
 

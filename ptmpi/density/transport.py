@@ -37,7 +37,7 @@ class Frame:
     width: Floats  # (dim,)
 
     @staticmethod
-    def of(sample: WeightedSample, space: Space) -> "Frame":
+    def of(sample: WeightedSample, space: Space) -> Frame:
         turns = sample.weights @ np.exp(2j * np.pi * sample.latent / CIRCLE)
         origin = np.where(space.periodic, np.angle(turns) * CIRCLE / (2 * np.pi), 0)
         offsets, levels = space.wrap(sample.latent - origin), np.array([0.1, 0.5, 0.9])
@@ -45,7 +45,7 @@ class Frame:
         width = (high - low) / 2.56 + 1e-15  # a normal's standard deviation
         return Frame(np.where(space.periodic, origin, middle), width)
 
-    def __getitem__(self, columns: Ints) -> "Frame":
+    def __getitem__(self, columns: Ints) -> Frame:
         return Frame(self.centre[columns], self.width[columns])
 
     @cached_property

@@ -128,7 +128,7 @@ class Fit:
         wrong = (np.square(coarse @ push) > SIGNIFICANT * (coarse**2 @ precision)).any(axis=0)
         return np.asarray(wrong * int(np.clip(room / 2 / (wrong.sum() + 1), COARSE, len(HINGES))))
 
-    def improved(self, reshape: bool) -> "Fit | None":
+    def improved(self, reshape: bool) -> Fit | None:
         """After one Gauss-Newton step, if any lowers the loss."""
         data, by_slot, dim = self.data, self._by_slot(), self.data.space.dim
         of_values = (DOF + 1) / (DOF * self._noise**2 + self._errors**2)
@@ -168,7 +168,7 @@ class Fit:
 
     def _along(
         self, old: TransportMap, intercepts: Floats, coefficients: Floats, shifts: Floats
-    ) -> "Fit | None":
+    ) -> Fit | None:
         # The knots must keep their order.
         shifts = shifts / np.maximum(
             1, -np.diff(shifts).min(axis=1, keepdims=True) / (0.7 * SPACING)
@@ -184,7 +184,7 @@ class Fit:
                 return trial
         return None
 
-    def refined(self, steps: int) -> "Fit":
+    def refined(self, steps: int) -> Fit:
         """The marginals are reshaped last, or they would absorb the errors of the other terms."""
         fit, points, reshape = self, len(self._errors), False
         for _ in range(steps if points > 2 * POINTS_PER_TERM * self.data.space.dim else 0):
@@ -196,7 +196,7 @@ class Fit:
         return fit
 
     @staticmethod
-    def of(transport: TransportMap, sample: WeightedSample, beta: float, space: Space) -> "Fit":
+    def of(transport: TransportMap, sample: WeightedSample, beta: float, space: Space) -> Fit:
         """For the posterior at `beta`."""
         offsets = space.wrap(sample.latent - transport.frame.centre)
         coordinates, features = transport.coordinates(offsets), feature_table(transport, offsets)

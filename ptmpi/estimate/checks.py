@@ -28,7 +28,7 @@ def least_draws(doubt: float) -> int:
 
 def mixing_check(whole: Batch, chains: int, doubt: float) -> Check:
     """`doubt` is what the attempts leave, beside that of the kept rounds themselves."""
-    ess, least = effective_sizes(whole).min(), least_draws(max(whole.doubt, doubt))
+    ess, least = float(effective_sizes(whole).min()), least_draws(max(whole.doubt, doubt))
     finding = f"Each T=1 chain holds {ess / chains:,.1f} effective draws, and must hold {least:g}."
     return Check("mixing", ess >= least * chains, finding)
 

@@ -48,7 +48,7 @@ class Coverage:
     thinnest: float = np.inf  # the log proposal density that all but the furthest of them exceed
 
     @staticmethod
-    def of(rung: Rung, states: Walkers, space: Space, trace: Trace | None = None) -> "Coverage":
+    def of(rung: Rung, states: Walkers, space: Space, trace: Trace | None = None) -> Coverage:
         """The known mass is that of the `trace`'s bridge, or else a median over the `states`."""
         blank = Coverage(rung.beta, rung.proposal, 0, np.empty(0))
         held = blank.excess(states.latent, states.log_likelihood, space).ravel()
@@ -61,7 +61,7 @@ class Coverage:
         return Coverage(rung.beta, rung.proposal, log_evidence, held - log_evidence, thinnest)
 
     @staticmethod
-    def of_round(rung: Rung, trace: Trace, space: Space) -> "Coverage":
+    def of_round(rung: Rung, trace: Trace, space: Space) -> Coverage:
         return Coverage.of(rung, trace.cold[-LATEST_STEPS:], space, trace)
 
     def log_density(self, latent: Floats, log_likelihood: Floats, space: Space) -> Floats:

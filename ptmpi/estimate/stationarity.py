@@ -52,9 +52,9 @@ def kept_p_value(statistics: ChainStatistics) -> float:
     before, after = (_averages(batch, statistics.log_constant) for batch in (early, late))
     # Mass that is still being found raises the evidence, so a rise has a test of its own.
     rise = after[:, -1] - before[:, -1]
-    rising = stdtr(len(rise) - 1, -rise.mean() / (standard_error(rise) + 1e-12))
+    rising = float(stdtr(len(rise) - 1, -rise.mean() / (standard_error(rise) + 1e-12)))
     rising = rising * RISE_FACTOR if rise.mean() > 2 * POLICY.notable_mass else 1
-    return float(min(drift_p_value(before, after, early.draws), rising))
+    return min(drift_p_value(before, after, early.draws), rising)
 
 
 def burned_in(statistics: ChainStatistics, chains: int) -> ChainStatistics:

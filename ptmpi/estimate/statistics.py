@@ -69,7 +69,7 @@ class Batch:
     def doubt(self) -> float:
         return doubt(self.rejections / max(self.proposals, 1), self.underrated_share)
 
-    def __add__(self, later: "Batch") -> "Batch":
+    def __add__(self, later: Batch) -> Batch:
         sums = fieldwise(lambda first, second: first + second, self, later)
         return replace(sums, first_round=self.first_round)
 
@@ -93,7 +93,7 @@ class ChainStatistics:
     @staticmethod
     def start(
         pool: WeightedSample, partition: ModePartition, rough_log_evidence: float, discarded: int
-    ) -> "ChainStatistics":
+    ) -> ChainStatistics:
         values, weights = features(pool), pool.weights / pool.weights.sum()
         thresholds = weighted_quantiles(values, weights, LEVELS)
         expected = np.array([weights @ (values <= level) for level in thresholds.T]).T
@@ -141,7 +141,7 @@ class ChainStatistics:
             trace.counts.scores[:copies, :, :2].sum(axis=(0, 3)),
         )
 
-    def with_batch(self, batch: Batch) -> "ChainStatistics":
+    def with_batch(self, batch: Batch) -> ChainStatistics:
         batches = (*self.batches, batch)
         if len(batches) > MOST_BATCHES:
             draws = np.array([each.draws for each in batches])
@@ -149,7 +149,7 @@ class ChainStatistics:
             batches = (*batches[:at], batches[at] + batches[at + 1], *batches[at + 2 :])
         return replace(self, batches=batches)
 
-    def without_first(self, count: int) -> "ChainStatistics":
+    def without_first(self, count: int) -> ChainStatistics:
         dropped = sum(batch.draws for batch in self.batches[:count])
         return replace(self, batches=self.batches[count:], discarded=self.discarded + dropped)
 

@@ -36,7 +36,7 @@ def read_curve_tables(path: str, columns: Columns) -> tuple[list[Table], bool]:
         datasets = fileio.load_orso(io.StringIO("\n".join(lines)))
         if len(datasets) != len(numbers):  # orsopy would join the first two
             raise InputError("each dataset needs a line '# data_set: NAME', and rows")
-        return list(map(_orso_table, datasets, numbers)), True
+        return list(map(_orso_table, datasets, numbers, strict=True)), True
 
 
 def _orso_rows(lines: list[str]) -> list[list[int]]:

@@ -1,14 +1,12 @@
 """Read the key=value words of the examples' command lines."""
 
 from collections.abc import Collection, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from ptmpi.errors import InputError
 from ptmpi.model.priors import LogUniform, Uniform
-
-T = TypeVar("T")
 
 
 def read_count(key: str, text: str, allowed: range) -> int:
@@ -19,7 +17,7 @@ def read_count(key: str, text: str, allowed: range) -> int:
     return int(text)
 
 
-def read_choice(key: str, text: str, choices: Mapping[str, T]) -> T:
+def read_choice[T](key: str, text: str, choices: Mapping[str, T]) -> T:
     if text.lower() not in choices:
         raise InputError(f"{key} must be one of {', '.join(choices)}, not {text!r}")
     return choices[text.lower()]
@@ -49,7 +47,7 @@ def adjust_priors(priors: Mapping[str, Any], words: Mapping[str, str]) -> dict[s
     return {**priors} | {name: _within(name, priors[name], new) for name, new in changes.items()}
 
 
-def by_family(values: Mapping[str, T], names: Collection[str]) -> dict[str, T]:
+def by_family[T](values: Mapping[str, T], names: Collection[str]) -> dict[str, T]:
     """The key `period` stands for period_1, period_2 and so on, unless they have their own."""
     return {
         name: values[key]

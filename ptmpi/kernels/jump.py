@@ -75,7 +75,7 @@ class JumpKernel(Kernel):
         try:
             new, log_hastings = returned
             return np.array(new, float).reshape(point.shape), np.array(log_hastings, float).item()
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             wanted = f"({len(point)} new values, log_hastings)"
             raise self._error(f"did not return {wanted}", point) from None
 

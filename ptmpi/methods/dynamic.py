@@ -50,7 +50,7 @@ class Dynamic:
     def kept_steps(self, trace: Trace) -> slice:
         return slice((trace.steps - 1) % self.stride, None, self.stride)
 
-    def weighing(self, trace: Trace, published: bool, space: Space) -> tuple["Dynamic", Floats]:
+    def weighing(self, trace: Trace, published: bool, space: Space) -> tuple[Dynamic, Floats]:
         """Take a round into the recursion. The weights of its kept states have a mean of one."""
         held, proposed = log_posterior(trace.cold, space), log_posterior(trace.proposals, space)
         flux = self.flux.with_proposals(held[:-1], proposed[1:], trace.decisions.log_ratio[1:])

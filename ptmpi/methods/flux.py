@@ -46,11 +46,11 @@ class Flux:
     flows: Floats  # (shells, shells): how many the unboosted rule would have let through
 
     @staticmethod
-    def between(edges: Floats) -> "Flux":
+    def between(edges: Floats) -> Flux:
         return Flux(edges, np.zeros(len(edges) + 1), np.zeros((len(edges) + 1,) * 2))
 
     @staticmethod
-    def around(log_posterior: Floats) -> "Flux":
+    def around(log_posterior: Floats) -> Flux:
         """Thin shells across some draws of the posterior, and ever thicker ones below them."""
         low, high = np.quantile(log_posterior, 0.002) - 3, log_posterior.max() + 1
         fine, width = np.linspace(low, high, FINE_SHELLS, retstep=True)
@@ -60,7 +60,7 @@ class Flux:
     def shell(self, log_posterior: Floats) -> Ints:
         return np.searchsorted(self.edges, log_posterior)
 
-    def with_proposals(self, old: Floats, new: Floats, log_acceptance: Floats) -> "Flux":
+    def with_proposals(self, old: Floats, new: Floats, log_acceptance: Floats) -> Flux:
         """From each proposal's two log posteriors, and its full ratio without the boost."""
         shells, origin = len(self.visits), self.shell(old).ravel()
         pairs = origin * shells + self.shell(new).ravel()

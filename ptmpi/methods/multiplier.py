@@ -31,7 +31,7 @@ class Controller:
     proven_acceptance: float = 0.0
     settled: bool = False
 
-    def after(self, acceptance: float, target: float) -> "Controller":
+    def after(self, acceptance: float, target: float) -> Controller:
         """Respond to the acceptance rate that the present boost gave."""
         state = self
         if self.boost <= self.proven_boost or self.boost >= TRIAL_FACTOR * self.proven_boost:
@@ -42,7 +42,7 @@ class Controller:
         boost = float(np.clip(self.boost * multiplier(acceptance, target), 1, self.ceiling))
         return replace(state, boost=boost, settled=bool(abs(np.log(boost / self.boost)) < SETTLED))
 
-    def capped(self, ceiling: float) -> "Controller":
+    def capped(self, ceiling: float) -> Controller:
         return replace(self, boost=min(self.boost, ceiling), ceiling=ceiling, settled=False)
 
 

@@ -63,7 +63,7 @@ class Supervisor:
         """Wraps each single call."""
         return function
 
-    def evaluate(self, function: "UserFunction", points: Floats, nan_is_zero: bool) -> Floats:
+    def evaluate(self, function: UserFunction, points: Floats, nan_is_zero: bool) -> Floats:
         """A log density at (n, dim) points, shaped like `function.blank(n)`."""
         return function(points, nan_is_zero)
 
@@ -215,12 +215,12 @@ def read_array(returned: Any, kinds: str, dimensionless: bool) -> Floats:
     if (unit := unit_of(returned)) is not None and "f" in kinds:
         try:
             returned = returned.to("")  # applies a leftover scale, such as km/m
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             if dimensionless:
                 raise WrongReturnError(f"a quantity in {unit} in place of {wanted}") from None
     try:
         values = np.asanyarray(returned)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         values = np.array(None)
     if values.dtype.kind not in kinds:
         found = getattr(returned, "dtype", type(returned).__name__)

@@ -21,7 +21,7 @@ class Cells:
     edges: Floats  # (discrete columns, cells + 1): prior quantiles, padded with 1
 
     @staticmethod
-    def of(discrete: Bools, to_points: Callable[[Floats], Floats]) -> "Cells":
+    def of(discrete: Bools, to_points: Callable[[Floats], Floats]) -> Cells:
         quantiles = (np.arange(GRID) + 0.5) / GRID
         points = to_points(ndtri(quantiles)[:, None] * discrete)[:, discrete]
         steps = [np.flatnonzero(np.diff(column)) + 1 for column in points.T]

@@ -106,7 +106,7 @@ def _read_prior(name: str, source: Any, guess: float | None) -> Prior:
             source = source.reference(guess)
         prior = source if isinstance(source, Prior) else from_scipy(source)
         low, high = map(float, prior.support()) if prior else (0, 0)
-    except (TypeError, ValueError, AttributeError):
+    except TypeError, ValueError, AttributeError:
         prior = None
     if prior is None:
         raise InputError(

@@ -20,7 +20,7 @@ class DerivedParameter:
     function: UserFunction
 
     @classmethod
-    def of(cls, name: str, source: Derived, signature: Signature) -> "DerivedParameter":
+    def of(cls, name: str, source: Derived, signature: Signature) -> DerivedParameter:
         if name in signature.order:
             raise InputError(f"{name!r} has a prior, so it cannot also be derived")
         function, low, high = source, -np.inf, np.inf

@@ -95,7 +95,7 @@ def _quantiles(quantile: Function, tail: Floats) -> Floats:
     """NaN where the function raises in a thin tail, as SciPy's Boost routines do."""
     try:
         return quantile(tail)
-    except (ArithmeticError, RuntimeError, ValueError):
+    except ArithmeticError, RuntimeError, ValueError:
         if tail.min() > THIN_TAIL:
             raise
     if len(tail) == 1:

@@ -21,7 +21,7 @@ class Evaluation:
     def arrays(self) -> tuple[Floats, Floats, Floats, Floats]:
         return self.points, self.log_likelihood, self.gradient, self.blobs
 
-    def fill(self, rows: Ints | slice, part: "Evaluation") -> None:
+    def fill(self, rows: Ints | slice, part: Evaluation) -> None:
         """Take the evaluation of some of its rows."""
         for array, values in zip(self.arrays, part.arrays, strict=True):
             if array.size:
@@ -29,7 +29,7 @@ class Evaluation:
         self.calls, self.nans = self.calls + part.calls, self.nans + part.nans
 
     @staticmethod
-    def joined(parts: Sequence["Evaluation"]) -> "Evaluation":
+    def joined(parts: Sequence[Evaluation]) -> Evaluation:
         points, values, gradient, blobs = (
             np.concatenate(arrays) for arrays in zip(*(part.arrays for part in parts), strict=True)
         )

@@ -21,7 +21,7 @@ class Interchange:
     columns: Ints  # (components, parameters of each)
 
     @classmethod
-    def of(cls, components: Sequence[Ints], prior: JointPrior) -> "Interchange":
+    def of(cls, components: Sequence[Ints], prior: JointPrior) -> Interchange:
         used = np.concatenate(components)
         if prior.flat[used].any():
             # Their references follow their guesses, so latent values cannot be exchanged.

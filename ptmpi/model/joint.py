@@ -115,7 +115,8 @@ def slopes(function: Callable[[Floats], Floats], latent: Floats) -> Floats:
 def differing(points: Floats, others: Floats, share: float = 1e-7) -> Bools:
     """Where two sets of prior draws, (n, dim), differ by more than a `share` of their spread."""
     spread = np.median(np.abs(np.diff(np.nan_to_num(points, posinf=0, neginf=0), axis=0)), axis=0)
-    return ~np.isclose(points, others, rtol=1e-14, atol=share * spread, equal_nan=True)
+    close: Bools = np.isclose(points, others, rtol=1e-14, atol=share * spread, equal_nan=True)
+    return ~close
 
 
 def _describe(name: str, prior: Prior) -> Parameter:

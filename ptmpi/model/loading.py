@@ -50,7 +50,7 @@ def _as_script(target: str, args: Sequence[str]) -> Iterator[None]:
     saved, sys.argv = sys.argv, [target, *args]
     try:
         yield
-    except (InputError, ModelError):
+    except InputError, ModelError:
         raise
     except FileNotFoundError as error:
         raise InputError(f"{target} could not open a file: {error}") from error

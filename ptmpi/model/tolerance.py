@@ -18,7 +18,7 @@ class Tolerance:
     deepest: float = np.inf  # points count as no further below the peak than this
 
     @staticmethod
-    def without_peak(values: Floats) -> "Tolerance":
+    def without_peak(values: Floats) -> Tolerance:
         """Depth is measured from zero, but a constant that all `values` share is not depth."""
         finite = values[np.isfinite(values)]
         return Tolerance(0.0, float(np.ptp(finite)) if len(finite) > 2 else np.inf)

@@ -33,7 +33,7 @@ class Objective:
     # Whether the proposal often draws points such as these, and matches their log posterior
     is_proposed: Callable[[Floats, Floats], Bools] = lambda _, values: np.zeros(len(values), bool)
 
-    def with_noise_at(self, latent: Floats) -> "Objective":
+    def with_noise_at(self, latent: Floats) -> Objective:
         """With a ripple that the likelihood's numerical noise at these points cannot make."""
         latent = latent[:NOISE_PROBES]
         steps = 1e-5 * self.known.widths[self.known.nearest(latent, self.space)].min(axis=1)
@@ -42,7 +42,7 @@ class Objective:
         noise = float(np.median(np.nan_to_num(changes, posinf=0))) * POLICY.noise_floor
         return replace(self, ripple=max(LEAST_RIPPLE, NOISE_MARGIN * noise))
 
-    def with_steps_at(self, states: Walkers, discrete: Bools) -> "Objective":
+    def with_steps_at(self, states: Walkers, discrete: Bools) -> Objective:
         """With the parameters in which the likelihood has steps and no slope at these states."""
         space, first = self.space, states[:STEP_PROBES]
         widths = self.known.widths[self.known.nearest(first.latent, space)]
@@ -55,7 +55,7 @@ class Objective:
         stepwise = np.flatnonzero((flat | discrete) & POLICY.coordinate_ascent)
         return replace(self, stepwise=stepwise)
 
-    def with_slopes_at(self, latent: Floats) -> "Objective":
+    def with_slopes_at(self, latent: Floats) -> Objective:
         """Walkers on a plateau see no slope, though a peak at one of these points may have one."""
         steps = SLOPE_NUDGE * np.eye(self.space.dim)[self.stepwise]
         sides = self.at(latent[:, None] + np.array([steps, -steps])[:, None])

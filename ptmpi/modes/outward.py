@@ -126,7 +126,7 @@ def push_outwards(
     biased = replace(pool, log_likelihood=pool.log_likelihood + added, weights=weights)
     if mixtures := _push(problem, rung, biased, coverage, target, bias, doubt, rng):
         yield combine(mixtures[-2:])
-    if mixtures := POLICY.overcooling and _push(
-        problem, rung, pool, coverage, target, None, doubt, rng
+    if POLICY.overcooling and (
+        mixtures := _push(problem, rung, pool, coverage, target, None, doubt, rng)
     ):
         yield combine(mixtures)

@@ -3,15 +3,13 @@
 import sys
 from collections.abc import Callable
 from types import TracebackType
-from typing import NoReturn, TypeVar, cast
+from typing import NoReturn, cast
 
 from ptmpi.mpi.communicator import Communicator
 from ptmpi.process.failure import Failure
 
-T = TypeVar("T")
 
-
-def collectively(comm: Communicator, action: Callable[[], T]) -> T:
+def collectively[T](comm: Communicator, action: Callable[[], T]) -> T:
     """Do something on every rank. If it fails on any, it raises on all."""
     try:
         value = action()
@@ -22,12 +20,12 @@ def collectively(comm: Communicator, action: Callable[[], T]) -> T:
     return value
 
 
-def on_rank_zero(comm: Communicator, action: Callable[[], T]) -> T | None:
+def on_rank_zero[T](comm: Communicator, action: Callable[[], T]) -> T | None:
     """Do something on rank 0 alone. If it fails, it raises on all."""
     return collectively(comm, lambda: action() if comm.rank == 0 else None)
 
 
-def from_rank_zero(comm: Communicator, action: Callable[[], T]) -> T:
+def from_rank_zero[T](comm: Communicator, action: Callable[[], T]) -> T:
     """The same, and every rank gets the value."""
     return cast(T, comm.broadcast(on_rank_zero(comm, action)))
 

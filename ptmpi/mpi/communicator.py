@@ -9,12 +9,10 @@ import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Collection
 from enum import IntEnum
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from ptmpi.process.failure import Failure
 from ptmpi.process.signals import Poll
-
-T = TypeVar("T")
 
 FAN_OUT = 8  # of the trees that messages to and from all ranks follow
 
@@ -104,7 +102,7 @@ class Communicator:
                 late_after *= 3
             self._pause(waited)
 
-    def broadcast(self, message: T) -> T:
+    def broadcast[T](self, message: T) -> T:
         """Rank 0's message, on every rank."""
         if self.size == 1:
             return message
@@ -119,7 +117,7 @@ class Communicator:
         self.flush()
         return message if self.rank == 0 else pickle.loads(payload)
 
-    def gather(self, message: T) -> list[T]:
+    def gather[T](self, message: T) -> list[T]:
         """Every rank's message in rank order on rank 0, and nothing elsewhere."""
         if self.rank != 0:
             self.send(0, Tag.GATHER, message)

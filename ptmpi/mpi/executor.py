@@ -136,7 +136,7 @@ class RankExecutor(Executor):
     def note_draws(self, state: SamplerState, draws: Draws) -> None:
         self._held.note_draws(state, draws)
 
-    def delegated(self, state: SamplerState | None) -> "Delegated | None":
+    def delegated(self, state: SamplerState | None) -> Delegated | None:
         from ptmpi.store.checksummed import Delegated
 
         # Parallel HDF5 needs every rank, so rank 0 writes alone while some are busy or lost.

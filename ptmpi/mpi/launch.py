@@ -20,7 +20,7 @@ _RANKS = ("OMPI_COMM_WORLD_RANK", *_RANKS_WITHOUT_SIZE, "SLURM_PROCID")
 _SIZES_ON_THIS_NODE = ("OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS")
 
 
-def connect(comm: "Intracomm | None" = None) -> Communicator:
+def connect(comm: Intracomm | None = None) -> Communicator:
     """The ranks of `comm`, or else all that were launched. A lone process never starts MPI."""
     oversubscribed = (_announced(_SIZES_ON_THIS_NODE) or 1) > (os.cpu_count() or 1)
     if comm is None:
@@ -37,7 +37,7 @@ def is_first_process() -> bool:
     return not _announced(_RANKS)
 
 
-def _world(oversubscribed: bool) -> "Intracomm | None":
+def _world(oversubscribed: bool) -> Intracomm | None:
     if _is_typed_in_srun_shell():
         return None
     launched = _announced(_SIZES)

@@ -61,7 +61,7 @@ class PendingTasks:
         """Raise the first cause: a signal that broke the model, or another rank's failure."""
         try:
             yield
-        except (Stopped, ModelError):
+        except Stopped, ModelError:
             if self._evaluator.stop_flag.signals:
                 self._evaluator.stop_flag.check()
             self.collect()

@@ -36,18 +36,18 @@ class Attempts:
     repartitions: int = 0
 
     @staticmethod
-    def none_yet(warm: WeightedSample, starts: Floats | None = None) -> "Attempts":
+    def none_yet(warm: WeightedSample, starts: Floats | None = None) -> Attempts:
         no_points = warm.latent[:0]
         return Attempts(warm, no_points if starts is None else starts, no_points, no_points)
 
-    def with_result(self, kind: Kind, found: float, evaluations: int) -> "Attempts":
+    def with_result(self, kind: Kind, found: float, evaluations: int) -> Attempts:
         attempts = replace(self, made=(*self.made, (kind, found)), tried_until=evaluations)
         attempts = replace(attempts, found_at=evaluations) if is_notable(found) else attempts
         if found > POLICY.major_mass or (kind == "replicate" and is_notable(found)):
             return replace(attempts, search_from=0, push_from=0)
         return attempts
 
-    def having_examined(self, rows: Ints) -> "Attempts":
+    def having_examined(self, rows: Ints) -> Attempts:
         return replace(self, warm=self.warm[np.setdiff1d(np.arange(len(self.warm)), rows)])
 
     def found_by(self, kind: Kind) -> list[float]:

@@ -100,7 +100,7 @@ class SamplerState:
     def steps_left(self) -> int:
         return self.tuning.steps - (self.trace.steps if self.trace else 0)
 
-    def after(self, segment: Segment) -> "SamplerState":
+    def after(self, segment: Segment) -> SamplerState:
         return replace(
             self,
             walkers=segment.walkers,
@@ -110,24 +110,24 @@ class SamplerState:
             nans=self.nans + segment.trace.counts.nans,
         )
 
-    def entering(self, phase: Phase, reason: str) -> "SamplerState":
+    def entering(self, phase: Phase, reason: str) -> SamplerState:
         event = Event(self.evaluations, type(phase).__name__, reason)
         outcome = replace(self.outcome, events=(*self.outcome.events, event))
         return replace(self, phase=phase, outcome=outcome)
 
-    def warming_up(self, reason: str) -> "SamplerState":
+    def warming_up(self, reason: str) -> SamplerState:
         return self.entering(Warmup(self.evaluations), reason)
 
     def suspended(self, coverage: Coverage) -> Suspended:
         return Suspended(self.walkers, self.tuning, self.pool, coverage)
 
-    def resuming(self, main: Suspended) -> "SamplerState":
+    def resuming(self, main: Suspended) -> SamplerState:
         return replace(self, walkers=main.walkers, tuning=main.tuning, pool=main.pool)
 
-    def with_cold(self, rung: Rung) -> "SamplerState":
+    def with_cold(self, rung: Rung) -> SamplerState:
         return replace(self, tuning=replace(self.tuning, cold=rung))
 
-    def with_attempts(self, **changes: Any) -> "SamplerState":
+    def with_attempts(self, **changes: Any) -> SamplerState:
         return replace(self, attempts=replace(self.attempts, **changes))
 
     @property

@@ -25,7 +25,7 @@ class Failure:
     reason: Reason | None = None  # of a stop
 
     @classmethod
-    def of(cls, error: BaseException) -> "Failure":
+    def of(cls, error: BaseException) -> Failure:
         if isinstance(passed_on := vars(error).get("failure"), Failure):
             return passed_on
         if isinstance(error, Stopped):
@@ -40,7 +40,7 @@ class Failure:
     def status(self) -> int:
         return {InputError: 2, Stopped: 75}.get(self.kind, 1)
 
-    def on_rank(self, rank: int) -> "Failure":
+    def on_rank(self, rank: int) -> Failure:
         if rank == 0 or self.kind is Stopped or self.rank:
             return self
         return replace(self, message=f"on rank {rank}, {self.message}", rank=rank)

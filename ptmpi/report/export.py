@@ -145,8 +145,6 @@ def data_tree(result: Posterior) -> Any:
 
 
 def to_arviz(result: Posterior) -> Any:
-    """The draws as `InferenceData` for ArviZ 0.23, or as a `DataTree` for ArviZ 1."""
-    arviz = require("arviz")
+    """The draws as the `DataTree` that ArviZ reads."""
     require_draws(result)
-    tree = data_tree(result)
-    return arviz.from_datatree(tree) if arviz.__version__.startswith("0.") else tree
+    return data_tree(result)

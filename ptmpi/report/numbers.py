@@ -46,11 +46,11 @@ def share_with_error(share: float, error: float) -> str:
     return f"{share:.3g} " + (f"+/- {error:.2g}" if math.isfinite(error) else "(error unknown)")
 
 
-def weight_with_error(mode: "Mode") -> str:
+def weight_with_error(mode: Mode) -> str:
     return share_with_error(mode.weight, mode.weight_error)
 
 
-def precision(interval: "Interval") -> float:
+def precision(interval: Interval) -> float:
     """The shorter arm of the 68% interval, or of the 95% one if that has no length."""
     for ends in ((interval.low, interval.high), (interval.low_95, interval.high_95)):
         if arms := [abs(end - interval.median) for end in ends if end != interval.median]:
@@ -58,7 +58,7 @@ def precision(interval: "Interval") -> float:
     return 0.0
 
 
-def median_and_arms(interval: "Interval") -> tuple[str, str, str]:
+def median_and_arms(interval: Interval) -> tuple[str, str, str]:
     """The median, and the distances down and up to the ends of the 68% interval."""
     error = precision(interval)
     arms = (interval.median - interval.low, interval.high - interval.median)
@@ -67,7 +67,7 @@ def median_and_arms(interval: "Interval") -> tuple[str, str, str]:
     return rounded(interval.median, error), down, up
 
 
-def limit(side: str, value: float, interval: "Interval") -> str:
+def limit(side: str, value: float, interval: Interval) -> str:
     """A one-sided limit, to the precision of its distance from the median and of its own size."""
     return f"{side} {rounded(value, min(abs(value - interval.median), abs(value)))}"
 

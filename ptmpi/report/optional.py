@@ -1,6 +1,5 @@
 """Packages that only some commands need."""
 
-import warnings
 from importlib import import_module
 from typing import Any
 
@@ -12,10 +11,7 @@ EXTRAS = {"matplotlib": "report", "arviz": "arviz", "xarray": "arviz", "h5netcdf
 def require(module: str) -> Any:
     """Import `module`, or say what to install."""
     try:
-        with warnings.catch_warnings():
-            # ArviZ announces its next major version on import.
-            warnings.simplefilter("ignore", FutureWarning)
-            return import_module(module)
+        return import_module(module)
     except ModuleNotFoundError as error:
         extra = EXTRAS[module.partition(".")[0]]
         needed = " ".join(package for package in EXTRAS if EXTRAS[package] == extra)

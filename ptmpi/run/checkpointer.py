@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -20,7 +20,6 @@ from ptmpi.store.snapshot import Save, Snapshot, less_ess, size_of
 if TYPE_CHECKING:
     from ptmpi.store.checksummed import Delegated
 
-T = TypeVar("T")
 
 UNSAVED_BYTES = 16 << 20  # of draws; more brings the next save forward, which keeps memory flat
 _SHORTEST_INTERVAL, _LONGEST_INTERVAL = 10.0, 300.0  # seconds, unless the user sets one
@@ -104,11 +103,11 @@ class Checkpointer:
         self.snapshot, self._saved_at = save.snapshot, time.monotonic()
         self._save_seconds = self._saved_at - start
 
-    def _write(
+    def _write[T](
         self,
         state: SamplerState | None,
         is_cut_short: bool,
-        write: "Callable[[Delegated | None], T]",
+        write: Callable[[Delegated | None], T],
     ) -> T:
         """With the ranks, if they can. The save of a job that is cut short sends no message."""
         may_try = not (is_cut_short or self._parallel_has_failed)

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 
@@ -32,8 +31,6 @@ from ptmpi.run.stopwatch import Stopwatch
 from ptmpi.target import Evaluate
 from ptmpi.tempering.segment import advance
 from ptmpi.tempering.trace import Segment
-
-T = TypeVar("T")
 
 
 class OutOfBudget(BaseException):
@@ -126,7 +123,7 @@ class Driver:
             self._predictions.see(draws)
         return state
 
-    def _replayable(self, function: Callable[[Evaluate], T], budgeted: bool = True) -> T:
+    def _replayable[T](self, function: Callable[[Evaluate], T], budgeted: bool = True) -> T:
         """Call the engine with an `evaluate` that uses every rank, and inside which we may stop."""
         budget = self.settings.budget if budgeted else None
         left = math.inf if budget is None else budget - self._last_outcome().evaluations

@@ -78,5 +78,13 @@ class EvaluationLog:
 def _unpack(packed: PackedLog) -> list[LoggedBatch]:
     rows, edges = packed.rows, np.cumsum(packed.counts[:-1, 0])
     parts = [np.split(array, edges) for array in rows.found.arrays]
-    found = map(Evaluation, *parts, *packed.counts[:, 1:].T.tolist())
-    return list(map(LoggedBatch, np.split(rows.latent, edges), found, np.split(rows.done, edges)))
+    found = map(Evaluation, *parts, *packed.counts[:, 1:].T.tolist(), strict=True)
+    return list(
+        map(
+            LoggedBatch,
+            np.split(rows.latent, edges),
+            found,
+            np.split(rows.done, edges),
+            strict=True,
+        )
+    )

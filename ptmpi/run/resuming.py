@@ -37,7 +37,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class OpenedJob:
-    folder: "Folder | None"
+    folder: Folder | None
     settings: Settings
     key: str  # of the cache
     snapshot: Snapshot  # of the run that goes on

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 
 def run_in_script(
-    build_model: Callable[[], Model], read: Callable[[], Request], ranks: "Intracomm | None"
+    build_model: Callable[[], Model], read: Callable[[], Request], ranks: Intracomm | None
 ) -> tuple[Record, Path | None]:
     """The model and request are made in here, so that one rank's error reaches every rank."""
     with connect(ranks) as comm:

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Collection
 from contextlib import suppress
-from typing import TypeVar
 
 from ptmpi.calls.evaluator import Evaluator
 from ptmpi.calls.isolation import allowed_draws
@@ -13,7 +12,6 @@ from ptmpi.mpi.collective import collectively
 from ptmpi.mpi.communicator import Communicator
 from ptmpi.mpi.forks import ForkCommunicator
 
-T = TypeVar("T")
 Say = Callable[[str], None]
 
 _ALONE = (
@@ -23,7 +21,7 @@ _ALONE = (
 )
 
 
-def collectively_or_alone(comm: Communicator, action: Callable[[], T], say: Say) -> T:
+def collectively_or_alone[T](comm: Communicator, action: Callable[[], T], say: Say) -> T:
     """As `collectively`, but if every forked rank hangs in `action`, rank 0 goes on alone."""
     on_late = comm.on_late
 

@@ -28,7 +28,7 @@ def completed(snapshot: Snapshot, folder: Path) -> Snapshot:
     }
     paths = [draws_path(folder, number) for number in snapshot.draw_files[:, 0]]
     sizes = np.array([path.stat().st_size if path.exists() else 0 for path in paths], np.int64)
-    sizes[sizes == 0] = max(sizes.max(initial=0), 1)
+    sizes[sizes == 0] = sizes.max(initial=1)
     job = replace(snapshot.job, parameters=tuple(map(_with_shape, snapshot.job.parameters)))
     return replace(snapshot, job=job, identity=given, draw_bytes=sizes)
 

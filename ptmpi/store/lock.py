@@ -127,7 +127,7 @@ def _is_taken(descriptor: int, mode: int) -> bool | None:
     """Try for the lock. None means that this file system has no locks."""
     try:
         fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
-    except (BlockingIOError, PermissionError):  # SMB reports a conflict as EACCES
+    except BlockingIOError, PermissionError:  # SMB reports a conflict as EACCES
         return True
     except OSError:
         return None

@@ -38,7 +38,7 @@ class Snapshot:
         """Which draws files hold more than warm-up."""
         return np.asarray(self.draw_files[:, 2] >= self.outcome.first_kept_round)
 
-    def without_files(self, lost: Bools) -> "Snapshot":
+    def without_files(self, lost: Bools) -> Snapshot:
         """The effective size falls by the lost files' share of the kept draws."""
         total = self.draw_bytes[self.kept_files].sum() + size_of(self.draws)
         lost_ess = float(self.outcome.ess * self.draw_bytes[lost].sum() / total)
@@ -107,7 +107,7 @@ def state_numbers(folder: Path) -> list[int]:
     """Newest first."""
     try:
         names = os.listdir(folder)
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return []
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", error)

@@ -2,11 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ptmpi.arrays import Bools, Floats
-from ptmpi.walkers import Arrays, Block, Walkers, concatenate, fieldwise
+from ptmpi.walkers import Block, Walkers, concatenate, fieldwise
+
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
 
 JUMP_UNIT = 1024  # squared jumps are counted in whole parts of a squared width
 
@@ -58,7 +62,7 @@ class Trace:
         """Of each walker, over the copies of T=1."""
         return self.steps * int(self.cold.log_likelihood.shape[1])
 
-    def then(self, later: "Trace") -> "Trace":
+    def then(self, later: Trace) -> Trace:
         return Trace(
             concatenate([self.cold, later.cold]),
             concatenate([self.proposals, later.proposals]),
@@ -76,7 +80,9 @@ class Segment:
     trace: Trace
 
 
-def _stitch(parts: Sequence[Arrays], blocks: Sequence[Block], rung_axis: int) -> Arrays:
+def _stitch[Arrays: DataclassInstance](
+    parts: Sequence[Arrays], blocks: Sequence[Block], rung_axis: int
+) -> Arrays:
     """Join blocks down each group of walkers, and then the groups side by side."""
     groups: dict[int, list[int]] = {}
     corners = [(block.walkers.start, block.rungs.start) for block in blocks]

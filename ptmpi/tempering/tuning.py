@@ -58,7 +58,7 @@ class Tier:
     parameters: tuple[Parameters, ...]
 
     @staticmethod
-    def of(rungs: Sequence[Rung], copies: int) -> "Tier":
+    def of(rungs: Sequence[Rung], copies: int) -> Tier:
         totals = np.cumsum([rung.weights for rung in rungs], axis=1)
         by_kernel = zip(*(rung.parameters for rung in rungs), strict=True)
         return Tier(
@@ -91,7 +91,7 @@ class Tuning:
     symmetry: Symmetry | None = None
     reach: float = np.inf  # proposals with a latent value beyond this are refused
 
-    def reaching_past(self, latent: Floats) -> "Tuning":
+    def reaching_past(self, latent: Floats) -> Tuning:
         """With a `reach` well beyond these points. Much further out, honest models overflow."""
         return replace(self, reach=max(LEAST_REACH, 1.5 * float(np.abs(latent).max()) + 1))
 

@@ -140,7 +140,9 @@ def run_eryn(target: Target, budget: int, seed: int, rungs: int = 10) -> Run:
         walkers,
         target.dim,
         problem.log_likelihood,
-        ProbDistContainer(dict(enumerate(map(uniform_dist, problem.low, problem.high)))),
+        ProbDistContainer(
+            dict(enumerate(map(uniform_dist, problem.low, problem.high, strict=True)))
+        ),
         tempering_kwargs={"ntemps": rungs, **LADDER},
         vectorize=True,
     )
@@ -239,7 +241,7 @@ def run_pocomc(target: Target, budget: int, seed: int) -> Run:
     from scipy.stats import uniform
 
     problem = _Problem(target, seed)
-    prior = pocomc.Prior(list(map(uniform, problem.low, problem.width)))
+    prior = pocomc.Prior(list(map(uniform, problem.low, problem.width, strict=True)))
     sampler = pocomc.Sampler(prior, problem.log_likelihood, vectorize=True, random_state=seed)
     sampler.run(progress=False)
     samples, weights, _, _ = sampler.posterior()

@@ -134,7 +134,7 @@ def table(args: argparse.Namespace) -> None:
         rows.append([*map(str, key[:3]), *_summary(list(groups[key].values()))])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
-        print("|", " | ".join(map(str.ljust, row, widths)), "|")
+        print("|", " | ".join(map(str.ljust, row, widths, strict=True)), "|")
 
 
 def _sampler(name: str) -> str:

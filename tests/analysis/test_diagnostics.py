@@ -37,7 +37,6 @@ def test_agreement_with_arviz(case):
         (ours.r_hat, arviz.rhat(data, method="rank")),
         (ours.gelman_rubin, arviz.rhat(data, method="identity")),
         (ours.ess_bulk, arviz.ess(data, method="bulk")),
-        # ArviZ 0.23 takes these tails by default; ArviZ 1 takes others.
         (ours.ess_tail, arviz.ess(data, method="tail", prob=(0.05, 0.95))),
     ):
         assert figures["x0"] == pytest.approx(float(theirs["x0"]), rel=1e-9)

@@ -47,7 +47,7 @@ def test_any_value_is_accepted_or_refused_in_words(build, keyword):
         try:
             model = build(**GOOD[build] | {keyword: value})
             check_model(model, nan_is_zero=False, draws=3)
-        except (InputError, ModelError):
+        except InputError, ModelError:
             pass
         except Exception as error:
             bare.append((value, error))

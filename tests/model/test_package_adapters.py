@@ -279,7 +279,6 @@ def test_a_joint_refnx_fit_shares_parameters():
 
 
 def test_each_refl1d_model_is_drawn_with_its_own_free_variables():
-    pytest.importorskip("refl1d", "1.0.1")  # before which all the models share the last value
     refl1d = pytest.importorskip("refl1d.names")
     q, film = np.linspace(0.02, 0.2, 30), refl1d.SLD("film", 4)
     sample = refl1d.SLD("Si", 2.07)(0, 3) | film(100, 3) | refl1d.air
@@ -297,8 +296,6 @@ def polarised_refnx(q, data):
     analysis, reflect, dataset = map(
         pytest.importorskip, ("refnx.analysis", "refnx.reflect", "refnx.dataset")
     )
-    if not hasattr(reflect, "PolarisedReflectModel"):
-        pytest.skip("needs a newer refnx")
     film = reflect.MagneticSlab(100, 4, 3, rhoM=1.5)
     film.thick.setp(bounds=(50, 150), vary=True)
     model = reflect.PolarisedReflectModel(reflect.SLD(0)(0, 0) | film | reflect.SLD(2.07)(0, 3))
@@ -308,7 +305,6 @@ def polarised_refnx(q, data):
 
 
 def polarised_refl1d(q, data):
-    pytest.importorskip("refl1d", "1.0.1")  # before which it cannot join two of these probes
     refl1d = pytest.importorskip("refl1d.names")
     film = refl1d.SLD("film", 4)(100, 3, magnetism=refl1d.Magnetism(1.5))
     film.thickness.range(50, 150)

@@ -123,7 +123,6 @@ def test_a_discrete_prior_gives_each_value_its_mass():
     assert not model.invertible
 
 
-@pytest.mark.skipif(not hasattr(stats, "Normal"), reason="needs SciPy 1.15")
 def test_a_scipy_random_variable():
     model = model_of(stats.Normal(mu=2, sigma=3))
     np.testing.assert_allclose(model.to_points(np.array([[-1.0], [2.0]])), [[-1], [8]])

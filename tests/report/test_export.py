@@ -176,7 +176,7 @@ def test_a_run_without_draws_is_not_exported(tmp_path):
 @pytest.mark.parametrize(
     ("package", "extra", "use"),
     [
-        ("arviz", "arviz", lambda result, _: result.to_arviz()),
+        ("xarray", "arviz", lambda result, _: result.to_arviz()),
         ("h5netcdf", "arviz", lambda result, folder: result.export(folder / "draws.nc")),
         (
             "matplotlib.pyplot",

@@ -165,7 +165,9 @@ class BilbyPriors:
         return None
 
     def unit_cube(self) -> UnitCube:
-        parameters = tuple(map(_describe, self.free, self.free.values(), self._points.T))
+        parameters = tuple(
+            map(_describe, self.free, self.free.values(), self._points.T, strict=True)
+        )
         discrete = [key for key, each in self.free.items() if _is_discrete(each)]
         transform = self._over_rows(self.rescale, self._rescale_each, self._cube)
         density, inverse = self._if_known(self._log_density), self._if_known(self._quantiles)

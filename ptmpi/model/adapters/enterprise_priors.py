@@ -128,7 +128,13 @@ def _priors(parameter: Any) -> list[Any]:
     if parameter.params[1:] or parameter.type in FAMILIES or not parameter.ppf:
         return [Flat()] * size
     with np.errstate(divide="ignore"):
-        return list(map(flat_between, *(parameter.get_ppf(np.full(size, u)) for u in (0.0, 1.0))))
+        return list(
+            map(
+                flat_between,
+                *(parameter.get_ppf(np.full(size, u)) for u in (0.0, 1.0)),
+                strict=True,
+            )
+        )
 
 
 def _quantile(parameter: Any, u: Values, values: dict[str, Any]) -> Values:

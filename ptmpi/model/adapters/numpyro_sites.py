@@ -84,7 +84,7 @@ class Site:
     scale: Array
 
     @staticmethod
-    def of(message: Message, again: Message) -> "Site":
+    def of(message: Message, again: Message) -> Site:
         """From two runs of the program, which show whether its bounds are constant."""
         name, fn, whole = message["name"], message["fn"], np.shape(message["value"])
         is_discrete = bool(fn.support.is_discrete)
@@ -111,7 +111,7 @@ class Site:
         flags = is_tied, is_discrete, is_improper, has_reference
         return Site(shape, parameters, dtype, *flags, np.zeros(shape), np.ones(shape))
 
-    def around(self, unconstrained: Array) -> "Site":
+    def around(self, unconstrained: Array) -> Site:
         """With a reference that has the quartiles of some prior draws, (n, *shape)."""
         low, middle, high = np.quantile(np.nan_to_num(unconstrained), [0.25, 0.5, 0.75], axis=0)
         return replace(

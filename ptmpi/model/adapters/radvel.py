@@ -48,7 +48,7 @@ def from_radvel(posterior: Any, **options: Any) -> Model:
     own = {
         "log_likelihood": likelihood.logprob_array,
         "priors": priors,
-        "guess": list(map(_guess, start[rows, 0], priors.values())),
+        "guess": list(map(_guess, start[rows, 0], priors.values(), strict=True)),
         "log_prior": log_prior if remainder else None,
         "predict": partial(_panels, likelihood, rows),
         "evidence_note": LINEAR_NOTE if is_linear.any() else "",

@@ -147,7 +147,7 @@ def trace(result: Posterior, names: Sequence[str] | None = None) -> Figure:
     groups = {n: thinned.as_chains(inside)[:, ::every] for n, inside in shown.groups.items()}
     # Each walker is shifted by part of a step, so that its dots do not hide another's.
     walker, step = np.indices(thinned.as_chains(thinned.sample.mode)[:, ::every].shape)
-    steps = (step + walker / thinned.walkers) * every * thinned.sample.stride
+    steps = np.asarray(step + walker / thinned.walkers) * every * thinned.sample.stride
     figure, axes = grid(len(columns), 1, (WIDTH, 0.9 + 1.15 * len(columns)), sharex=True)
     for axis, column in zip(axes.flat, columns, strict=True):
         values = thinned.as_chains(column.values)[:, ::every]

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from ptmpi.report.comparison import Comparison
 
 
-def evidences(comparison: "Comparison") -> Figure:
+def evidences(comparison: Comparison) -> Figure:
     """Each run's probability and log Bayes factor, with one standard error."""
     if not comparison.runs:
         raise InputError("There is nothing to plot: no run has an evidence")

@@ -35,10 +35,10 @@ class Target:
         """The lower and upper bounds, shape (2, dim), if every prior is a pair of them."""
         return np.array(list(self.priors.values()), dtype=float).T
 
-    def model(self) -> "ptmpi.Model":
+    def model(self) -> ptmpi.Model:
         return ptmpi.Model(self.log_likelihood, self.priors, vectorized=True)
 
-    def shuffled(self) -> "Target":
+    def shuffled(self) -> Target:
         """The same posterior, with its parameters in an order that hides which belong together."""
         order = np.random.default_rng(0).permutation(self.dim)
         back, priors = np.argsort(order), list(self.priors.items())
