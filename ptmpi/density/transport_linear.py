@@ -107,7 +107,7 @@ def _quadratic(whitened: Floats, values: Floats) -> tuple[Floats, Floats]:
     roots = 1 / (1 + (values.max() - values) / dim)
     design *= roots
     gram = design @ design.T
-    gram[np.diag_indices(len(gram))] *= 1 + 1e-9
+    gram += np.diag(1e-9 * gram.diagonal() + 1e-12)  # the points may all share a value
     coefficients = np.linalg.solve(gram, design @ (roots * (values - values.max())))
     upper = np.zeros((dim, dim))
     upper[first, second] = -coefficients[dim + 1 :]

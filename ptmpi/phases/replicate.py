@@ -67,7 +67,8 @@ def _searched(
         matches = partial(coverage.matches, space=tools.space)
         objective = replace(objective_of(tools, replicate, own), is_proposed=matches)
         # Warm points follow the tempering, which has just failed, so prior draws start climbs too.
-        fresh = tools.space.draw(rng, POLICY.search_starts << state.attempts.replicate_doublings)
+        starts = POLICY.prior_starts[state.attempts.rugged] << state.attempts.replicate_doublings
+        fresh = tools.space.draw(rng, starts)
         result = search(objective, coverage, cold.latent, fresh, warm, count, rng)
         state = _recaptured(tools, state, coverage, result.climbs.latent, result.climbs.value)
     state = replace(state, attempts=state.attempts.having_examined(result.examined))

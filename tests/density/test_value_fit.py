@@ -163,6 +163,13 @@ def test_a_direction_in_which_the_values_are_flat_keeps_about_the_width_of_the_p
     assert draws.std(axis=0) == pytest.approx([0.1, 0.69], rel=0.1)
 
 
+def test_points_that_all_share_a_value_still_give_a_normal():
+    seen = np.column_stack([np.random.default_rng(0).normal(size=50), np.zeros(50)])
+    sample = sample_of(seen, lambda x: -(x[:, 0] ** 2) / 2)
+    found = from_values(sample, 1, space_of(seen), np.zeros(2, bool), np.arange(2))
+    assert np.isfinite(found.log_density(seen, space_of(seen))).all()
+
+
 def test_a_map_that_has_lost_its_way_is_replaced_by_that_normal(monkeypatch):
     rng = np.random.default_rng(0)
     law, priors = turned_normal(12, rng), {f"x{n}": stats.norm() for n in range(12)}

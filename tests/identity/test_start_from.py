@@ -75,14 +75,14 @@ def test_a_useless_run(old):
 @pytest.mark.parametrize("ranks", [1, slow(3)])
 def test_it_resumes_to_the_same_bits_without_the_old_run(tmp_path, ranks):
     old, new = tmp_path / "old", tmp_path / "new"
-    job = {"ess": None, "max_evaluations": 12_000, "seed": 2, "progress": False}
+    job = {"ess": None, "max_evaluations": 9000, "seed": 2, "progress": False}
     first = package.sample(two_peaks.model(), output=old, **job)
     whole = package.sample(two_peaks.model(), start_from=first, **job)
     assert whole.record.outcome.events[0].phase == "Warmup"
     words = ["run", MODEL, "-o", new, "--start-from", old, "--seed=2", "--ess=none"]
     assert main([*map(str, words), "--max-evaluations=10"]) == 3
     shutil.rmtree(old)
-    ptmpi(*words, "--max-evaluations=12000", status=3, ranks=ranks)
+    ptmpi(*words, "--max-evaluations=9000", status=3, ranks=ranks)
     assert fingerprint(new) == fingerprint(whole)
 
 

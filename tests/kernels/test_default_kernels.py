@@ -8,7 +8,7 @@ from scipy import stats
 from stepping import evaluator
 
 import ptmpi
-from ptmpi.adapt.densities import fit_rung, prior_rung
+from ptmpi.adapt.densities import fit_cold_rung, fit_rung, prior_rung
 from ptmpi.adapt.kernels import adapt_kernels
 from ptmpi.density.base import WeightedSample
 from ptmpi.kernels.base import Kernel, Proposal
@@ -47,6 +47,32 @@ def test_redrawing_one_parameter_reaches_its_other_peak():
 
     assert crossed(None) > 0.03
     assert crossed([name for name in POLICY.kernels if name != "redraw"]) == 0
+
+
+@pytest.mark.parametrize("off", [None, "block", "factors"])
+def test_blocks_change_their_peaks_one_at_a_time_where_whole_draws_fail(off, monkeypatch):
+    """Twelve pairs, each in one of two peaks. The fit is to draws that are twice too wide."""
+    rng, peaks = np.random.default_rng(0), np.array([[-1.0, 0.6], [1, -0.6]])
+
+    def log_likelihood(x):
+        terms = stats.norm.logpdf(x.reshape(-1, 12, 1, 2), peaks, 0.01).sum(axis=-1)
+        return np.logaddexp.reduce(terms, axis=-1).sum(axis=-1)
+
+    def draws(count, width):
+        return rng.normal(peaks[rng.integers(2, size=(count, 12))], width).reshape(count, -1)
+
+    monkeypatch.setattr(POLICY, "factors", off != "factors")
+    model = ptmpi.Model(log_likelihood, {f"x{n}": stats.norm() for n in range(24)}, True)
+    moves = {"mixture": 1} | ({} if off == "block" else {"block": 2})
+    problem = Problem(model, Settings(seed=1, walkers=CHAINS, moves=moves))
+    target, start = Target(model, evaluator(model)), draws(CHAINS, 0.01)
+    pool = WeightedSample.of(target(draws(2000, 0.02)), np.ones(2000))
+    rung = replace(prior_rung(problem, start), beta=1.0, weights=problem.kernel_set.first_weights)
+    monkeypatch.setattr(POLICY, "transport_maps", False)
+    tuning = Tuning(fit_cold_rung(problem, rung, pool, None, rng, 1), 1, 30)
+    end = advance(problem, tuning, target(start).reshape(1, -1), 0, 30, evaluator(model)).walkers
+    changed = (end.latent * start < 0).mean()
+    assert changed > 0.15 if off is None else changed < 0.03
 
 
 @pytest.mark.parametrize("is_on", [True, False])

@@ -93,10 +93,10 @@ def test_collapsed_weights_end_the_run_unconverged():
 
 
 def test_multiplier_raises_the_boost_towards_a_higher_target():
-    result = run(gaussian, 3, reweighting="flux", target_acceptance=0.55)
+    result = run(gaussian, 3, reweighting="flux", target_acceptance=0.6)
     last = result.record.outcome.history[-1]
     assert last.boost > 1.5
-    assert last.acceptance > 0.47
+    assert last.acceptance > 0.52
     assert_unit_widths(result)
 
 

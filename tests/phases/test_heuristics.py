@@ -7,9 +7,12 @@ kernels/test_default_kernels.py, density/test_value_fit.py and test_stuck_walker
 
 from dataclasses import dataclass, field
 
+import numpy as np
 import pytest
 import small_targets as small
-from exact import discrete, fresh_a, hierarchies
+from exact import discrete, fresh_a, hierarchies, make
+
+import ptmpi
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,7 @@ TRIALS = {
     "replicates": Trial(
         (small.needles, 12, 0.05), 400_000, ("mode_search", "outward_push"), keywords={"rungs": 1}
     ),
-    "latent_classes": Trial("selection15", 200_000, ("transport_maps", "copula")),
+    "latent_classes": Trial("selection15", 55_000, ("transport_maps", "copula")),
     "copula": Trial((small.skewed, 16), 400_000, ("transport_maps",), slow=True),
     "transport_maps": Trial(
         (small.funnel, 6, 1.5), 600_000, ("dilation", "outward_push"), slow=True
@@ -74,6 +77,17 @@ def test_a_run_is_right_with_a_heuristic_and_fails_without_it(name, monkeypatch)
     assert verdict == "right", figures
     verdict, figures = verdict_without(name)
     assert verdict != "right", figures
+
+
+def test_a_rounds_own_draws_take_the_walkers_down_a_funnel_sooner(monkeypatch):
+    def median_log_variance():
+        model = make("funnel10").model()
+        runs = (ptmpi.sample(model, seed=seed, max_evaluations=15_000) for seed in range(3))
+        return np.mean([np.median(result.samples[:, 0]) for result in runs])
+
+    assert median_log_variance() < 3  # of a normal about 0, of width 2; the SMC leaves it at 7
+    small.switch_off(monkeypatch, "reseed_from_proposals")
+    assert median_log_variance() > 3
 
 
 @pytest.mark.slow

@@ -113,7 +113,7 @@ def test_the_events_are_stored(output):
 
 @pytest.mark.parametrize("keywords", [{}, DYNAMIC], ids=["tempering", "dynamic"])
 def test_every_call_in_every_phase_is_counted(keywords):
-    model, calls = two_peaks(0.3, 0.1), []
+    model, calls = two_peaks(0.3, 0.4), []
 
     def counting(x):
         calls.append(len(x))

@@ -28,7 +28,7 @@ def test_the_likelihood_raises_on_one_rank(output, unbroken, rank, layout):
 
 
 def test_a_script_prints_one_traceback_too(tmp_path):
-    script = "import ptmpi, two_peaks; ptmpi.sample(two_peaks.model('exit', rank=1), seed=1)"
+    script = "import ptmpi, two_peaks; ptmpi.sample(two_peaks.model('exit', 1, 1000), seed=1)"
     with started([*command(ranks=3)[:-2], "-c", script], cwd=MODEL.parent) as process:
         text = finish(process, 1)
     assert text.count("ptmpi.errors.ModelError") == 1

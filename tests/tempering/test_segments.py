@@ -71,7 +71,7 @@ def advanced(state, steps, step_cuts=(), rung_cuts=(), walker_cuts=()):
 @cache
 def sampling_state():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(POLICY, "retry", 1)  # so that no density is left out
+        patch.setattr(POLICY, "retry", ((0, 1), (1, 1)))  # so that no density is left out
         return run_until(PROBLEM, lambda state: isinstance(state.phase, Sampling))
 
 

@@ -192,15 +192,16 @@ def _is_discrete(prior: Any) -> bool:
 
 
 def _rescale_joint(dist: Any, u: Floats) -> Floats:
+    """bilby's result is complex in type, as NumPy's eigenvectors are."""
     if getattr(dist, "nmodes", 1) == 1:
-        return np.reshape(dist.rescale(u), u.shape)
+        return np.reshape(np.real(dist.rescale(u)), u.shape)
     # bilby would pick a mixture's component at random. Here the first coordinate picks it.
     rows, edges = np.array(u, ndmin=2), np.r_[0, dist.cumweights[:-1], 1]
     for row in rows:
         mode = int(np.searchsorted(edges, row[0], side="right")) - 1
         share = (row[0] - edges[mode]) / (edges[mode + 1] - edges[mode])
         row[0] = np.clip(share, np.finfo(float).eps, np.nextafter(1, 0))
-        row[:] = dist.rescale(row, mode=mode)
+        row[:] = np.real(dist.rescale(row, mode=mode))
     return rows.reshape(u.shape)
 
 
