@@ -43,8 +43,9 @@ class Policy:
     least_density_weight: float = 0.08  # in the blend, so that each can show its worth
     light_mode_weight: float = 0.5  # the same for the mixture, where it alone draws from some mode
     least_density_gain: float = 0.08  # nats a point that repay the time of its fit
-    # At these shares of the draws rejected, the chances that one that gained less is fitted again.
-    retry: tuple[tuple[float, float], tuple[float, float]] = ((0.25, 0.7), (0.1, 0.5))
+    # At these shares of the draws rejected, the chances that one that gained less is fitted again,
+    # until draws are kept.
+    retry: tuple[tuple[float, float], tuple[float, float]] = ((0.25, 0.7), (0.1, 0.4))
     split_gain: float = 0.003  # nats a point that repay the time that one more component costs
     cold_components: int = 128  # a thin curved ridge needs about this many
     hot_components: int = 16  # hot targets are smoother, and have fewer draws

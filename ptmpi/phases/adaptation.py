@@ -83,7 +83,7 @@ def check_resolution(tools: Tools, state: SamplerState) -> None:
 def refit(tools: Tools, state: SamplerState, trace: Trace | None = None) -> SamplerState:
     """Fit the densities at T=1 to the pool. Their last fit has not seen the `trace`."""
     unseen = round_sample(trace, UNSEEN_POINTS) if trace else None
-    retry = retry_chance(state.rejected) * (not isinstance(state.phase, Sampling) or state.doubt)
+    retry = 0 if isinstance(state.phase, Sampling) else retry_chance(state.rejected)
     cold = fit_cold_rung(tools.problem, state.tuning.cold, state.pool, unseen, tools.rng, retry)
     return state.with_cold(cold)
 
