@@ -74,6 +74,15 @@ def hd164922(result, data):
     return met, "{:.3f} d, {:.2f} m/s; {:.1f} d, {:.2f} m/s".format(*medians.values())
 
 
+def has_periods(periods, result, data):
+    """Whether nearly every draw has a planet within 10% of each of these, in days."""
+    names = [name for name in result.names if name.startswith("period")]
+    drawn = np.column_stack([column(result, name) for name in names])
+    shares = (np.abs(drawn[..., None] / periods - 1) < 0.1).any(axis=1).mean(axis=0)
+    found = "; ".join(f"{p:g} d: {share:.3f}" for p, share in zip(periods, shares, strict=True))
+    return shares.min() > 0.9, found
+
+
 def evidence_within(low, high, result, data):
     if result.log_evidence is None:
         return False, "no evidence"
@@ -96,6 +105,9 @@ def posteriordb(name, result, data):
 
 ANSWERS = {judge.__name__: judge for judge in (dmpc, film, three_slabs, toi141, peg51, hd164922)}
 ANSWERS |= {
+    "toi141_blind": partial(has_periods, [4.78]),  # Espinoza et al. 2020
+    "hd164922_four": partial(has_periods, [12.46, 41.76, 75.7, 1207]),  # Rosenthal et al. 2021
+    "hd10180": partial(has_periods, [5.76, 16.36, 49.75, 122.8, 603, 2231]),  # Lovis et al. 2011
     "eprv3_0": partial(evidence_within, -211.977 - 0.02, -211.977 + 0.02),
     "eprv3_1": partial(evidence_within, -193.68 - 0.15, -193.68 + 0.15),
     "eprv3_2": partial(evidence_within, -175.753, -172.522),
