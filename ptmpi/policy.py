@@ -69,7 +69,7 @@ class Policy:
     outward_bias: float = 6.0  # nats by which the outward walkers are kept from known regions
     search_starts: int = 20  # of each kind, in the first search; finds raise it
     most_search_starts: int = 192
-    prior_starts: tuple[int, int] = (20, 100)  # in a first replicate; more among many local maxima
+    rugged_prior_starts: int = 100  # the fewest of a replicate among many maxima, with small basins
     later_search_share: float = 0.03  # of the calls, once draws are being kept
     most_replicate_doublings: int = 4  # of their effort, one for each replicate so far
     recapture: float = 0.97  # of the known mass, which replicates should reach again

@@ -16,8 +16,7 @@ from ptmpi.target import Target
 PROBES = np.array([0.13, 0.29, 0.47, 0.66, 0.85])
 MOST_SPLITS = 7  # each one quarters the gap between a straight piece and a curved ridge
 # Pieces that are bent at once: at the least, and times the parameters. A climb for each is costly.
-FEWEST_BENT, BENT_VALUES = 8, 240
-SMALL_GAIN = 0.1  # nats a step, which are little beside a barrier
+FEWEST_BENT, BENT_VALUES = 16, 240
 
 
 def over_quantiles(target: Target, mixture: Mixture, latent: Floats) -> Objective:
@@ -68,8 +67,7 @@ def lowest_on_paths(
         if not left.any():
             break
         starts, ends, path = starts[left], ends[left], path[left]
-        across = _across(objective, starts, ends)
-        crest = climb(objective, probes[1, 2, left], path >= 0, across, SMALL_GAIN)
+        crest = climb(objective, probes[1, 2, left], path >= 0, _across(objective, starts, ends))
         lowest[path[crest.value < floors[path]]] = -np.inf
         left = lowest[path] > -np.inf
         middles, path = crest.latent[left], np.tile(path[left], 2)

@@ -30,14 +30,16 @@ def _departures(x: Floats, values: Floats) -> tuple[float, float]:
 def _merit(objective: Objective, line: Line, links: float) -> float:
     """High for a parameter that bends or scales many others, or whose own scan breaks.
 
+    Among the rest it is under one, and grows with the scan's distance from a parabola.
+
     One that enters a normal likelihood linearly has none, be that in its quantile or latent value.
     """
     if line.rugged or objective.space.periodic[line.column] or line.column in objective.stepwise:
         return 0.0
     values, latent = np.maximum(line.values, -1e100), line.points(objective, line.quantiles)
     both = [_departures(x, values) for x in (line.quantiles, latent[:, line.column])]
-    has_a_dip, is_curved = np.min(both, axis=0) > NOTABLE + objective.ripple
-    return float(is_curved * (links + FEWEST_LINKS * has_a_dip))
+    dip, bend = np.min(both, axis=0) / (NOTABLE + objective.ripple)
+    return float(links + FEWEST_LINKS * (dip > 1) + 1 - 1 / (1 + np.log(bend))) if bend > 1 else 0.0
 
 
 def profile_maxima(objective: Objective, lines: list[Line], rng: np.random.Generator) -> Floats:
@@ -46,9 +48,9 @@ def profile_maxima(objective: Objective, lines: list[Line], rng: np.random.Gener
     links = np.broadcast_to(objective.links, dim)
     merits = np.array([_merit(objective, line, links[line.column]) for line in lines])
     best = np.argsort(-merits)[:MOST_COLUMNS]
-    column, held = (
-        each.ravel() for each in np.meshgrid(best[merits[best] >= FEWEST_LINKS], HELD_AT)
-    )
+    # Links show only if a map happens to be in use, so the first is held without any.
+    best = best[merits[best] > FEWEST_LINKS * (np.arange(len(best)) > 0)]
+    column, held = (each.ravel() for each in np.meshgrid(best, HELD_AT))
     held, is_held = held + rng.uniform(-0.2, 0.2, len(held)), np.arange(dim) == column[:, None]
     starts = np.where(is_held, held[:, None], lines[0].base)
     values = objective(starts)

@@ -10,7 +10,7 @@ from ptmpi.density.em import improve
 from ptmpi.density.mixture import Mixture, combine
 from ptmpi.estimate.coverage import Coverage
 from ptmpi.modes.barriers import suspect_points
-from ptmpi.modes.bfgs import Climbs, climb
+from ptmpi.modes.bfgs import Climbs, climb, parameter_axes
 from ptmpi.modes.laplace import laplace
 from ptmpi.modes.line_scan import best_on_axes, scan
 from ptmpi.modes.objective import Objective
@@ -25,7 +25,8 @@ MOST_TURNS, TURN_GAIN = 4, 1.0  # nats that the stepwise parameters must gain fo
 MOST_RUGGED = 6  # parameters that get a closer look in one search
 VOLUME_SLACK = 15.0  # nats, and two for each parameter, by which BFGS may misjudge a volume
 LEAST_SLACK = 3.0  # towards which that falls with each maximum that proves to have no mass
-RUGGED_SHARE = 0.3  # of `count`: so many maxima outside the known modes mean rugged
+SECOND_TRIES = 1  # of the highest maxima that show no mass, which are measured in other axes
+RUGGED_SHARE = 0.4  # of `count`: so many maxima outside the known modes mean rugged
 SAME_HEIGHT = 0.5  # nats, within which two climbs that end side by side reached one maximum
 
 
@@ -75,6 +76,12 @@ def _new_peaks(
             continue  # another climb reached the same maximum
         seen.append(laplace(objective, top, climbs.value[index], climbs.roots[index]))
         peak, log_mass = _weighed(objective, coverage, seen[-1], rng)
+        if log_mass < floor and len(seen) - len(peaks) <= SECOND_TRIES:
+            # At the edge of a cliff a climb's axes collapse, and its volume with them.
+            at = np.array([index])
+            axes = parameter_axes(objective, climbs.latent[at], climbs.value[at], climbs.roots[at])
+            again = laplace(objective, top, climbs.value[index], axes[0])
+            peak, log_mass = _weighed(objective, coverage, again, rng)
         if log_mass > floor:
             peaks.append(peak)
             log_masses.append(log_mass)

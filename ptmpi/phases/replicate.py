@@ -67,7 +67,8 @@ def _searched(
         matches = partial(coverage.matches, space=tools.space)
         objective = replace(objective_of(tools, replicate, own), is_proposed=matches)
         # Warm points follow the tempering, which has just failed, so prior draws start climbs too.
-        starts = POLICY.prior_starts[state.attempts.rugged] << state.attempts.replicate_doublings
+        starts = POLICY.search_starts << state.attempts.replicate_doublings
+        starts = max(starts, POLICY.rugged_prior_starts * state.attempts.rugged)
         fresh = tools.space.draw(rng, starts)
         result = search(objective, coverage, cold.latent, fresh, warm, count, rng)
         state = _recaptured(tools, state, coverage, result.climbs.latent, result.climbs.value)

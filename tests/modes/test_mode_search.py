@@ -21,9 +21,10 @@ from search_problems import (
 )
 
 from ptmpi.modes.barriers import barrier_depth
-from ptmpi.modes.bfgs import climb
+from ptmpi.modes.bfgs import Climbs, climb
 from ptmpi.modes.laplace import laplace
 from ptmpi.modes.line_scan import scan
+from ptmpi.modes.search import _new_peaks
 from ptmpi.modes.stepwise import conditional_moments, coordinate_ascent, other_values
 from ptmpi.policy import POLICY
 from ptmpi.space import CIRCLE
@@ -142,6 +143,20 @@ def test_a_mode_that_many_climbs_reach_is_no_sign_of_ruggedness_but_many_modes_a
 
     assert not is_rugged(centres[[0] * 12])
     assert is_rugged(centres)
+
+
+def test_a_maximum_whose_climb_lost_its_axes_is_measured_in_new_ones(monkeypatch):
+    objective, top = with_second_mode(1.0, 0.03, 0.4), np.ones((1, DIM))
+    collapsed = 0.03 * (np.ones((1, DIM, DIM)) + 1e-7 * np.eye(DIM))
+    climbs = Climbs(top, objective(top), collapsed, np.zeros(1, dtype=bool))
+    monkeypatch.setattr("ptmpi.modes.search.VOLUME_SLACK", 100.0)
+
+    def found():
+        return _new_peaks(objective, coverage_of(objective), climbs, np.random.default_rng(0))
+
+    assert found().widths[0] == pytest.approx(0.03, rel=0.3)
+    monkeypatch.setattr("ptmpi.modes.search.SECOND_TRIES", 0)
+    assert found() is None
 
 
 def test_a_mode_of_no_weight_is_passed_over():
