@@ -21,7 +21,7 @@ from search_problems import (
 )
 
 from ptmpi.modes.barriers import barrier_depth
-from ptmpi.modes.bfgs import Climbs, climb
+from ptmpi.modes.bfgs import climb
 from ptmpi.modes.laplace import laplace
 from ptmpi.modes.line_scan import scan
 from ptmpi.modes.search import _new_peaks
@@ -145,18 +145,23 @@ def test_a_mode_that_many_climbs_reach_is_no_sign_of_ruggedness_but_many_modes_a
     assert is_rugged(centres)
 
 
-def test_a_maximum_whose_climb_lost_its_axes_is_measured_in_new_ones(monkeypatch):
-    objective, top = with_second_mode(1.0, 0.03, 0.4), np.ones((1, DIM))
-    collapsed = 0.03 * (np.ones((1, DIM, DIM)) + 1e-7 * np.eye(DIM))
-    climbs = Climbs(top, objective(top), collapsed, np.zeros(1, dtype=bool))
-    monkeypatch.setattr("ptmpi.modes.search.VOLUME_SLACK", 100.0)
+def test_a_maximum_at_a_cliff_where_climbs_lose_their_axes_is_measured_in_new_ones(monkeypatch):
+    dim, home = 12, np.full(12, -0.5)
 
-    def found():
-        return _new_peaks(objective, coverage_of(objective), climbs, np.random.default_rng(0))
+    def log_posterior(x):
+        beyond = normal(x[:, 1:], 1 + 0.3 * (x[:, :1] - 1), 0.02) + 10 * (x[:, 0] - 1)
+        return np.logaddexp(normal(x, home, WIDTH), np.where(x[:, 0] < 1, beyond, -1e3))
 
-    assert found().widths[0] == pytest.approx(0.03, rel=0.3)
+    def finds():
+        objective, count = objective_of(log_posterior, home), 0
+        for rng in map(np.random.default_rng, range(20)):
+            climbs = climb(objective, rng.normal(0.8, 0.05, (1, dim)), np.ones(1, dtype=bool))
+            count += _new_peaks(objective, coverage_of(objective), climbs, rng) is not None
+        return count
+
+    assert finds() == 20
     monkeypatch.setattr("ptmpi.modes.search.SECOND_TRIES", 0)
-    assert found() is None
+    assert finds() < 20
 
 
 def test_a_mode_of_no_weight_is_passed_over():
