@@ -35,9 +35,7 @@ class Policy:
     )
     exploration_weight: float = 0.35  # of the steps, for local kernels while the fit is in doubt
     even_share: float = 0.2  # of a mixture's draws, spread evenly so that light parts are learnt
-    block_even_share: float = (
-        0.05  # the same in each factor of a product, where the losses multiply
-    )
+    block_even_share: float = 0.05  # the same in each block of a product, whose losses multiply
     defensive_share: float = 0.15  # of a transport map's draws, which widen one tail
     tail_emphasis: float = 0.7  # the power of a parent's tail probability by which a fit divides
     least_density_weight: float = 0.08  # in the blend, so that each can show its worth

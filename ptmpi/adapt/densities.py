@@ -70,6 +70,7 @@ def with_map(
 def _marginals(
     problem: Problem, rung: Rung, sample: WeightedSample, rng: np.random.Generator
 ) -> Copula | Factors | LatentClasses | None:
+    sample = sample.thinned(MARGINAL_POINTS)
     if POLICY.latent_classes and problem.model.discrete.any():
         return LatentClasses.fit(rung.mixture, sample, problem.model).evened(POLICY.even_share)
     some, old = sample.thinned(BLOCK_POINTS), rung.blend and rung.blend.marginals
@@ -122,7 +123,7 @@ def fit_cold_rung(
     of_mixture, of_marginals, of_whole, of_clusters = _worth(problem, rung, unseen, retried)
     most = POLICY.cold_components if final else POLICY.hot_components
     rung, sample = fit_rung(problem, rung, pool, most, rng)
-    marginals = of_marginals and _marginals(problem, rung, sample.thinned(MARGINAL_POINTS), rng)
+    marginals = _marginals(problem, rung, sample, rng) if of_marginals else None
     heavy, has_light = heavy_clusters(problem, rung, sample)
     if has_light and final:  # only the mixture draws from those
         of_mixture = max(of_mixture, POLICY.light_mode_weight)
@@ -137,7 +138,5 @@ def fit_cold_rung(
     masses = np.array([part.weights.sum() for part in parts])
     weights = [of_mixture, of_marginals * bool(marginals), *[of_whole] * whole]
     shares = np.append(weights, of_clusters * masses / masses.sum())
-    blend = Blend(
-        rung.proposal.mixture, marginals or None, tuple(maps), shares / shares.sum(), whole
-    )
+    blend = Blend(rung.proposal.mixture, marginals, tuple(maps), shares / shares.sum(), whole)
     return replace(rung, blend=blend)

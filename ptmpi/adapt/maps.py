@@ -77,7 +77,7 @@ def _best_fit(
     wins, order = (old.wins, old.order) if old else (0, np.arange(space.dim))
     lot, has_points = rng.random() * (1 + wins), len(sample) > problem.dense_points / 2 > 0
     if POLICY.normal_fit and has_points and lot < NORMAL_ODDS and is_worse_than(CLOSE_FIT):
-        add(from_values(sample, rung.beta, space, bounded, order), 0)
+        add(replace(from_values(sample, rung.beta, space, bounded, order), wins=wins), 0)
     if lot < 1 and is_worse_than(LOOSE_FIT if thorough else LOST_FIT):
         add(fit_transport(sample, space, bounded), THOROUGH_STEPS)
         if best() is not fits[-1]:

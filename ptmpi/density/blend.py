@@ -38,8 +38,10 @@ class Blend:
     @property
     def kinds(self) -> Ints:
         """The `Kind` of each weight."""
-        kinds = np.minimum(np.arange(len(self.weights)), Kind.CLUSTER_MAPS)
-        return np.where((kinds == Kind.WHOLE_MAP) > self.has_whole_map, Kind.CLUSTER_MAPS, kinds)
+        maps = [Kind.CLUSTER_MAPS] * len(self.maps)
+        if maps and self.has_whole_map:
+            maps[0] = Kind.WHOLE_MAP
+        return np.array([Kind.MIXTURE, Kind.MARGINALS, *maps])
 
     @property
     def parts(self) -> list[tuple[float, Density]]:

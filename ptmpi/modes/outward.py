@@ -1,6 +1,6 @@
 """Push walkers out of the known posterior, into mass that its own chains would be slow to reach.
 
-Two pushes are made, each with proposals that are refitted as the walkers go:
+There are two pushes, each with proposals that are refitted as the walkers go:
 
 - Umbrella sampling (Torrie and Valleau 1977), with a bias towards points that the proposal
   underrates and towards its light components. It follows tails and ridges to their ends.
@@ -52,7 +52,7 @@ def _push(
     doubt: float,
     rng: np.random.Generator,
 ) -> list[Mixture]:
-    """A mixture of the walkers after each round, or none if they met no underrated point.
+    """A mixture of the walkers after each round, or none if the proposal is thin nowhere there.
 
     With no `bias`, each round is colder.
     """
@@ -111,7 +111,7 @@ def push_outwards(
     doubt: float,
     rng: np.random.Generator,
 ) -> Iterator[Mixture]:
-    """A mixture of the places that each push reaches. The second is made only if asked for."""
+    """A mixture of the places that the first push reaches and then, if asked for, that both do."""
     space, mixture, level = problem.space, rung.mixture, coverage.threshold - POLICY.thin
 
     def bias(latent: Floats, log_likelihood: Floats) -> Floats:
@@ -124,9 +124,8 @@ def push_outwards(
     added = bias(pool.latent, pool.log_likelihood)
     weights = normalised(np.log(pool.weights) + added) + 1e-300
     biased = replace(pool, log_likelihood=pool.log_likelihood + added, weights=weights)
-    if mixtures := _push(problem, rung, biased, coverage, target, bias, doubt, rng):
-        yield combine(mixtures[-2:])
-    if POLICY.overcooling and (
-        mixtures := _push(problem, rung, pool, coverage, target, None, doubt, rng)
-    ):
-        yield combine(mixtures)
+    if first := _push(problem, rung, biased, coverage, target, bias, doubt, rng)[-2:]:
+        yield combine(first)
+    colder = POLICY.overcooling and _push(problem, rung, pool, coverage, target, None, doubt, rng)
+    if colder:
+        yield combine(first + colder)

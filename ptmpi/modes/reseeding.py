@@ -27,7 +27,7 @@ LARGEST_SHARE = 0.95  # that a find takes of a mixture or pool, lest one estimat
 
 @dataclass(frozen=True)
 class Find:
-    """Mass that a rung's proposal underrates."""
+    """Mass at which a rung's proposal is too thin."""
 
     states: Walkers  # (n,) draws from it
     log_weights: Floats  # (n,): their importance weights
@@ -70,6 +70,11 @@ def weigh(
     return Find(states, log_masses, share, missed), mixture
 
 
+def _softened(log_weights: Floats) -> Floats:
+    """A rough shape would otherwise leave copies of one draw."""
+    return np.asarray(log_weights / max(1, log_weights.std()))
+
+
 def among_proposals(trace: Trace, coverage: Coverage) -> Find | None:
     """What a round's own independent draws show. Chains would take many rounds to fill it."""
     drawn = trace.decisions.independent
@@ -78,7 +83,7 @@ def among_proposals(trace: Trace, coverage: Coverage) -> Find | None:
     # Under a rough proposal the heaviest draws are chance, and would replace better states.
     if not new.any() or coverage.underrated_share > ROUGH:
         return None
-    log_weights = excess[new] / max(1, excess[new].std())
+    log_weights = _softened(excess[new])
     most = SHARE_PER_DRAW * effective_count(normalised(log_weights))
     if (missed := min(coverage.unfilled(trace), most)) < LEAST_UNFILLED:
         return None
@@ -87,8 +92,7 @@ def among_proposals(trace: Trace, coverage: Coverage) -> Find | None:
 
 def reseed_walkers(walkers: Walkers, find: Find, rng: np.random.Generator) -> None:
     """Replace, in place, the share of (rungs, walkers) states that should be in the find."""
-    # Softened weights, as a rough shape would otherwise leave copies of one draw.
-    weights = normalised(find.log_weights / max(1, find.log_weights.std()))
+    weights = normalised(_softened(find.log_weights))
     size, shape = walkers.log_likelihood.size, walkers.log_likelihood.shape
     chosen = resample(weights, round(find.missed * size), rng)
     walkers[np.unravel_index(rng.permutation(size)[: len(chosen)], shape)] = find.states[chosen]

@@ -35,7 +35,7 @@ class SearchResult:
     peaks: Mixture | None  # weighted by mass
     climbs: Climbs
     examined: Ints  # of the warm points
-    rugged: bool  # there are many local maxima, so one empty search proves little
+    rugged: bool  # there are many local maxima, so replicates must do more
 
 
 def _weighed(

@@ -93,7 +93,8 @@ def is_well_mixed(state: SamplerState, chains: int = POLICY.cold_chains) -> bool
     statistics = isinstance(state.phase, Sampling) and kept_statistics(state)
     if not statistics or state.relies_on_tempering:
         return False
-    return state.outcome.ess > WELL_MIXED * least_draws(statistics.whole.doubt) * chains
+    doubt = max(statistics.whole.doubt, state.attempts.doubt)
+    return state.outcome.ess > WELL_MIXED * least_draws(doubt) * chains
 
 
 def planned(tools: Tools, state: SamplerState, least_calls: int = 0) -> SamplerState:

@@ -96,13 +96,20 @@ class Attempts:
         Among many local maxima they go on longer: modes that only luck found are seldom all. One
         may also reach the same lesser mode as the run by chance, unless that mode dwarfs the rest.
         """
-        empty, finds = self.empty_in_a_row("replicate"), [f for _, f in self.made if is_notable(f)]
-        may_end = enough = empty >= POLICY.least_replicates
-        enough |= not self.rugged or (bool(finds) and finds[-1] > 1 - POLICY.negligible_mass)
-        if self.rugged and not self.unlisted:
+        needed, until = POLICY.least_replicates, 0.0
+        if self.is_recaptured:
+            needed = needed if self.rugged and not self._has_one_dominant_mode else 1
+        elif self.rugged and not self.unlisted:
             patience = float(np.interp(self.recaptured, [0, 0.5], POLICY.patience))
-            may_end = empty >= round(patience) and self.tried_until >= patience * self.found_at
-        return POLICY.replicates and not (empty and ((self.is_recaptured and enough) or may_end))
+            needed, until = round(patience), patience * self.found_at
+        is_short = self.empty_in_a_row("replicate") < needed or self.tried_until < until
+        return POLICY.replicates and is_short
+
+    @property
+    def _has_one_dominant_mode(self) -> bool:
+        """Whether the latest find left all that was known before it negligible."""
+        finds = [found for _, found in self.made if is_notable(found)]
+        return bool(finds) and finds[-1] > 1 - POLICY.negligible_mass
 
     def checks(self, model: Model) -> tuple[Check, ...]:
         replicate = self._latest("replicate", "replicate", POLICY.replicates)

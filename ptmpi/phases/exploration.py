@@ -156,11 +156,11 @@ def push_if_due(
     """The same for the outward push, due after its own finds and then ever more rarely."""
     if not POLICY.outward_push or state.age < state.attempts.push_from:
         return state, 0.0
-    problem, rung, found = tools.problem, state.tuning.cold, 0.0
+    problem, rung, before, found = tools.problem, state.tuning.cold, state, 0.0
     for candidate in push_outwards(
         problem, rung, state.pool, coverage, tools.target, state.doubt, tools.rng
     ):
-        state, missed = absorb(tools, state, candidate, coverage)
+        state, missed = absorb(tools, before, candidate, coverage)
         if is_notable(found := max(found, missed)):
             break  # the attempt will be repeated, from a better fit
     attempts = state.attempts.with_result("push", found, tools.evaluations(state))

@@ -96,6 +96,10 @@ def run_emcee(target: Target, budget: int, seed: int, snooker: float | None = 0.
     return Run(np.vstack([state.coords.copy() for state in problem.until(budget, steps)]))
 
 
+# ptemcee and Eryn call functions that NumPy 2.4 removed.
+WITH_REMOVED_NAMES = patch.multiple(np, create=True, trapz=np.trapezoid, in1d=np.isin)
+
+
 class _BatchPool(NamedTuple):
     """ptemcee has no vectorised mode; this stand-in for a process pool gives it one."""
 
@@ -107,6 +111,7 @@ class _BatchPool(NamedTuple):
         return zip(log_likelihood.tolist(), log_prior.tolist(), strict=True)
 
 
+@WITH_REMOVED_NAMES
 def run_ptemcee(target: Target, budget: int, seed: int, rungs: int = 10) -> Run:
     """The ladder reaches infinity and adapts during burn-in; thermodynamic integration."""
     import ptemcee
@@ -129,6 +134,7 @@ def run_ptemcee(target: Target, budget: int, seed: int, rungs: int = 10) -> Run:
     return Run(np.vstack(cold), None, *sampler.log_evidence_estimate(np.stack(logls, -1), 0))
 
 
+@WITH_REMOVED_NAMES
 def run_eryn(target: Target, budget: int, seed: int, rungs: int = 10) -> Run:
     """The default stretch move, with the same ladder and evidence method as ptemcee."""
     from eryn.ensemble import EnsembleSampler
