@@ -1,5 +1,7 @@
 """`sample` and `load`. They import what they need when called, so that `import ptmpi` is quick."""
 
+from __future__ import annotations  # so that `inspect.signature` needs no import of MPI
+
 import os
 import warnings
 from pathlib import Path

@@ -1,5 +1,7 @@
 """`find_best_fit`: the highest point of the posterior, by tempered SMC, mode search and BFGS."""
 
+from __future__ import annotations  # so that `inspect.signature` needs no import of MPI
+
 from collections.abc import Mapping
 from copy import copy
 from dataclasses import dataclass, replace

@@ -1,5 +1,7 @@
 """`select`: run a model at each value of a choice, and weigh the values by their evidences."""
 
+from __future__ import annotations  # so that `inspect.signature` needs no import of MPI
+
 import math
 import time
 from collections.abc import Callable, Hashable, Iterable, Mapping

@@ -122,6 +122,6 @@ class CallSupervisor(Supervisor):
 def _ended_children() -> object:
     """A value that changes whenever a child process ends, whether or not it is waited for."""
     unreaped = None
-    with suppress(ChildProcessError, AttributeError):  # older Pythons for macOS have no waitid
+    with suppress(ChildProcessError):
         unreaped = os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
     return resource.getrusage(resource.RUSAGE_CHILDREN), unreaped

@@ -60,7 +60,10 @@ def main(argv: Sequence[str] | None = None) -> int:
             # The job catches these. One that comes after its end must not spoil the status.
             for number in STOP_SIGNALS:
                 signal.signal(number, signal.SIG_IGN)
-        status: int = arguments.handler(arguments)
+        from ptmpi.process.pools import forking_by_default
+
+        with forking_by_default():  # a model file may start a pool as it loads
+            status: int = arguments.handler(arguments)
         sys.stdout.flush()
     except BrokenPipeError:  # as when piped into `head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,6 +1,5 @@
 """A user's own Metropolis-Hastings proposal, in the user's coordinates."""
 
-import inspect
 import random as stdlib_random
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -14,6 +13,7 @@ from ptmpi.kernels.base import Context, Kernel, Proposal
 from ptmpi.model import Model
 from ptmpi.model.calls import FAILURES
 from ptmpi.rng import TileRandom
+from ptmpi.signatures import signature_of
 
 
 class Jump:
@@ -46,7 +46,7 @@ def _global_generators_restored() -> Iterator[None]:
 
 def _takes_rng(function: Callable[..., Any]) -> bool:
     try:
-        return "rng" in inspect.signature(function).parameters
+        return "rng" in signature_of(function).parameters
     except ValueError:  # compiled functions may have no signature
         return False
 

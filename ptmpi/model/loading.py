@@ -17,6 +17,7 @@ from ptmpi.errors import InputError, ModelError
 from ptmpi.model.calls import FAILURES
 from ptmpi.model.conversion import as_model, is_model
 from ptmpi.model.model import Model
+from ptmpi.signatures import signature_of
 
 OPTION = re.compile(r"(?:--)?([A-Za-z_][\w-]*)=(.*)", re.DOTALL)
 DEFINES_PROBLEM = re.compile(rb"^\s*problem\s*=", re.MULTILINE)
@@ -107,7 +108,7 @@ def _reads_arguments(names: dict[str, Any]) -> bool:
 
 def _call(function: Callable[..., object], target: str, args: Sequence[str]) -> object:
     """The words key=value, or --key value, become keywords. Every value stays a string."""
-    signature = inspect.signature(function)
+    signature = signature_of(function)
     kinds = {parameter.kind for parameter in signature.parameters.values()}
     takes_any_word = (
         inspect.Parameter.VAR_POSITIONAL in kinds and inspect.Parameter.VAR_KEYWORD not in kinds

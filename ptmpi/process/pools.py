@@ -1,17 +1,38 @@
-"""Unblock each `multiprocessing.Pool` whose workers a launcher's signal has killed."""
+"""Look after the `multiprocessing` pools that a model starts."""
 
 import gc
+import multiprocessing
 import os
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 _SECONDS_TO_ANSWER = 1.0
 
 
-def unblock_pools() -> None:
-    """A worker may die holding the lock of one of its pool's queues, which `terminate` waits for.
+@contextmanager
+def forking_by_default() -> Iterator[None]:
+    """On Linux, unless the model chooses a start method.
 
+    A fork server's workers cannot import a model file, nor serve a forked rank, and their deaths
+    do not show. `set_start_method` would make the model's own call of it fail, and Python has no
+    public way to change only the default.
+    """
+    contexts = vars(multiprocessing.context)["_default_context"]
+    default = contexts._default_context
+    if sys.platform == "linux":
+        contexts._default_context = multiprocessing.get_context("fork")
+    try:
+        yield
+    finally:
+        contexts._default_context = default
+
+
+def unblock_pools() -> None:
+    """Those whose workers a launcher's signal has killed.
+
+    A worker may die holding the lock of one of its pool's queues, which `terminate` waits for.
     The process could never exit. Python has no public way to release those locks.
     """
     if (module := sys.modules.get("multiprocessing.pool")) is None:

@@ -19,7 +19,7 @@ from ptmpi.mpi.worker import Worker
 from ptmpi.options import Options
 from ptmpi.problem import Problem
 from ptmpi.process.failure import Failure
-from ptmpi.process.pools import unblock_pools
+from ptmpi.process.pools import forking_by_default, unblock_pools
 from ptmpi.process.requeue import history, refuse_requeue
 from ptmpi.process.signals import Reason, StopFlag, Stopped, catching_signals
 from ptmpi.run.driver import Driver
@@ -40,7 +40,7 @@ def run_job(
     `Stopped` is raised only if the job had not begun. A script goes on afterwards, so there a
     signal also stops its later jobs, and Ctrl-C is raised as usual.
     """
-    with catching_signals() as stop_flag:
+    with catching_signals() as stop_flag, forking_by_default():
         if comm.size == 1 and (processes := request.options.processes or 1) > 1:
             request = replace(request, options=replace(request.options, processes=None))
             work = partial(run_job, request=request, load_model=load_model, in_script=in_script)

@@ -6,7 +6,6 @@ Decoding follows the type hints, so a file can only choose among the classes tha
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields, is_dataclass
 from functools import cache
-from types import UnionType
 from typing import Any, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
@@ -50,7 +49,7 @@ def decode(tree: Any, hint: Any, read: Callable[[str], Array]) -> Any:
     if isinstance(tree, dict) and isinstance(tree.get(_ARRAY), str):
         return np.asarray(read(tree[_ARRAY]), dtype=tree["dtype"], order=tree["order"])
     origin, arguments = get_origin(hint), get_args(hint)
-    if origin in (Union, UnionType):
+    if origin is Union:
         return decode(tree, _member(tree, arguments), read)
     if isinstance(tree, list):
         fixed = origin is tuple and Ellipsis not in arguments

@@ -1,9 +1,12 @@
+import inspect
+import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+import ptmpi
 from ptmpi.errors import InputError, ModelError
 from ptmpi.model.loading import load_model
 
@@ -43,6 +46,27 @@ def test_a_module_in_the_working_folder():
 def test_a_function_gets_arguments_and_imports_its_neighbours(option):
     (parameter,) = load(FUNCTION, *option.split(), "5").parameters
     assert (parameter.name, parameter.low, parameter.high) == ("b", 2, 5)
+
+
+def test_annotations_may_name_what_only_a_type_checker_imports():
+    source = "import ptmpi\ndef model(top: Text) -> Absent.Model:\n"
+    source += " return ptmpi.Model(sum, {'a': (0, float(top))})"
+    assert load(source, "3").parameters[0].high == 3
+
+
+@pytest.mark.parametrize("choice", ["", "multiprocessing.set_start_method('fork')"])
+def test_a_model_file_may_start_a_pool_as_it_loads_and_choose_its_method(choice):
+    Path("pooled.py").write_text(
+        f"import multiprocessing, ptmpi\n{choice}\ndef one():\n return 1\n"
+        "with multiprocessing.Pool(1) as pool:\n"
+        " model = ptmpi.Model(sum, {'a': (0, pool.apply_async(one).get(20))})"
+    )
+    subprocess.run([sys.executable, "-m", "ptmpi", "check", "pooled.py"], check=True, timeout=60)
+
+
+@pytest.mark.parametrize("name", ["sample", "load", "select", "find_best_fit"])
+def test_tools_can_read_the_signatures_of_the_entry_points(name):
+    assert inspect.signature(getattr(ptmpi, name)).parameters
 
 
 def test_a_data_file_may_have_an_equals_sign_in_its_name():

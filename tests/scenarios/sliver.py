@@ -21,12 +21,12 @@ def zero():
 
 
 def forks():
-    with multiprocessing.get_context("fork").Pool(1) as pool:  # its exit sends SIGTERM
+    with multiprocessing.Pool(1) as pool:  # its exit sends SIGTERM
         return pool.apply(zero)
 
 
 def terminates():
-    process = multiprocessing.get_context("fork").Process(target=time.sleep, args=[3600])
+    process = multiprocessing.Process(target=time.sleep, args=[3600])
     process.start()
     process.terminate()
     process.join()

@@ -1,6 +1,5 @@
 """A Model from a bilby Likelihood and PriorDict."""
 
-import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -10,6 +9,7 @@ from ptmpi.arrays import Floats
 from ptmpi.model.adapters.bilby_priors import BilbyPriors
 from ptmpi.model.adapters.common import checked_model, require_method
 from ptmpi.model.model import Model, RowByRow
+from ptmpi.signatures import signature_of
 
 
 def from_bilby(likelihood: Any, priors: Any, *, use_ratio: bool = False, **options: Any) -> Model:
@@ -36,7 +36,7 @@ def from_bilby(likelihood: Any, priors: Any, *, use_ratio: bool = False, **optio
 def _caller(likelihood: Any, use_ratio: bool) -> Callable[[dict[str, Any]], Any]:
     """A likelihood takes its parameters as an argument or, in the older style, as state."""
     method = likelihood.log_likelihood_ratio if use_ratio else likelihood.log_likelihood
-    if "parameters" in inspect.signature(method).parameters:
+    if "parameters" in signature_of(method).parameters:
         return lambda parameters: method(parameters=parameters)
 
     if likelihood.parameters is None:

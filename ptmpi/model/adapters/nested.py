@@ -1,6 +1,5 @@
 """A Model from the two functions that dynesty, nautilus, UltraNest and PyMultiNest take."""
 
-import inspect
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -17,6 +16,7 @@ from ptmpi.model.declaration import read_list
 from ptmpi.model.model import Model
 from ptmpi.model.unit_cube import Transform, UnitCube, apply_transform
 from ptmpi.record import Parameter
+from ptmpi.signatures import signature_of
 
 
 def from_unit_cube(
@@ -97,7 +97,7 @@ def _from_nautilus(likelihood: Function, prior: Any, names: Any) -> tuple[Functi
 def _with_counts(function: Callable[..., Any], dim: int, width: int) -> tuple[Function, bool]:
     """A function of the cube alone, and whether it took PyMultiNest's further arguments."""
     try:
-        parameters = inspect.signature(function).parameters.values()
+        parameters = signature_of(function).parameters.values()
     except ValueError:  # compiled functions may have no signature
         return function, False
     count = sum(p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD for p in parameters)
