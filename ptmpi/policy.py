@@ -61,7 +61,7 @@ class Policy:
     major_mass: float = 0.5  # and one of this much voids all the earlier attempts
     negligible_mass: float = 1e-4  # a mode lighter than this is not listed
     underrated: float = 3.0  # nats of importance weight past which chains are slow to come or go
-    thin: float = 2.0  # and past which a point may be part of a find
+    thin: float = 2.0  # and past which a push counts a point: tails show there first
     # Pushes that found mass, for no doubt and for full. Each reaches only part of what is left.
     push_finds: tuple[float, float] = (1, 3)
     outward_bias: float = 6.0  # nats by which the outward walkers are kept from known regions
@@ -86,7 +86,7 @@ class Policy:
     evidence_precision: float = 0.65  # the error aimed for, in units of 1 / sqrt(ess)
     # In the evidence's error: times the root of the underrated share, and times that share.
     unseen_mass: tuple[float, float] = (0.05, 0.25)
-    unpushed_mass: float = 0.015  # there too, if pushes leave full doubt
+    unpushed_mass: float = 0.012  # there too, if pushes leave full doubt
     overstated_ess: float = 3.0  # how far the walkers' scatter was seen to flatter a poor fit
     least_round_trips: int = 200  # where the run relies on tempering
 

@@ -18,7 +18,7 @@ LATEST_STEPS = 4  # of a round, which show where its walkers are now
 FURTHEST = 0.02  # of the walkers
 LEAST_POINTS = 3  # that must show a mass
 LARGEST_LOG_MASS = 30.0  # nats over the known mass; more would change no share, and may overflow
-THRESHOLDS = np.array([1, 1.5, 3, 6])  # as multiples of `Policy.thin`
+THRESHOLDS = np.array([1, 1.5, 2, 4])  # as multiples of `Coverage.margin`
 
 
 def doubt(rejected: float, underrated: float) -> float:
@@ -46,6 +46,7 @@ class Coverage:
     log_evidence: float  # of the known mass
     held: Floats  # the excess at the walkers' states
     thinnest: float = np.inf  # the log proposal density that all but the furthest of them exceed
+    margin: float = POLICY.underrated  # the least excess of a find
 
     @staticmethod
     def of(rung: Rung, states: Walkers, space: Space, trace: Trace | None = None) -> Coverage:
@@ -82,7 +83,7 @@ class Coverage:
     @property
     def threshold(self) -> float:
         """The excess from which a point counts as unknown. A rough proposal raises it."""
-        return max(0.0, float(np.median(self.held))) + POLICY.thin
+        return max(0.0, float(np.median(self.held))) + self.margin
 
     @property
     def underrated_share(self) -> float:
@@ -94,7 +95,7 @@ class Coverage:
 
         It is the mass above some excess, less the walkers' share there and three errors of that.
         """
-        levels, masses = POLICY.thin * THRESHOLDS[:, None], truncated(masses)
+        levels, masses = self.margin * THRESHOLDS[:, None], truncated(masses)
         found, have = (excess > levels) @ masses, (self.held > levels).mean(axis=1)
         lacking = max(0.0, (found - have - 3 * np.sqrt(have / POLICY.cold_chains)).max())
         return float(lacking / (1 + lacking))

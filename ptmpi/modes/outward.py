@@ -112,7 +112,7 @@ def push_outwards(
     rng: np.random.Generator,
 ) -> Iterator[Mixture]:
     """A mixture of the places that the first push reaches and then, if asked for, that both do."""
-    space, mixture, level = problem.space, rung.mixture, coverage.threshold - POLICY.thin
+    space, mixture, level = problem.space, rung.mixture, coverage.threshold - coverage.margin
 
     def bias(latent: Floats, log_likelihood: Floats) -> Floats:
         terms = mixture.log_terms(mixture.squared_radii(latent, space))

@@ -13,6 +13,7 @@ from ptmpi.modes.barriers import suspect_points
 from ptmpi.modes.bfgs import Climbs, climb, parameter_axes
 from ptmpi.modes.laplace import laplace
 from ptmpi.modes.line_scan import best_on_axes, scan
+from ptmpi.modes.maxima import has_many_maxima
 from ptmpi.modes.objective import Objective
 from ptmpi.modes.profiles import profile_maxima
 from ptmpi.modes.rugged import hop, outstanding_values
@@ -27,7 +28,6 @@ VOLUME_SLACK = 15.0  # nats, and two for each parameter, by which BFGS may misju
 LEAST_SLACK = 3.0  # towards which that falls with each maximum that proves to have no mass
 SECOND_TRIES = 1  # of the highest maxima that show no mass, which are measured in other axes
 RUGGED_SHARE = 0.4  # of `count`: so many maxima outside the known modes mean rugged
-SAME_HEIGHT = 0.5  # nats, within which two climbs that end side by side reached one maximum
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,12 @@ def _weighed(
 def _new_peaks(
     objective: Objective, coverage: Coverage, climbs: Climbs, rng: np.random.Generator
 ) -> Mixture | None:
-    space, seen, peaks, log_masses = objective.space, list[Mixture](), [], list[float]()
+    space, seen, peaks, log_masses = (
+        objective.space,
+        list[Mixture](),
+        list[Mixture](),
+        list[float](),
+    )
     volumes = np.linalg.slogdet(climbs.roots[..., objective.smooth])[1]
     log_likelihood = climbs.value - space.log_prior(climbs.latent)
     new = ~climbs.known & objective.is_underrated(climbs.latent, climbs.value)
@@ -88,15 +93,6 @@ def _new_peaks(
         else:  # down towards the constant of a normal's mass, which `volumes` leaves out
             slack = (slack + space.dim + LEAST_SLACK) / 2
     return replace(combine(peaks), weights=normalised(np.array(log_masses))) if peaks else None
-
-
-def _unknown_maxima(objective: Objective, climbs: Climbs) -> int:
-    """How many different ones the climbs reached. One that many reach is no sign of more."""
-    known, chosen = objective.known, ~climbs.known & ~objective.is_known(climbs.latent)
-    latent, values = climbs.latent[chosen], np.maximum(climbs.value[chosen], -1e100)
-    offsets = objective.space.wrap(latent - latent[:, None]) / known.widths.min(axis=0)
-    same = (np.abs(offsets) < 1).all(axis=-1) & (np.abs(values - values[:, None]) < SAME_HEIGHT)
-    return int((~np.tril(same, -1).any(axis=1)).sum())
 
 
 def _climb_in_turns(
@@ -185,6 +181,6 @@ def search(
     if rugged and POLICY.rugged_search:
         peaked = [line.column for line in lines if line.rugged or len(line.other_peaks(objective))]
         climbs = hop(objective, climbs, np.array(peaked), rng)
-    elsewhere = _unknown_maxima(objective, climbs)
+    is_rugged = bool(rugged) or has_many_maxima(objective, climbs, RUGGED_SHARE * count)
     peaks = _new_peaks(objective, coverage, climbs, rng)
-    return SearchResult(peaks, climbs, examined, bool(rugged or elsewhere > RUGGED_SHARE * count))
+    return SearchResult(peaks, climbs, examined, is_rugged)

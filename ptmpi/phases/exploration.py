@@ -156,6 +156,7 @@ def push_if_due(
     """The same for the outward push, due after its own finds and then ever more rarely."""
     if not POLICY.outward_push or state.age < state.attempts.push_from:
         return state, 0.0
+    coverage = replace(coverage, margin=POLICY.thin)
     problem, rung, before, found = tools.problem, state.tuning.cold, state, 0.0
     for candidate in push_outwards(
         problem, rung, state.pool, coverage, tools.target, state.doubt, tools.rng

@@ -43,7 +43,9 @@ def end_round(tools: Tools, state: SamplerState, phase: Warmup, trace: Trace) ->
         state = replace(state, learning=state.learning + trace.cold_draws)
     state = _with_stuck_walkers_boosted(state, phase, trace)
     if was_boosted or state.tuning.log_boost is not None or not (settled or overdue):
-        if POLICY.reseed_from_proposals and (find := among_proposals(trace, coverage)):
+        # Only to make up for the SMC's lag. Later it would keep chance weights from averaging out.
+        is_early = POLICY.reseed_from_proposals and not state.attempts.made
+        if is_early and (find := among_proposals(trace, coverage)):
             state = filled(tools, state, find)
         return planned(tools, refit(tools, state, trace))
 

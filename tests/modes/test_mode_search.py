@@ -21,9 +21,10 @@ from search_problems import (
 )
 
 from ptmpi.modes.barriers import barrier_depth
-from ptmpi.modes.bfgs import climb
+from ptmpi.modes.bfgs import Climbs, climb
 from ptmpi.modes.laplace import laplace
 from ptmpi.modes.line_scan import scan
+from ptmpi.modes.maxima import has_many_maxima
 from ptmpi.modes.search import _new_peaks
 from ptmpi.modes.stepwise import conditional_moments, coordinate_ascent, other_values
 from ptmpi.policy import POLICY
@@ -143,6 +144,17 @@ def test_a_mode_that_many_climbs_reach_is_no_sign_of_ruggedness_but_many_modes_a
 
     assert not is_rugged(centres[[0] * 12])
     assert is_rugged(centres)
+
+
+@pytest.mark.parametrize("ripple", [0, 3])
+def test_climbs_that_stall_along_a_curved_ridge_are_many_maxima_only_if_it_dips(ripple):
+    def log_posterior(x):
+        return normal(x[:, 1:], x[:, :1] ** 2, 0.01) + ripple * np.cos(20 * np.pi * x[:, 0])
+
+    objective, along = objective_of(log_posterior, np.array([-3.0, 0])), np.arange(12) / 10
+    latent = np.column_stack([along, along**2])
+    climbs = Climbs(latent, objective(latent), np.zeros((12, 2, 2)), np.zeros(12, dtype=bool))
+    assert has_many_maxima(objective, climbs, 8) == bool(ripple)
 
 
 def test_a_maximum_at_a_cliff_where_climbs_lose_their_axes_is_measured_in_new_ones(monkeypatch):

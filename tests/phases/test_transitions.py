@@ -92,7 +92,7 @@ def test_pushes_that_kept_finding_mass_lower_the_size_and_widen_the_evidences_er
     made = (("push", 0.02),) * 3 + states[-1].attempts.made
     before, after = states[-1].outcome, assessed(problem, states[-1].with_attempts(made=made))
     assert after.outcome.ess == pytest.approx(before.ess / 3, rel=0.05)
-    assert after.outcome.log_evidence_error > 0.015 > before.log_evidence_error
+    assert after.outcome.log_evidence_error > 0.012 > before.log_evidence_error
     assert "mixing" in [check.name for check in after.outcome.checks if check.passed is False]
 
 
