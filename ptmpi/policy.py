@@ -108,6 +108,7 @@ class Policy:
     rugged_search: bool = True
     coordinate_ascent: bool = True
     profiles: bool = True
+    profile_ridges: bool = True
     iterated_scans: bool = True
     noise_floor: bool = True
     tempering_in_doubt: bool = True

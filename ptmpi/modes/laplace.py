@@ -69,16 +69,18 @@ def _principal_axes(
     return axes / np.sqrt(2 * falls)[:, None], float(values.min(initial=1))
 
 
-def laplace(objective: Objective, top: Floats, value: float, axes: Floats) -> Mixture:
+def laplace(
+    objective: Objective, top: Floats, value: float, axes: Floats, may_climb: bool = True
+) -> Mixture:
     """A Student-t for the maximum `top`, from finite differences that start along `axes`.
 
-    Where the peak proves ill-conditioned, it climbs on in the new axes, and measures again.
+    Where the peak proves ill-conditioned, it `may_climb` on in the new axes, and measure again.
     """
     dim, stepwise, log_mass = objective.space.dim, objective.stepwise, -np.inf
     for _ in range(MOST_PASSES):
         axes, least = _principal_axes(objective, top, value, axes)
         before, log_mass = log_mass, value + np.linalg.slogdet(axes[:, objective.smooth])[1]
-        if least > ILL_CONDITIONED or log_mass < before + 0.5:
+        if not may_climb or least > ILL_CONDITIONED or log_mass < before + 0.5:
             break
         to_top = np.ones(1, dtype=bool)
         higher = climb(objective, top[None], to_top, axes[None].copy(), most_steps=NEWTON_STEPS)

@@ -1,17 +1,16 @@
 """One multistart search: climb from suspect points, and approximate the new maxima that matter."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from ptmpi.arrays import Bools, Floats, Ints
 from ptmpi.density.base import WeightedSample
-from ptmpi.density.em import improve
 from ptmpi.density.mixture import Mixture, combine
 from ptmpi.estimate.coverage import Coverage
 from ptmpi.modes.barriers import suspect_points
-from ptmpi.modes.bfgs import Climbs, climb, parameter_axes
-from ptmpi.modes.laplace import laplace
+from ptmpi.modes.bfgs import Climbs, climb
+from ptmpi.modes.candidates import new_peaks, ridge_parts
 from ptmpi.modes.line_scan import best_on_axes, scan
 from ptmpi.modes.maxima import has_many_maxima
 from ptmpi.modes.objective import Objective
@@ -19,14 +18,10 @@ from ptmpi.modes.profiles import profile_maxima
 from ptmpi.modes.rugged import hop, outstanding_values
 from ptmpi.modes.stepwise import coordinate_ascent, other_values
 from ptmpi.policy import POLICY
-from ptmpi.walkers import Walkers, concatenate, fieldwise
-from ptmpi.weights import normalised
+from ptmpi.walkers import concatenate, fieldwise
 
 MOST_TURNS, TURN_GAIN = 4, 1.0  # nats that the stepwise parameters must gain for another turn
 MOST_RUGGED = 6  # parameters that get a closer look in one search
-VOLUME_SLACK = 15.0  # nats, and two for each parameter, by which BFGS may misjudge a volume
-LEAST_SLACK = 3.0  # towards which that falls with each maximum that proves to have no mass
-SECOND_TRIES = 1  # of the highest maxima that show no mass, which are measured in other axes
 RUGGED_SHARE = 0.4  # of `count`: so many maxima outside the known modes mean rugged
 
 
@@ -36,63 +31,6 @@ class SearchResult:
     climbs: Climbs
     examined: Ints  # of the warm points
     rugged: bool  # there are many local maxima, so replicates must do more
-
-
-def _weighed(
-    objective: Objective, coverage: Coverage, peak: Mixture, rng: np.random.Generator
-) -> tuple[Mixture, float]:
-    """The peak refitted to importance draws, and the log of the mass that it adds."""
-    space, count = objective.space, 64 + 6 * objective.space.dim
-    latent = peak.draw(count, space, rng)
-    values = objective.log_likelihood(latent)
-    new = coverage.excess(latent, values, space) > coverage.threshold
-    if not new.any():
-        return peak, -np.inf
-    log_weights = coverage.log_density(latent, values, space) - peak.log_density(latent, space)
-    states = Walkers.plain(latent, latent, values).reshape(-1, 1)
-    sample = WeightedSample.of(states, normalised(log_weights))
-    if sample.count > 4 * space.dim:
-        peak = replace(improve(peak, sample, space, passes=1), weights=peak.weights)
-    return peak, float(np.logaddexp.reduce(log_weights[new]) - np.log(count))
-
-
-def _new_peaks(
-    objective: Objective, coverage: Coverage, climbs: Climbs, rng: np.random.Generator
-) -> Mixture | None:
-    space, seen, peaks, log_masses = (
-        objective.space,
-        list[Mixture](),
-        list[Mixture](),
-        list[float](),
-    )
-    volumes = np.linalg.slogdet(climbs.roots[..., objective.smooth])[1]
-    log_likelihood = climbs.value - space.log_prior(climbs.latent)
-    new = ~climbs.known & objective.is_underrated(climbs.latent, climbs.value)
-    slack = VOLUME_SLACK + 2 * space.dim
-    new &= coverage.excess(climbs.latent, log_likelihood, space) > POLICY.underrated
-    for index in np.flatnonzero(new)[np.argsort(-climbs.value[new])]:
-        floor = np.logaddexp.reduce([0, *log_masses]) + np.log(POLICY.negligible_mass)
-        # No peak can hold more than its likelihood, as the prior's whole mass is one.
-        most = min(climbs.value[index] + volumes[index] + slack, log_likelihood[index])
-        if most - coverage.log_evidence < floor:
-            continue
-        top = climbs.latent[index]
-        if seen and combine(seen).squared_radii(top[None], space).min() < 2 + space.dim / 2:
-            continue  # another climb reached the same maximum
-        seen.append(laplace(objective, top, climbs.value[index], climbs.roots[index]))
-        peak, log_mass = _weighed(objective, coverage, seen[-1], rng)
-        if log_mass < floor and len(seen) - len(peaks) <= SECOND_TRIES:
-            # At the edge of a cliff a climb's axes collapse, and its volume with them.
-            at = np.array([index])
-            axes = parameter_axes(objective, climbs.latent[at], climbs.value[at], climbs.roots[at])
-            again = laplace(objective, top, climbs.value[index], axes[0])
-            peak, log_mass = _weighed(objective, coverage, again, rng)
-        if log_mass > floor:
-            peaks.append(peak)
-            log_masses.append(log_mass)
-        else:  # down towards the constant of a normal's mass, which `volumes` leaves out
-            slack = (slack + space.dim + LEAST_SLACK) / 2
-    return replace(combine(peaks), weights=normalised(np.array(log_masses))) if peaks else None
 
 
 def _climb_in_turns(
@@ -139,7 +77,7 @@ def search_from_warm_points(
     chosen, examined = suspect_points(objective, warm.latent, values, count, rng)
     starts = objective.canonical(coordinate_ascent(objective, warm.latent[chosen], rng))
     climbs = _climb_in_turns(objective, starts, np.zeros(len(starts), dtype=bool), rng)
-    return SearchResult(_new_peaks(objective, coverage, climbs, rng), climbs, examined, False)
+    return SearchResult(new_peaks(objective, coverage, climbs, rng), climbs, examined, False)
 
 
 def search(
@@ -163,8 +101,8 @@ def search(
     rugged = sorted((line for line in lines if line.rugged), key=lambda line: -len(line.values))
     for line in rugged[: MOST_RUGGED * POLICY.rugged_search]:
         starts.append(outstanding_values(objective, line, np.vstack([cold, warm.latent]), rng))
-    if POLICY.profiles:
-        starts.append(profile_maxima(objective, lines, rng))
+    crest = profile_maxima(objective, lines, rng) if POLICY.profiles else cold[:0]
+    starts.append(crest)
     chosen, examined = suspect_points(objective, warm.latent, warm.log_posterior(space), count, rng)
     latent = np.vstack([guesses, *starts, warm.latent[chosen]])
     latent = objective.canonical(coordinate_ascent(objective, latent, rng))
@@ -182,5 +120,7 @@ def search(
         peaked = [line.column for line in lines if line.rugged or len(line.other_peaks(objective))]
         climbs = hop(objective, climbs, np.array(peaked), rng)
     is_rugged = bool(rugged) or has_many_maxima(objective, climbs, RUGGED_SHARE * count)
-    peaks = _new_peaks(objective, coverage, climbs, rng)
+    peaks = new_peaks(objective, coverage, climbs, rng)
+    if ridges := POLICY.profile_ridges and ridge_parts(objective, coverage, crest, rng):
+        peaks = combine([peaks, ridges]) if peaks else ridges
     return SearchResult(peaks, climbs, examined, is_rugged)

@@ -22,10 +22,10 @@ from search_problems import (
 
 from ptmpi.modes.barriers import barrier_depth
 from ptmpi.modes.bfgs import Climbs, climb
+from ptmpi.modes.candidates import new_peaks
 from ptmpi.modes.laplace import laplace
 from ptmpi.modes.line_scan import scan
 from ptmpi.modes.maxima import has_many_maxima
-from ptmpi.modes.search import _new_peaks
 from ptmpi.modes.stepwise import conditional_moments, coordinate_ascent, other_values
 from ptmpi.policy import POLICY
 from ptmpi.space import CIRCLE
@@ -168,12 +168,31 @@ def test_a_maximum_at_a_cliff_where_climbs_lose_their_axes_is_measured_in_new_on
         objective, count = objective_of(log_posterior, home), 0
         for rng in map(np.random.default_rng, range(20)):
             climbs = climb(objective, rng.normal(0.8, 0.05, (1, dim)), np.ones(1, dtype=bool))
-            count += _new_peaks(objective, coverage_of(objective), climbs, rng) is not None
+            count += new_peaks(objective, coverage_of(objective), climbs, rng) is not None
         return count
 
     assert finds() == 20
-    monkeypatch.setattr("ptmpi.modes.search.SECOND_TRIES", 0)
+    monkeypatch.setattr("ptmpi.modes.candidates.SECOND_TRIES", 0)
     assert finds() < 20
+
+
+@seeds
+def test_the_points_of_a_profile_show_the_mass_in_a_neck(seed, monkeypatch):
+    """The known part is the mouth of a funnel, with a fifth of the mass."""
+
+    def log_posterior(x):
+        return normal(x[:, :1], -0.5, 1) + normal(x[:, 1:], 0, 0.05 * np.exp(1.5 * x[:, :1]))
+
+    widths = np.array([0.2, 0.15, 0.15, 0.15])
+    objective = objective_of(log_posterior, np.array([0.7, 0, 0, 0]), widths, mass=0.2)
+
+    def components():
+        find = searched(objective, seed)[0]
+        return find.mixture.size if find else 0
+
+    assert components() >= 3
+    monkeypatch.setattr(POLICY, "profile_ridges", False)
+    assert components() <= 1
 
 
 def test_a_mode_of_no_weight_is_passed_over():

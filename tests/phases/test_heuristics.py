@@ -38,7 +38,9 @@ TRIALS = {
     "mode-difference": Trial((small.fourth_corner,), 200_000, ("recombination",)),
     "profiles": Trial("sunspots", 1_000_000, slow=True),
     "symmetry": Trial((small.exchangeable, 6), 100_000, slow=True),
-    "outward_push": Trial((hierarchies.centred_schools, 4), 400_000),
+    "outward_push": Trial(
+        (hierarchies.centred_schools, 4), 400_000, ("profile_ridges",), slow=True
+    ),
     "overcooling": Trial((small.spike, 10, 0.15), 200_000, ("mode_search",)),
     # With one rung, as hot ones would in time find the peaks too.
     "replicates": Trial(
@@ -47,7 +49,7 @@ TRIALS = {
     "latent_classes": Trial("selection15", 55_000, ("transport_maps", "copula")),
     "copula": Trial((small.skewed, 16), 400_000, ("transport_maps",), slow=True),
     "transport_maps": Trial(
-        (small.funnel, 6, 1.5), 600_000, ("dilation", "outward_push"), slow=True
+        (small.funnel, 6, 1.5), 600_000, ("dilation", "outward_push", "profile_ridges"), slow=True
     ),
     "quantile": Trial(
         (small.fixed_sum, 4, 1e-3),
@@ -57,7 +59,10 @@ TRIALS = {
         keywords={"ess": 500},
     ),
     "dilation": Trial(
-        (small.funnel, 6, 1.5), 600_000, ("transport_maps", "outward_push"), slow=True
+        (small.funnel, 6, 1.5),
+        600_000,
+        ("transport_maps", "outward_push", "profile_ridges"),
+        slow=True,
     ),
 }
 
