@@ -55,7 +55,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
         warnings.formatwarning = _format_warning
     try:
-        arguments = _parse(argv)
+        if (arguments := _parse_on_each_rank(argv)) is None:
+            return 0
         if argv is None and arguments.handler in SAMPLING:
             # The job catches these. One that comes after its end must not spoil the status.
             for number in STOP_SIGNALS:
@@ -76,6 +77,16 @@ def main(argv: Sequence[str] | None = None) -> int:
             failure.explain()
         return failure.status
     return status
+
+
+def _parse_on_each_rank(argv: Sequence[str] | None) -> argparse.Namespace | None:
+    """Only the first fails on bad words. A launcher that saw another fail would kill it unheard."""
+    try:
+        return _parse(argv)
+    except InputError:
+        if is_first_process():
+            raise
+        return None
 
 
 def _parse(argv: Sequence[str] | None) -> argparse.Namespace:

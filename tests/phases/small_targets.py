@@ -130,7 +130,7 @@ def _with_a_needle(centres):
     rng, dim = np.random.default_rng(0), centres.shape[1]
     bases = [shapes.student(dim, 10)] * (len(centres) - 1) + [shapes.normal(dim)]
     parts = [
-        shapes.placed(base, centre, np.full(dim, 0.02), rng)
+        shapes.placed(base, centre, np.full(dim, 0.004), rng)
         for base, centre in zip(bases, centres, strict=True)
     ]
     return shapes.boxed(parts, [1] * len(parts), dim, mass=1.0)

@@ -46,7 +46,7 @@ TRIALS = {
     "replicates": Trial(
         (small.needles, 12, 0.05), 400_000, ("mode_search", "outward_push"), keywords={"rungs": 1}
     ),
-    "latent_classes": Trial("selection15", 55_000, ("transport_maps", "copula")),
+    "latent_classes": Trial("selection15", 80_000, ("transport_maps", "copula")),
     "copula": Trial((small.skewed, 16), 400_000, ("transport_maps",), slow=True),
     "transport_maps": Trial(
         (small.funnel, 6, 1.5), 600_000, ("dilation", "outward_push", "profile_ridges"), slow=True
