@@ -27,7 +27,7 @@ class Trial:
 TRIALS = {
     "mode_search": Trial((small.cusp_beside_normal, 6, 0.01), 200_000),
     "iterated_scans": Trial((fresh_a.zipper, 8), 100_000, ("outward_push",)),
-    "noise_floor": Trial("rough3", 128_000),
+    "noise_floor": Trial("rough3", 200_000),
     "coordinate_ascent": Trial(
         (discrete.three_spin_magnet, 40),
         400_000,
@@ -46,7 +46,7 @@ TRIALS = {
     "replicates": Trial(
         (small.needles, 12, 0.05), 400_000, ("mode_search", "outward_push"), keywords={"rungs": 1}
     ),
-    "latent_classes": Trial("selection15", 80_000, ("transport_maps", "copula")),
+    "latent_classes": Trial("selection15", 80_000, ("transport_maps", "copula"), slow=True),
     "copula": Trial((small.skewed, 16), 400_000, ("transport_maps",), slow=True),
     "transport_maps": Trial(
         (small.funnel, 6, 1.5), 600_000, ("dilation", "outward_push", "profile_ridges"), slow=True
