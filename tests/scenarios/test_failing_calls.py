@@ -126,7 +126,7 @@ def test_call_timeout_with_a_model_that_needs_its_threads(right, monkeypatch, ca
     with ThreadPoolExecutor(1) as pool:
         pool.submit(int).result()
         model = package.Model(lambda x: pool.submit(int).result() + inner(x), two_peaks.PRIORS)
-        result = package.sample(model, call_timeout=0.1, **JOB)
+        result = package.sample(model, call_timeout=0.5, **JOB)
     assert "cannot run in a forked process" in capsys.readouterr().err
     assert result.record.outcome.timeout_count > 0
     assert_same(result, right)
