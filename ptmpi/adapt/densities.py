@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ptmpi.adapt.maps import fit_map, heavy_clusters
+from ptmpi.adapt.maps import fit_map, heavy_clusters, thin_tail
 from ptmpi.adapt.pool import for_fitting
 from ptmpi.arrays import Bools, Floats
 from ptmpi.density.base import WeightedSample
@@ -63,8 +63,8 @@ def with_map(
 ) -> Rung:
     """With a transport map beside its mixture."""
     transport = fit_map(problem, rung, sample, False, rng)
-    blend = Blend(rung.proposal.mixture, None, (transport,), np.array([0.5, 0, 0.5]))
-    return replace(rung, blend=blend)
+    alone = replace(rung, blend=None).proposal
+    return replace(rung, blend=alone.with_map(transport, Kind.WHOLE_MAP, 0.5))
 
 
 def _marginals(
@@ -120,7 +120,9 @@ def fit_cold_rung(
     retried, final = rng.random(len(Kind)) < retry, rung.beta == 1
     retried[Kind.MIXTURE] = True
     retried[Kind.MARGINALS] |= final and _redraws_blocks(problem, rung)
-    of_mixture, of_marginals, of_whole, of_clusters = _worth(problem, rung, unseen, retried)
+    of_mixture, of_marginals, of_whole, of_clusters, of_tail = _worth(
+        problem, rung, unseen, retried
+    )
     most = POLICY.cold_components if final else POLICY.hot_components
     rung, sample = fit_rung(problem, rung, pool, most, rng)
     marginals = _marginals(problem, rung, sample, rng) if of_marginals else None
@@ -138,5 +140,9 @@ def fit_cold_rung(
     masses = np.array([part.weights.sum() for part in parts])
     weights = [of_mixture, of_marginals * bool(marginals), *[of_whole] * whole]
     shares = np.append(weights, of_clusters * masses / masses.sum())
-    blend = Blend(rung.proposal.mixture, marginals, tuple(maps), shares / shares.sum(), whole)
+    kinds = (int(Kind.WHOLE_MAP),) * whole + (int(Kind.CLUSTER_MAPS),) * len(parts)
+    blend = Blend(rung.proposal.mixture, marginals, tuple(maps), shares / shares.sum(), kinds)
+    if final and POLICY.tail_map and (tail := thin_tail(blend, sample, problem.space)):
+        share = max(of_tail, POLICY.least_tail_weight)
+        blend = blend.with_map(fit_map(problem, rung, tail, True, rng), Kind.TAIL_MAP, share)
     return replace(rung, blend=blend)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ptmpi.density.base import WeightedSample
+from ptmpi.density.blend import Blend
 from ptmpi.density.clusters import cluster_sample
 from ptmpi.density.transport import TransportMap
 from ptmpi.density.transport_fit import fit_transport
@@ -14,10 +15,12 @@ from ptmpi.policy import POLICY
 from ptmpi.problem import Problem
 from ptmpi.space import Space
 from ptmpi.tempering.tuning import Rung
+from ptmpi.weights import weighted_quantiles
 
 MOST_CLUSTER_MAPS = 4  # with more heavy clusters than this, none gets a map of its own
 HEAVY_CLUSTER = 0.03  # of the mass, in it and outside it
-POINTS_PER_PARAMETER = 8  # that a cluster needs for a map
+POINTS_PER_PARAMETER = 8  # that a cluster or a tail needs for a map
+TAIL, MOST = 0.15, 0.5  # a tail's share of the posterior, and of the thin points that it must hold
 # Nats of misfit from which a map's structure is chosen anew: in a thorough fit, and in a quick one.
 LOOSE_FIT, LOST_FIT = 0.35, 2.5
 CLOSE_FIT, POOR_FIT = 0.2, 0.7  # and from which a normal is fitted, and a dense map is tried
@@ -40,6 +43,23 @@ def heavy_clusters(
     parts = [sample[label == each] for each in heavy] if len(heavy) <= MOST_CLUSTER_MAPS else []
     has_light = bool(((masses > POLICY.negligible_mass) & (masses < HEAVY_CLUSTER)).any())
     return [part for part in parts if len(part) > POINTS_PER_PARAMETER * (space.dim + 4)], has_light
+
+
+def thin_tail(blend: Blend, sample: WeightedSample, space: Space) -> WeightedSample | None:
+    """The tail of one parameter, if it holds most of the points at which the blend is too thin.
+
+    A map of the whole gives up a neck to fit the bulk, while one of the neck alone carries it on.
+    Choosing the points by one parameter leaves the others' laws, given that one, as they are.
+    """
+    some = sample.thinned(MAP_POINTS).with_total(1)
+    excess = some.log_posterior(space) - blend.log_density(some.latent, space)
+    thin = some.weights * (excess > np.median(excess) + POLICY.thin)
+    low, high = weighted_quantiles(some.latent, some.weights, np.array([TAIL, 1 - TAIL])).T
+    held = thin @ np.hstack([some.latent < low, some.latent > high])
+    if held.max() < max(POLICY.notable_mass, MOST * thin.sum()):
+        return None
+    tail = sample[np.hstack([sample.latent < low, sample.latent > high])[:, held.argmax()]]
+    return tail if len(tail) > POINTS_PER_PARAMETER * (space.dim + 4) else None
 
 
 def _misfit(fit: Fit) -> float:

@@ -3,7 +3,7 @@
 A state then holds its walker for long only if every one of the densities underrates it.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 
 import numpy as np
@@ -25,23 +25,27 @@ class Kind(IntEnum):
     MARGINALS = 1
     WHOLE_MAP = 2
     CLUSTER_MAPS = 3
+    TAIL_MAP = 4
 
 
 @dataclass(frozen=True)
 class Blend:
     mixture: Mixture  # a stack of one
     marginals: Copula | Factors | LatentClasses | None  # the last for discrete parameters
-    maps: tuple[TransportMap, ...]  # of the posterior, or of its heaviest clusters
+    maps: tuple[TransportMap, ...]  # of the posterior, its heaviest clusters, or a tail
     weights: Floats  # (2 + maps,), in that order
-    has_whole_map: bool = True  # the first map is of the whole posterior
+    map_kinds: tuple[int, ...] = ()  # the `Kind` of each map, if the weights are to be refitted
 
     @property
     def kinds(self) -> Ints:
         """The `Kind` of each weight."""
-        maps = [Kind.CLUSTER_MAPS] * len(self.maps)
-        if maps and self.has_whole_map:
-            maps[0] = Kind.WHOLE_MAP
-        return np.array([Kind.MIXTURE, Kind.MARGINALS, *maps])
+        return np.array([Kind.MIXTURE, Kind.MARGINALS, *self.map_kinds])
+
+    def with_map(self, transport: TransportMap, kind: Kind, share: float) -> Blend:
+        """With one more map, which gets this share of the draws."""
+        weights = np.append((1 - share) * self.weights, share)
+        kinds = (*self.map_kinds, int(kind))
+        return replace(self, maps=(*self.maps, transport), weights=weights, map_kinds=kinds)
 
     @property
     def parts(self) -> list[tuple[float, Density]]:

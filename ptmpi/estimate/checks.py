@@ -1,5 +1,7 @@
 """The checks that the kept draws must pass. Each states its figure and its threshold."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ptmpi.estimate.errors import Estimate, effective_sizes, standard_error
@@ -67,6 +69,20 @@ def weights_check(statistics: ChainStatistics, bridge: Estimate | None) -> Check
     )
     advice = "The chains may lack part of the posterior."
     return Check(name, bool(weighed.mean() <= allowed), finding, advice)
+
+
+def tails_check(statistics: ChainStatistics, names: Sequence[str]) -> Check:
+    """Chains fill a tail slowly where the proposal is thin, so its draws may end before it does."""
+    if not statistics.whole.proposals:
+        return Check("tails", None, "This needs the mixture move.")
+    shares = statistics.thin_tails
+    side, column = divmod(int(shares.argmax()), len(names))
+    finding = (
+        f"The proposal is thinnest in the {('lower', 'upper')[side]} tail of {names[column]}, at "
+        f"{max(shares.max(), 0):.1%} of the draws, which must be under {POLICY.thin_tail:.1%}."
+    )
+    advice = "That tail may go on beyond the draws."
+    return Check("tails", bool(shares.max() < POLICY.thin_tail), finding, advice)
 
 
 def ladder_check(bridge: Estimate | None, ladder: Estimate | None, whole: Batch) -> Check:

@@ -54,6 +54,8 @@ class Batch:
     mode_weights: Floats  # (walkers, modes): their importance weights
     bridge: Floats  # (2, walkers)
     underrated: Floats  # (2, walkers): weights of underrated proposals, and underrated states
+    # (2, 2 dim + 1): states, and those of them that are thin, in each outer tail and then in all
+    tails: Floats
     ladder: Floats  # snapshots; its log evidence and unbridged range, summed over them
     ladder_influence: Floats  # (walkers,), summed likewise
     prior_draws: Floats  # tries and acceptances at beta = 0
@@ -114,6 +116,7 @@ class ChainStatistics:
         steps, copies, walkers = trace.cold.log_likelihood.shape
         values, drawn = features(trace.cold.reshape(-1, walkers)), trace.decisions.independent
         proposed, held = trace.decisions.log_weight[drawn], trace.decisions.log_weight_held[drawn]
+        accepted = trace.decisions.accepted[drawn]
         weights = np.exp(np.minimum(proposed - self.rough_log_evidence, LARGEST_EXCESS))
         underrated = np.array([proposed, held]) > self.rough_log_evidence + POLICY.underrated
         proposed_modes = self.partition.label(trace.proposals.latent[drawn], space)
@@ -130,16 +133,31 @@ class ChainStatistics:
             1.0 * np.stack([(values <= level).sum(axis=0) for level in self.thresholds.T], axis=-1),
             by_mode(modes, np.ones(modes.shape)),
             len(proposed),
-            float((~trace.decisions.accepted[drawn]).sum() / walkers),
+            float((~accepted).sum() / walkers),
             by_mode(proposed_modes, weights),
             bridge_terms(proposed, held, self.log_constant).sum(axis=1),
             np.array([weights * underrated[0], underrated[1]]).sum(axis=1),
+            self._tails(trace.cold.latent[drawn], np.where(accepted, proposed, held)),
             snapshots * np.array(of_ladder),
             snapshots * (ladder.influence if ladder else np.zeros(walkers)),
             trace.counts.scores[-1, -1, :2].sum(axis=-1),
             trace.counts.round_trips,
             trace.counts.scores[:copies, :, :2].sum(axis=(0, 3)),
         )
+
+    def _tails(self, latent: Floats, log_weights: Floats) -> Floats:
+        latent, (low, *_, high) = latent.reshape(-1, latent.shape[-1]), self.thresholds[:-1].T
+        members = np.hstack([latent < low, latent > high, np.ones((len(latent), 1), dtype=bool)])
+        is_thin = log_weights.ravel() > self.rough_log_evidence + POLICY.thin
+        return 1.0 * np.array([members.sum(axis=0), members[is_thin].sum(axis=0)])
+
+    @property
+    def thin_tails(self) -> Floats:
+        """For each lower tail and then each upper one, the share of the later states that are in
+        it and thin, less what the rate among all states would put there."""
+        states, thin = total(self.batches[self.batches_holding(1 / 2) :]).tails
+        count = max(states[-1], 1)
+        return np.asarray((thin - states * thin[-1] / count)[:-1] / count)
 
     def with_batch(self, batch: Batch) -> ChainStatistics:
         batches = (*self.batches, batch)
