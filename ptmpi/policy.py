@@ -68,7 +68,7 @@ class Policy:
     outward_bias: float = 6.0  # nats by which the outward walkers are kept from known regions
     search_starts: int = 20  # of each kind, in the first search; finds raise it
     most_search_starts: int = 192
-    rugged_prior_starts: int = 100  # the fewest of a replicate among many maxima, with small basins
+    basin_starts: int = 64  # of a replicate among many maxima, each from a basin of its own
     later_search_share: float = 0.03  # of the calls, once draws are being kept
     most_replicate_doublings: int = 4  # of their effort, one for each replicate so far
     recapture: float = 0.97  # of the known mass, which replicates should reach again
@@ -83,7 +83,9 @@ class Policy:
     false_alarm: float = 1e-3  # the chance that a sound run fails the test of stationarity
     # Effective ones, under a close fit and a doubtful one. Chains that never moved would give one.
     draws_per_chain: tuple[float, float] = (4, 24)
-    thin_tail: float = 0.007  # of the draws, at thin points in one tail; twice as much may lie beyond
+    thin_tail: float = (
+        0.007  # of the draws, at thin points in one tail; twice as much may lie beyond
+    )
     burn_in: float = 2.0  # autocorrelation times, at the least, before the kept draws
     evidence_precision: float = 0.65  # the error aimed for, in units of 1 / sqrt(ess)
     # In the evidence's error: times the root of the underrated share, and times that share.

@@ -142,7 +142,8 @@ def fit_cold_rung(
     shares = np.append(weights, of_clusters * masses / masses.sum())
     kinds = (int(Kind.WHOLE_MAP),) * whole + (int(Kind.CLUSTER_MAPS),) * len(parts)
     blend = Blend(rung.proposal.mixture, marginals, tuple(maps), shares / shares.sum(), kinds)
-    if final and POLICY.tail_map and (tail := thin_tail(blend, sample, problem.space)):
+    may_map_a_tail = final and POLICY.transport_maps and POLICY.tail_map
+    if may_map_a_tail and (tail := thin_tail(blend, sample, problem.space)):
         share = max(of_tail, POLICY.least_tail_weight)
         blend = blend.with_map(fit_map(problem, rung, tail, True, rng), Kind.TAIL_MAP, share)
     return replace(rung, blend=blend)

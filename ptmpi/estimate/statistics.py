@@ -149,7 +149,7 @@ class ChainStatistics:
         latent, (low, *_, high) = latent.reshape(-1, latent.shape[-1]), self.thresholds[:-1].T
         members = np.hstack([latent < low, latent > high, np.ones((len(latent), 1), dtype=bool)])
         is_thin = log_weights.ravel() > self.rough_log_evidence + POLICY.thin
-        return 1.0 * np.array([members.sum(axis=0), members[is_thin].sum(axis=0)])
+        return np.array([members.sum(axis=0), members[is_thin].sum(axis=0)], dtype=np.float64)
 
     @property
     def thin_tails(self) -> Floats:

@@ -62,9 +62,15 @@ def _line_search(
     return np.where(gains > 0, lengths[best], lengths[:, 0]), gains
 
 
-def parameter_axes(objective: Objective, latent: Floats, value: Floats, roots: Floats) -> Floats:
-    """Axes along the parameters, sized by the curvature where each climb stands."""
+def parameter_axes(
+    objective: Objective, latent: Floats, value: Floats, roots: Floats | None = None
+) -> Floats:
+    """Axes along the parameters, sized by the curvature where each climb stands.
+
+    The first probes are sized by `roots`, or else by the nearest known component.
+    """
     axes = np.eye(objective.space.dim)[objective.smooth]
+    roots = objective.nearest_roots(latent) if roots is None else roots
     widths = 3 * np.sqrt(np.square(roots).sum(axis=1))[:, objective.smooth]
     sizes, (row, column) = widths.copy(), np.nonzero(widths)
     for _ in range(6):
@@ -109,8 +115,7 @@ def climb(
 
     Each start moves along its own `axes`, (n, axes, dim), or else in the smooth columns.
     """
-    known, count, smooth = objective.known, len(starts), objective.smooth
-    nearest = known.roots[known.nearest(starts, objective.space)]
+    count, smooth, nearest = len(starts), objective.smooth, objective.nearest_roots(starts)
     roots = np.zeros((count, len(smooth), objective.space.dim))
     roots[..., smooth] = np.linalg.qr(nearest[..., smooth])[1]
     roots = roots if axes is None else axes

@@ -1,10 +1,9 @@
 """Turn the points that a search reached into components, and keep those that add mass."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ptmpi.arrays import Floats
 from ptmpi.density.base import WeightedSample
 from ptmpi.density.em import improve
 from ptmpi.density.mixture import Mixture, combine
@@ -20,42 +19,55 @@ VOLUME_SLACK = 15.0  # nats, and two for each parameter, by which BFGS may misju
 LEAST_SLACK = 3.0  # towards which that falls with each maximum that proves to have no mass
 SECOND_TRIES = 1  # of the highest maxima that show no mass, which are measured in other axes
 RIDGE_DEPTH = 12.0  # nats, and one for each parameter, under the known modes: lower has no mass
+# Climbs into a neck reach any number of high points with no mass, and each takes dim^2 calls to
+# measure. So a search gives up after so many in a row: at the least, and times dim^2.
+FEWEST_EMPTY, EMPTY_PAIRS = 3, 2000
+
+
+@dataclass(frozen=True)
+class Candidate:
+    component: Mixture
+    log_mass: float  # that it adds, over the known mass
+
+
+def by_mass(candidates: list[Candidate]) -> Mixture | None:
+    if not candidates:
+        return None
+    weights = normalised(np.array([each.log_mass for each in candidates]))
+    return replace(combine([each.component for each in candidates]), weights=weights)
 
 
 def _weighed(
     objective: Objective, coverage: Coverage, peak: Mixture, rng: np.random.Generator
-) -> tuple[Mixture, float]:
-    """The peak refitted to importance draws, and the log of the mass that it adds."""
+) -> Candidate:
+    """By importance draws, to which the peak is also refitted."""
     space, count = objective.space, 64 + 6 * objective.space.dim
     latent = peak.draw(count, space, rng)
     values = objective.log_likelihood(latent)
     new = coverage.excess(latent, values, space) > coverage.threshold
     if not new.any():
-        return peak, -np.inf
+        return Candidate(peak, -np.inf)
     log_weights = coverage.log_density(latent, values, space) - peak.log_density(latent, space)
     states = Walkers.plain(latent, latent, values).reshape(-1, 1)
     sample = WeightedSample.of(states, normalised(log_weights))
     if sample.count > 4 * space.dim:
-        peak = replace(improve(peak, sample, space, passes=1), weights=peak.weights)
-    return peak, float(np.logaddexp.reduce(log_weights[new]) - np.log(count))
+        peak = improve(peak, sample, space, passes=1)
+    return Candidate(peak, float(np.logaddexp.reduce(log_weights[new]) - np.log(count)))
 
 
 def new_peaks(
     objective: Objective, coverage: Coverage, climbs: Climbs, rng: np.random.Generator
-) -> Mixture | None:
-    space, seen, peaks, log_masses = (
-        objective.space,
-        list[Mixture](),
-        list[Mixture](),
-        list[float](),
-    )
+) -> list[Candidate]:
+    """The maxima that add mass, the highest first."""
+    space, seen, peaks, empty = objective.space, list[Mixture](), list[Candidate](), 0
     volumes = np.linalg.slogdet(climbs.roots[..., objective.smooth])[1]
     log_likelihood = climbs.value - space.log_prior(climbs.latent)
     new = ~climbs.known & objective.is_underrated(climbs.latent, climbs.value)
     slack = VOLUME_SLACK + 2 * space.dim
     new &= coverage.excess(climbs.latent, log_likelihood, space) > POLICY.underrated
     for index in np.flatnonzero(new)[np.argsort(-climbs.value[new])]:
-        floor = np.logaddexp.reduce([0, *log_masses]) + np.log(POLICY.negligible_mass)
+        floor = np.logaddexp.reduce([0, *(each.log_mass for each in peaks)])
+        floor += np.log(POLICY.negligible_mass)
         # No peak can hold more than its likelihood, as the prior's whole mass is one.
         most = min(climbs.value[index] + volumes[index] + slack, log_likelihood[index])
         if most - coverage.log_evidence < floor:
@@ -64,38 +76,37 @@ def new_peaks(
         if seen and combine(seen).squared_radii(top[None], space).min() < 2 + space.dim / 2:
             continue  # another climb reached the same maximum
         seen.append(laplace(objective, top, climbs.value[index], climbs.roots[index]))
-        peak, log_mass = _weighed(objective, coverage, seen[-1], rng)
-        if log_mass < floor and len(seen) - len(peaks) <= SECOND_TRIES:
+        peak = _weighed(objective, coverage, seen[-1], rng)
+        if peak.log_mass < floor and len(seen) - len(peaks) <= SECOND_TRIES:
             # At the edge of a cliff a climb's axes collapse, and its volume with them.
             at = np.array([index])
             axes = parameter_axes(objective, climbs.latent[at], climbs.value[at], climbs.roots[at])
             again = laplace(objective, top, climbs.value[index], axes[0])
-            peak, log_mass = _weighed(objective, coverage, again, rng)
-        if log_mass > floor:
+            peak = _weighed(objective, coverage, again, rng)
+        empty = 0 if peak.log_mass > floor else empty + 1
+        if not empty:
             peaks.append(peak)
-            log_masses.append(log_mass)
+        elif empty >= max(FEWEST_EMPTY, EMPTY_PAIRS / space.dim**2):
+            break
         else:  # down towards the constant of a normal's mass, which `volumes` leaves out
             slack = (slack + space.dim + LEAST_SLACK) / 2
-    return replace(combine(peaks), weights=normalised(np.array(log_masses))) if peaks else None
+    return peaks
 
 
 def ridge_parts(
-    objective: Objective, coverage: Coverage, crest: Floats, rng: np.random.Generator
-) -> Mixture | None:
+    objective: Objective, coverage: Coverage, crest: Climbs, rng: np.random.Generator
+) -> list[Candidate]:
     """Components at those points of a profile that have mass which the proposal lacks.
 
     They lie in tails and necks, which a climb would only leave for a known mode. As in the nested
     Laplace approximation (Rue, Martino and Chopin 2009), the curvature there gives the volume.
     """
-    space, values, parts = objective.space, objective(crest), list[Mixture]()
-    excess = coverage.excess(crest, values - space.log_prior(crest), space)
-    is_high = values > objective.at_known_means.max() - RIDGE_DEPTH - space.dim
+    space, parts = objective.space, list[Candidate]()
+    excess = coverage.excess(crest.latent, crest.value - space.log_prior(crest.latent), space)
+    is_high = crest.value > objective.at_known_means.max() - RIDGE_DEPTH - space.dim
     for index in np.flatnonzero(is_high & (excess > POLICY.underrated)):
-        point, value = crest[[index]], values[[index]]
-        roots = objective.known.roots[objective.known.nearest(point, space)]
-        axes = parameter_axes(objective, point, value, roots)[0]
-        part = laplace(objective, point[0], value[0], axes, may_climb=False)
-        part, log_mass = _weighed(objective, coverage, part, rng)
-        if log_mass > np.log(POLICY.negligible_mass):
-            parts.append(part.with_total(np.exp(min(log_mass, 0))))
-    return combine(parts) if parts else None
+        point, value = crest.latent[[index]], crest.value[[index]]
+        axes = parameter_axes(objective, point, value)[0]
+        part = laplace(objective, point[0], value[0], axes, passes=1)
+        parts.append(_weighed(objective, coverage, part, rng))
+    return [part for part in parts if part.log_mass > np.log(POLICY.negligible_mass)]

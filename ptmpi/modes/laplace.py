@@ -70,17 +70,17 @@ def _principal_axes(
 
 
 def laplace(
-    objective: Objective, top: Floats, value: float, axes: Floats, may_climb: bool = True
+    objective: Objective, top: Floats, value: float, axes: Floats, passes: int = MOST_PASSES
 ) -> Mixture:
     """A Student-t for the maximum `top`, from finite differences that start along `axes`.
 
-    Where the peak proves ill-conditioned, it `may_climb` on in the new axes, and measure again.
+    While the peak proves ill-conditioned, each pass climbs on in the new axes, and measures again.
     """
     dim, stepwise, log_mass = objective.space.dim, objective.stepwise, -np.inf
-    for _ in range(MOST_PASSES):
+    for left in reversed(range(passes)):
         axes, least = _principal_axes(objective, top, value, axes)
         before, log_mass = log_mass, value + np.linalg.slogdet(axes[:, objective.smooth])[1]
-        if not may_climb or least > ILL_CONDITIONED or log_mass < before + 0.5:
+        if not left or least > ILL_CONDITIONED or log_mass < before + 0.5:
             break
         to_top = np.ones(1, dtype=bool)
         higher = climb(objective, top[None], to_top, axes[None].copy(), most_steps=NEWTON_STEPS)

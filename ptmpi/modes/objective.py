@@ -92,6 +92,10 @@ class Objective:
         predicted = self.known.log_density(self.known.means, self.space) + self.level
         return np.maximum(self(self.known.means), predicted - self.space.dim / 2)
 
+    def nearest_roots(self, latent: Floats) -> Floats:
+        """Those of the known component that is nearest to each point, (n, dim, dim)."""
+        return self.known.roots[self.known.nearest(latent, self.space)]
+
     def is_underrated(self, latent: Floats, values: Floats) -> Bools:
         predicted = self.known.log_density(self.canonical(latent), self.space) + self.level
         return values > predicted + POLICY.underrated

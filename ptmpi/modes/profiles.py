@@ -4,12 +4,15 @@ A noise level or a threshold may have a second range in which the other paramete
 values. No scan of that parameter alone reaches it, and hot chains seldom do.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from ptmpi.arrays import Floats
-from ptmpi.modes.bfgs import climb, parameter_axes
+from ptmpi.modes.bfgs import Climbs, climb, parameter_axes
 from ptmpi.modes.line_scan import Line
 from ptmpi.modes.objective import Objective
+from ptmpi.policy import POLICY
 
 HELD_AT = np.array([-2.7, 2.7, -1.2, 1.2, -0.4, 0.4, -2.0, 2.0])  # latent, the most telling first
 MOST_COLUMNS = 3
@@ -42,12 +45,12 @@ def _merit(objective: Objective, line: Line, links: float) -> float:
     return float(links + FEWEST_LINKS * (dip > 1) + 1 - 1 / (1 + np.log(bend))) if bend > 1 else 0.0
 
 
-def profile_maxima(objective: Objective, lines: list[Line], rng: np.random.Generator) -> Floats:
-    """Points (n, dim) that are maxima in all parameters but the one that was held."""
-    known, dim = objective.known, objective.space.dim
+def profile_maxima(objective: Objective, lines: list[Line], rng: np.random.Generator) -> Climbs:
+    """Maxima in all parameters but the one that was held."""
+    dim = objective.space.dim
     links = np.broadcast_to(objective.links, dim)
     merits = np.array([_merit(objective, line, links[line.column]) for line in lines])
-    best = np.argsort(-merits)[:MOST_COLUMNS]
+    best = np.argsort(-merits)[: MOST_COLUMNS * POLICY.profiles]
     # Links show only if a map happens to be in use, so the first is held without any.
     best = best[merits[best] > FEWEST_LINKS * (np.arange(len(best)) > 0)]
     column, held = (each.ravel() for each in np.meshgrid(best, HELD_AT))
@@ -57,10 +60,6 @@ def profile_maxima(objective: Objective, lines: list[Line], rng: np.random.Gener
     is_far = np.isfinite(values) & (values < objective(lines[0].base[None]) - FAR)
     chosen = np.flatnonzero(is_far)[: max(4, MOST_VALUES // dim)]
     starts, is_held, values = starts[chosen], is_held[chosen], values[chosen]
-    if not len(starts):
-        return starts
-    roots = known.roots[known.nearest(starts, objective.space)]
-    axes = parameter_axes(objective, starts, values, roots) * ~is_held[:, None]
-    return objective.canonical(
-        climb(objective, starts, np.isfinite(values), axes, SMALL_GAIN).latent
-    )
+    axes = parameter_axes(objective, starts, values) * ~is_held[:, None, :]
+    crest = climb(objective, starts, np.isfinite(values), axes, SMALL_GAIN)
+    return replace(crest, latent=objective.canonical(crest.latent))

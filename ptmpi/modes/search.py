@@ -6,11 +6,11 @@ import numpy as np
 
 from ptmpi.arrays import Bools, Floats, Ints
 from ptmpi.density.base import WeightedSample
-from ptmpi.density.mixture import Mixture, combine
+from ptmpi.density.mixture import Mixture
 from ptmpi.estimate.coverage import Coverage
 from ptmpi.modes.barriers import suspect_points
 from ptmpi.modes.bfgs import Climbs, climb
-from ptmpi.modes.candidates import new_peaks, ridge_parts
+from ptmpi.modes.candidates import by_mass, new_peaks, ridge_parts
 from ptmpi.modes.line_scan import best_on_axes, scan
 from ptmpi.modes.maxima import has_many_maxima
 from ptmpi.modes.objective import Objective
@@ -77,7 +77,8 @@ def search_from_warm_points(
     chosen, examined = suspect_points(objective, warm.latent, values, count, rng)
     starts = objective.canonical(coordinate_ascent(objective, warm.latent[chosen], rng))
     climbs = _climb_in_turns(objective, starts, np.zeros(len(starts), dtype=bool), rng)
-    return SearchResult(new_peaks(objective, coverage, climbs, rng), climbs, examined, False)
+    peaks = by_mass(new_peaks(objective, coverage, climbs, rng))
+    return SearchResult(peaks, climbs, examined, False)
 
 
 def search(
@@ -101,8 +102,8 @@ def search(
     rugged = sorted((line for line in lines if line.rugged), key=lambda line: -len(line.values))
     for line in rugged[: MOST_RUGGED * POLICY.rugged_search]:
         starts.append(outstanding_values(objective, line, np.vstack([cold, warm.latent]), rng))
-    crest = profile_maxima(objective, lines, rng) if POLICY.profiles else cold[:0]
-    starts.append(crest)
+    crest = profile_maxima(objective, lines, rng)
+    starts.append(crest.latent)
     chosen, examined = suspect_points(objective, warm.latent, warm.log_posterior(space), count, rng)
     latent = np.vstack([guesses, *starts, warm.latent[chosen]])
     latent = objective.canonical(coordinate_ascent(objective, latent, rng))
@@ -120,7 +121,6 @@ def search(
         peaked = [line.column for line in lines if line.rugged or len(line.other_peaks(objective))]
         climbs = hop(objective, climbs, np.array(peaked), rng)
     is_rugged = bool(rugged) or has_many_maxima(objective, climbs, RUGGED_SHARE * count)
-    peaks = new_peaks(objective, coverage, climbs, rng)
-    if ridges := POLICY.profile_ridges and ridge_parts(objective, coverage, crest, rng):
-        peaks = combine([peaks, ridges]) if peaks else ridges
-    return SearchResult(peaks, climbs, examined, is_rugged)
+    parts = new_peaks(objective, coverage, climbs, rng)
+    parts += ridge_parts(objective, coverage, crest, rng) if POLICY.profile_ridges else []
+    return SearchResult(by_mass(parts), climbs, examined, is_rugged)

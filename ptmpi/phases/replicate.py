@@ -14,6 +14,7 @@ from ptmpi.arrays import Floats
 from ptmpi.density.base import WeightedSample
 from ptmpi.density.clusters import cluster_sample
 from ptmpi.estimate.coverage import Coverage
+from ptmpi.modes.basins import highest_in_each_basin
 from ptmpi.modes.search import search, search_from_warm_points
 from ptmpi.phases.attempts import is_notable
 from ptmpi.phases.exploration import absorb, objective_of, start_count, warm_points
@@ -67,10 +68,12 @@ def _searched(
         matches = partial(coverage.matches, space=tools.space)
         objective = replace(objective_of(tools, replicate, own), is_proposed=matches)
         # Warm points follow the tempering, which has just failed, so prior draws start climbs too.
-        starts = POLICY.search_starts << state.attempts.replicate_doublings
-        starts = max(starts, POLICY.rugged_prior_starts * state.attempts.rugged)
-        fresh = tools.space.draw(rng, starts)
-        result = search(objective, coverage, cold.latent, fresh, warm, count, rng)
+        starts = tools.space.draw(rng, POLICY.search_starts << state.attempts.replicate_doublings)
+        if state.attempts.rugged and POLICY.basin_starts:
+            values = warm.log_posterior(tools.space)
+            tops = highest_in_each_basin(objective, warm.latent, values, POLICY.basin_starts, rng)
+            starts = np.vstack([starts, tops])
+        result = search(objective, coverage, cold.latent, starts, warm, count, rng)
         state = _recaptured(tools, state, coverage, result.climbs.latent, result.climbs.value)
     state = replace(state, attempts=state.attempts.having_examined(result.examined))
     return absorb(tools, state, result.peaks, coverage)

@@ -20,6 +20,7 @@ from search_problems import (
     with_second_mode,
 )
 
+from ptmpi.density.mixture import single
 from ptmpi.modes.barriers import barrier_depth
 from ptmpi.modes.bfgs import Climbs, climb
 from ptmpi.modes.candidates import new_peaks
@@ -168,12 +169,27 @@ def test_a_maximum_at_a_cliff_where_climbs_lose_their_axes_is_measured_in_new_on
         objective, count = objective_of(log_posterior, home), 0
         for rng in map(np.random.default_rng, range(20)):
             climbs = climb(objective, rng.normal(0.8, 0.05, (1, dim)), np.ones(1, dtype=bool))
-            count += new_peaks(objective, coverage_of(objective), climbs, rng) is not None
+            count += bool(new_peaks(objective, coverage_of(objective), climbs, rng))
         return count
 
     assert finds() == 20
     monkeypatch.setattr("ptmpi.modes.candidates.SECOND_TRIES", 0)
     assert finds() < 20
+
+
+def test_a_search_gives_up_on_maxima_with_no_mass_sooner_the_more_they_cost(monkeypatch):
+    def measured(dim):
+        tops = np.linspace(1, 2, 20)[:, None] * np.ones(dim)
+        objective = objective_of(lambda x: normal(x, -0.5, WIDTH), np.full(dim, -0.5))
+        roots = np.tile(np.eye(dim), (20, 1, 1))
+        climbs, calls = Climbs(tops, np.zeros(20), roots, np.zeros(20, dtype=bool)), []
+        needle = single(np.full(dim, -0.5), 1e-3 * np.eye(dim), 30)
+        monkeypatch.setattr("ptmpi.modes.candidates.laplace", lambda *_: calls.append(0) or needle)
+        assert not new_peaks(objective, coverage_of(objective), climbs, np.random.default_rng(0))
+        return len(calls)
+
+    monkeypatch.setattr("ptmpi.modes.candidates.SECOND_TRIES", 0)
+    assert (measured(5), measured(40)) == (20, 3)
 
 
 @seeds

@@ -88,6 +88,12 @@ def test_importance_weights_stop_chains_that_lack_what_the_proposals_see(monkeyp
     cut_short_on(["importance weights"], PLAIN.model(), most=200_000, ess=100, rungs=1, moves=moves)
 
 
+def test_tails_stop_a_run_whose_proposal_gives_up_a_neck(monkeypatch):
+    switch_off(monkeypatch, *ATTEMPTS, "transport_maps", "tempering_in_doubt")
+    monkeypatch.setattr(POLICY, "cold_components", 2)
+    cut_short_on(["tails"], funnel(3, 1.0).model(), ess=100, rungs=1)
+
+
 def test_the_two_evidences_stop_a_run_with_a_jump_whose_ratio_is_wrong(monkeypatch):
     def inwards(x, step, beta):
         return x / 2 if beta < 1 else x, 0.0

@@ -2,7 +2,8 @@
 
 Without it, the run is converged and wrong, or not converged within a budget that is ample with it.
 The other switches and kernels are tested on one step of a run: see modes/test_search_starts.py,
-kernels/test_default_kernels.py, density/test_value_fit.py and test_stuck_walkers.py.
+kernels/test_default_kernels.py, density/test_value_fit.py and test_tail_map.py, and
+test_stuck_walkers.py.
 """
 
 from dataclasses import dataclass, field
@@ -37,6 +38,7 @@ TRIALS = {
     "recombination": Trial((small.fourth_corner,), 200_000, ("mode-difference",)),
     "mode-difference": Trial((small.fourth_corner,), 200_000, ("recombination",)),
     "profiles": Trial("sunspots", 1_000_000, slow=True),
+    "basin_starts": Trial("wilson", 3_000_000, slow=True),
     "symmetry": Trial((small.exchangeable, 6), 100_000, slow=True),
     "outward_push": Trial(
         (hierarchies.centred_schools, 4), 400_000, ("profile_ridges",), slow=True
