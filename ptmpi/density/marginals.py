@@ -1,6 +1,7 @@
 """One-dimensional distributions, each a piecewise-linear function of a standard normal score."""
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import ndtr
 
 from ptmpi.arrays import Floats, Ints
@@ -12,27 +13,29 @@ OUTER = 4  # knots at each end that lie beyond the data, and are extrapolated
 SIGNIFICANT = 3.0  # standard errors by which quantiles must depart from a simpler curve
 
 
-def _segments(knots: Floats, index: Ints) -> tuple[Floats, Floats]:
-    """Each value's lower knot and slope, from tables (dim, knots)."""
-    flat = np.arange(len(knots)) * len(SCORES) + index
-    low = knots.take(flat)
-    return low, (knots.take(flat + 1) - low) / SPACING
+def _flat(index: NDArray[np.integer], knots: Floats) -> Ints:
+    """From each value's segment, (..., dim), its place in a flat table of all the segments."""
+    return np.asarray(index + np.arange(len(knots)) * (len(SCORES) - 1))
 
 
 def to_values(scores: Floats, knots: Floats) -> Floats:
     """From normal scores (..., dim)."""
     index = np.clip((scores - SCORES[0]) / SPACING, 0, len(SCORES) - 2).astype(np.int64)
-    low, slopes = _segments(knots, index)
-    return np.asarray(low + (scores - SCORES[index]) * slopes)
+    at, slopes = _flat(index, knots), np.diff(knots) / SPACING
+    return np.asarray(knots[:, :-1].take(at) + (scores - SCORES.take(index)) * slopes.take(at))
 
 
 def to_scores(values: Floats, knots: Floats) -> tuple[Floats, Floats]:
     """The inverse of `to_values`, and the log of that function's slopes."""
-    index = np.zeros(values.shape, dtype=np.int8)
-    for knot in knots.T[1:-1]:
-        index += values >= knot
-    low, slopes = _segments(knots, index.astype(np.int64))
-    return SCORES[index] + (values - low) / slopes, np.log(slopes)
+    # By columns, since NumPy is slow along a short last axis.
+    columns = np.ascontiguousarray(values.reshape(-1, len(knots)).T)
+    passed = np.zeros(columns.shape, dtype=np.uint8)
+    for knot in knots.T[1:-1, :, None]:
+        passed += (columns >= knot).view(np.uint8)
+    index = np.ascontiguousarray(passed.T).reshape(values.shape)
+    at, slopes = _flat(index, knots), np.diff(knots) / SPACING
+    scores = SCORES.take(index) + (values - knots[:, :-1].take(at)) / slopes.take(at)
+    return scores, np.log(slopes).take(at)
 
 
 def _smoothed(quantiles: Floats, scores: Floats, count: float) -> Floats:

@@ -1,10 +1,12 @@
 """Choose the terms that a transport map lacks, by matching pursuit (Mallat and Zhang 1993)."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ptmpi.arrays import Floats, Ints
+from ptmpi.arrays import Bools, Floats, Ints
 from ptmpi.density.structure import SIGNIFICANT, is_clearly_above_chance
 from ptmpi.density.transport import FEATURES, TransportMap
 
@@ -15,33 +17,44 @@ LINE_BONUS = 1.3  # on the gain of a line, which is safer there than a curve
 LEADING = 0.1  # of the largest gain; smaller ones may vanish once that term is in
 
 
-def feature_table(transport: TransportMap, offsets: Floats) -> Floats:
-    """(dim * FEATURES, n), filled in only for the terms that the map has or may get."""
-    frame, (count, dim) = transport.frame, offsets.shape
-    table, parents = (
-        np.zeros((dim, FEATURES, count)),
-        np.union1d(transport.order[:MOST_PARENTS], transport.parents),
-    )
-    table[np.arange(dim), 1 * transport.in_quantiles] = np.clip(
-        frame.coordinates(offsets, transport.in_quantiles).T, -WILD, WILD
-    )
-    features = frame[parents].features(offsets[:, parents])
-    table[parents] = np.clip(np.moveaxis(features, 0, -1), -WILD, WILD)
-    return table.reshape(-1, count)
+@dataclass(frozen=True)
+class FeatureTable:
+    """A sample's features, which serve every map of one frame and order."""
+
+    values: Floats  # (dim * FEATURES, n), filled in only for the terms that a map has or may get
+    rows: Ints  # those that it may get
+
+    @staticmethod
+    def of(transport: TransportMap, offsets: Floats) -> FeatureTable:
+        frame, (count, dim), first = transport.frame, offsets.shape, transport.order[:MOST_PARENTS]
+        table, parents = np.zeros((dim, FEATURES, count)), np.union1d(first, transport.parents)
+        table[np.arange(dim), 1 * transport.in_quantiles] = np.clip(
+            frame.coordinates(offsets, transport.in_quantiles).T, -WILD, WILD
+        )
+        features = frame[parents].features(offsets[:, parents])
+        table[parents] = np.clip(np.moveaxis(features, 0, -1), -WILD, WILD)
+        rows = (first[:, None] * FEATURES + np.arange(FEATURES)).ravel()
+        return FeatureTable(table.reshape(-1, count), rows)
+
+    @cached_property
+    def candidates(self) -> tuple[NDArray[np.float32], NDArray[np.float32], Bools]:
+        """The `rows` less their means, the squares of that, and whether each is wild."""
+        centred = self.values[self.rows]
+        centred -= centred.mean(axis=1, keepdims=True)
+        squares = np.square(single := centred.astype(np.float32))
+        return single, squares, squares.max(axis=1) > TAME**2
 
 
 def _best_terms(
-    transport: TransportMap, features: Floats, by_slot: Floats, push: Floats, precision: Floats
+    transport: TransportMap, table: FeatureTable, by_slot: Floats, push: Floats, precision: Floats
 ) -> tuple[Ints, Ints]:
     """The feature and slot that a score test likes best, for each parameter that needs one."""
     dim, rank = len(transport.order), np.argsort(transport.order)
-    rows = (transport.order[:MOST_PARENTS, None] * FEATURES + np.arange(FEATURES)).ravel()
-    centred = (features[rows] - features[rows].mean(axis=1, keepdims=True)).astype(np.float32)
+    rows, (centred, squares, wild) = table.rows, table.candidates
     slopes = (by_slot / np.sqrt(np.square(by_slot) @ precision + 1e-300)[:, None]).T
     gains = np.square(centred @ (slopes * push[:, None]).astype(np.float32))
-    gains /= np.square(centred) @ (slopes**2 * precision[:, None]).astype(np.float32) + 1e-20
+    gains /= squares @ (slopes**2 * precision[:, None]).astype(np.float32) + 1e-20
     parent, function = np.divmod(rows, FEATURES)
-    wild = np.abs(centred).max(axis=1) > TAME
     gains *= np.tile(rank[parent, None] < rank, 2)
     present = np.zeros((dim * FEATURES, 2 * dim), dtype=bool)
     present[transport.features, transport.slots] = True
@@ -68,7 +81,7 @@ def _dense_terms(
 def with_new_terms(
     transport: TransportMap,
     scores: Floats,
-    features: Floats,
+    table: FeatureTable,
     by_slot: Floats,
     push: Floats,
     precision: Floats,
@@ -81,7 +94,7 @@ def with_new_terms(
     width = len(transport.intercepts)
     codes = old = transport.features * width + transport.slots
     for feature, slot in (
-        _best_terms(transport, features, by_slot, push, precision),
+        _best_terms(transport, table, by_slot, push, precision),
         _dense_terms(transport, scores, push, precision),
     ):
         more = np.append(codes, np.setdiff1d(feature * width + slot, codes))

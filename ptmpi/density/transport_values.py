@@ -16,7 +16,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 from ptmpi.arrays import Floats, Ints
 from ptmpi.density.base import WeightedSample
 from ptmpi.density.marginals import SCORES, SPACING, to_values
-from ptmpi.density.pursuit import feature_table, with_new_terms
+from ptmpi.density.pursuit import FeatureTable, with_new_terms
 from ptmpi.density.structure import SIGNIFICANT
 from ptmpi.density.transport import Standardised, TransportMap
 from ptmpi.space import Space
@@ -51,7 +51,7 @@ class _Data:
     coordinates: tuple[Floats, Floats]  # as from `TransportMap.coordinates`
     values: Floats  # of the unnormalised log posterior
     draws: Floats  # the independent draws that each point's position counts as
-    features: Floats  # (dim * FEATURES, n)
+    features: FeatureTable
     space: Space
 
 
@@ -64,7 +64,7 @@ class Fit:
 
     @cached_property
     def _seen(self) -> Standardised:
-        curved = self.data.features[self.transport.curved_features].T
+        curved = self.data.features.values[self.transport.curved_features].T
         return self.transport.standardise(*self.data.coordinates, curved, self.transport.knots)
 
     @cached_property
@@ -151,7 +151,7 @@ class Fit:
             np.vstack(
                 [
                     by_slot[k::dim],
-                    by_slot[old.slots[own]] * data.features[old.features[own]],
+                    by_slot[old.slots[own]] * data.features.values[old.features[own]],
                     self._by_shape(k, shapes[k]),
                 ]
             )
@@ -199,7 +199,7 @@ class Fit:
     def of(transport: TransportMap, sample: WeightedSample, beta: float, space: Space) -> Fit:
         """For the posterior at `beta`."""
         offsets = space.wrap(sample.latent - transport.frame.centre)
-        coordinates, features = transport.coordinates(offsets), feature_table(transport, offsets)
+        coordinates, features = transport.coordinates(offsets), FeatureTable.of(transport, offsets)
         values = beta * sample.log_likelihood + space.log_prior(sample.latent)
         draws = sample.with_total(sample.count).weights
         return Fit(transport, _Data(coordinates, values, draws, features, space))

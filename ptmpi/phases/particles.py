@@ -76,7 +76,8 @@ def next_temperature(
     return _reweighted(tools, phase, tuning, moved, pool, survival, new, retry_chance(1 - renewed))
 
 
-def from_prior(tools: Tools, copies: int, replicate_of: Suspended | None = None) -> Particles:
+def at_prior(tools: Tools, copies: int) -> tuple[SMC, Walkers]:
+    """An SMC that has passed only beta = 0, and its draws there, twice `copies` rows of them."""
     problem, target = tools.problem, tools.target
     states, support = prior_sample(2 * copies * problem.walkers, target, tools.rng)
     states, rung = states.reshape(2 * copies, -1), prior_rung(problem, states.latent)
@@ -84,9 +85,16 @@ def from_prior(tools: Tools, copies: int, replicate_of: Suspended | None = None)
     log_copies = sum(
         each.log_copies for each in (problem.model.interchange, target.symmetry) if each
     )
-    phase = SMC((rung,), states[:1], np.log(support + 1e-300) - log_copies, replicate_of)
-    rung = replace(rung, weights=problem.kernel_set.first_weights)
-    tuning = Tuning(rung, copies, FIRST_STEPS, symmetry=target.symmetry)
+    return SMC((rung,), states[:1], np.log(support + 1e-300) - log_copies), states
+
+
+def from_prior(
+    tools: Tools, copies: int, replicate_of: Suspended | None = None, slowness: int = 1
+) -> Particles:
+    phase, states = at_prior(tools, copies)
+    phase = replace(phase, replicate_of=replicate_of, slowness=slowness)
+    rung = replace(phase.passed[0], weights=tools.problem.kernel_set.first_weights)
+    tuning = Tuning(rung, copies, FIRST_STEPS, symmetry=tools.target.symmetry)
     return _reweighted(
         tools, phase, tuning, states, WeightedSample.of(states), POLICY.smc_survival[1]
     )
@@ -105,7 +113,6 @@ def restarted(
     slowness: int = 1,
 ) -> SamplerState:
     """The run with a new SMC, which is a replicate if `main` is to be resumed after it."""
-    particles = from_prior(tools, copies, main)
-    particles = replace(particles, phase=replace(particles.phase, slowness=slowness))
+    particles = from_prior(tools, copies, main, slowness)
     state = state.with_attempts(warm=concatenate([state.attempts.warm, particles.pool]))
     return with_particles(state.entering(particles.phase, reason), particles)

@@ -11,7 +11,7 @@ from ptmpi.errors import InputError
 from ptmpi.phases import warmup
 from ptmpi.phases.attempts import Attempts
 from ptmpi.phases.machine import begin, ready_for_round
-from ptmpi.phases.particles import from_prior
+from ptmpi.phases.particles import at_prior
 from ptmpi.phases.state import SMC, Boosted, SamplerState, Warmup
 from ptmpi.phases.tools import Tools
 from ptmpi.policy import POLICY
@@ -95,7 +95,7 @@ def from_restart(problem: Problem, restart: Restart, evaluate: Evaluate) -> Samp
     )
     if beta == 1:
         return ready_for_round(tools, warmup.begin(tools, state, None, reason))
-    return ready_for_round(tools, state.entering(from_prior(tools, 1).phase, reason))
+    return ready_for_round(tools, state.entering(at_prior(tools, 1)[0], reason))
 
 
 def _top(states: Walkers) -> float:

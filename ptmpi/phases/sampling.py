@@ -42,8 +42,7 @@ def end_round(tools: Tools, state: SamplerState, phase: Sampling, trace: Trace) 
     exploration = min(
         POLICY.exploration_weight, EXPLORATION_PER_UNDERRATED * coverage.underrated_share
     )
-    draws = state.draws + trace.cold_draws
-    fit_is_due = draws >= POLICY.refit_growth ** (1 + is_well_mixed(state)) * phase.draws_at_fit
+    fit_is_due = state.draws + trace.cold_draws >= _refit_growth(state, phase) * phase.draws_at_fit
     state = learn(tools, state, trace, coverage, exploration, may_refit=fit_is_due)
     state, found = search_if_due(tools, state, coverage)
     if not is_notable(found):
@@ -77,6 +76,12 @@ def keep(
     draws = with_weighted_points(problem, draws, trace, tuning.symmetry, snapshots, ladder)
     outcome = replace(state.outcome, recursion=ladder.changes if ladder else ())
     return replace(state, phase=replace(phase, statistics=statistics), outcome=outcome), draws
+
+
+def _refit_growth(state: SamplerState, phase: Sampling) -> float:
+    """Only a new fit carries a thin tail further, while a well-mixed run has little to learn."""
+    has_thin_tail = phase.statistics.thin_tails.max() > POLICY.thin_tail
+    return float(POLICY.refit_growth ** (0.5 if has_thin_tail else 1 + is_well_mixed(state)))
 
 
 def _lacks_round_trips(state: SamplerState, phase: Sampling) -> bool:
