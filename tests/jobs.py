@@ -22,7 +22,7 @@ JOB_FLAGS = [f"--{name.replace('_', '-')}={value}" for name, value in JOB.items(
 
 
 def slow(*values):
-    """A case that is close to another, and so runs only with --slow."""
+    """A case that is close to another, or long, and so runs only with --slow."""
     return pytest.param(*values, marks=pytest.mark.slow)
 
 

@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from jobs import slow
 from synthetic_records import two_modes
 
 import ptmpi
@@ -15,6 +16,7 @@ from ptmpi.cli.main import main
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+MANY_RUNS = "results.md", "moves.md"
 BLOCK = re.compile(r"^( *)```python *\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
 
 
@@ -27,7 +29,11 @@ def script(page):
     return source
 
 
-@pytest.mark.parametrize("page", list(filter(script, PAGES)), ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page",
+    [slow(page) if page.name in MANY_RUNS else page for page in filter(script, PAGES)],
+    ids=lambda page: page.name,
+)
 def test_the_examples_run(page, tmp_path):
     (tmp_path / "example.py").write_text(script(page), encoding="utf-8")
     run = subprocess.run(

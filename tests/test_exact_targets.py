@@ -26,7 +26,7 @@ EVIDENCE_LIMIT, DRIFT_LIMIT = 4, 4.5
 
 def checks():
     for suite, sizes in THOROUGH.items():
-        for name in list(SUITES[suite])[::3]:
+        for name in list(SUITES[suite])[:1]:
             yield pytest.param(name, 8000, 16, 20, 0.2, id=f"quick-{name}")
         for name in SUITES[suite]:
             yield pytest.param(name, *sizes, id=f"thorough-{name}", marks=pytest.mark.slow)
@@ -120,6 +120,7 @@ def test_the_table_holds_the_figures():
     ]
 
 
+@pytest.mark.slow
 def test_the_command_appends_runs_and_starves_by_earlier_ones(tmp_path, capsys):
     file = tmp_path / "runs.jsonl"
     assert judge.main(["run", "ephemeris", "--seeds", "1", "--out", str(file)]) == 0

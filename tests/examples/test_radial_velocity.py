@@ -106,6 +106,7 @@ def test_bad_options(table, options, words):
         radial_velocity.model(table, **options)
 
 
+@pytest.mark.slow
 def test_a_cold_start_finds_the_planet(table):
     result = ptmpi.sample(radial_velocity.model(table), seed=1, ess=500, progress=False)
     orbit = result.samples[:, :5]

@@ -5,6 +5,7 @@ from dataclasses import fields, replace
 import numpy as np
 import pytest
 from invariance import HOT, MODEL, TOLERANCE, WITH_CELLS, adapted, run
+from jobs import slow
 
 import ptmpi
 from ptmpi.density.blend import Blend
@@ -13,6 +14,7 @@ from ptmpi.kernels.base import Context, Kernel, Proposal, Score
 from ptmpi.kernels.discrete import DiscreteWalk
 from ptmpi.kernels.langevin import Langevin
 from ptmpi.kernels.selection import NAMED, choose_kernels
+from ptmpi.policy import POLICY
 from ptmpi.rng import TileRandom
 from ptmpi.tempering import swaps
 
@@ -165,7 +167,7 @@ def test_kernel_keeps_the_cold_and_hot_posteriors(name):
     assert distances.max() < TOLERANCE
 
 
-@pytest.mark.parametrize("name", KERNELS)
+@pytest.mark.parametrize("name", [n if n in POLICY.kernels else slow(n) for n in KERNELS])
 def test_broken_twin_is_caught_on_each_rung(name):
     distances, _ = run_as(name, Twin(KERNELS[name], TWINS.get(name, with_size_set_by_the_state)))
     assert distances.min() > TOLERANCE

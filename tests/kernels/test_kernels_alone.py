@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from jobs import slow
 
 import ptmpi
 
@@ -26,7 +27,8 @@ MODEL = ptmpi.Model(
 
 
 @pytest.mark.parametrize(
-    "move", ["mixture", "dream", "de", "snooker", "stretch", "metropolis", "groups", "jumps"]
+    "move",
+    ["mixture", "snooker", *map(slow, ["dream", "de", "stretch", "metropolis", "groups", "jumps"])],
 )
 def test_recovers_a_cut_gaussian(move):
     ess = 1000 if move == "jumps" else 5000
@@ -37,6 +39,7 @@ def test_recovers_a_cut_gaussian(move):
     assert np.abs(result.samples.std(axis=0) / WIDTHS - 1).max() < four_errors
 
 
+@pytest.mark.slow
 def test_metropolis_tunes_a_jump_for_each_parameter():
     widths = np.array([1e-5, 1e-2, 1])
     priors = dict.fromkeys("abc", (-10, 10))

@@ -22,6 +22,7 @@ def betas(fit):
     return np.array([each.beta for each in fit.history if each.phase == "anneal"])
 
 
+@pytest.mark.slow
 def test_finds_the_highest_of_many_peaks():
     def rastrigin(x):
         return -(np.square(x - 1) - 10 * np.cos(2 * np.pi * (x - 1)) + 10).sum(axis=1)

@@ -4,6 +4,7 @@ from functools import cache
 
 import numpy as np
 import pytest
+from jobs import slow
 from scipy import stats
 
 import ptmpi
@@ -39,7 +40,7 @@ def assert_unit_widths(result):
     np.testing.assert_allclose(result.samples.std(axis=0), 1, atol=4.5 / np.sqrt(result.ess))
 
 
-@pytest.mark.parametrize("function", [gaussian, informed, laplace])
+@pytest.mark.parametrize("function", [gaussian, slow(informed), slow(laplace)])
 def test_flux_undoes_a_fixed_boost(function):
     result = run(function, 5, reweighting="flux", boost=5, ess=5000)
     assert result.converged
@@ -85,6 +86,7 @@ def test_finish_that_moves_the_answer_ends_the_run_unconverged(monkeypatch):
     assert_unit_widths(result)
 
 
+@pytest.mark.slow
 def test_collapsed_weights_end_the_run_unconverged():
     result = run(laplace, 15, reweighting="flux", boost=20)
     assert not result.converged

@@ -167,6 +167,7 @@ def test_the_inverse_and_the_jacobian_that_jumps_need(priors):
     assert np.ptp(model.log_jacobian(latent) - np.linalg.slogdet(slopes)[1]) < 0.02
 
 
+@pytest.mark.slow
 def test_a_lopsided_jump_keeps_the_posterior():
     def scale(x, step, beta, rng):
         factor = np.exp(rng.normal(0, 0.7))

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from jobs import slow
 from scipy import special, stats
 
 import ptmpi
@@ -26,7 +27,7 @@ def run_and_check(model):
     ("log_likelihood", "priors", "names"),
     [
         (near_three, LINES, "b"),
-        (lambda x: near_three(x[:, :1] + x[:, 1:]), LINES, "[ab]"),
+        slow(lambda x: near_three(x[:, :1] + x[:, 1:]), LINES, "[ab]"),
         (lambda x: 100 * near_three(x[:, :1] * x[:, 1:]), HALF_LINES, "[ab]"),
         (lambda x: -np.log1p(np.abs(x[:, 0])), {"a": Flat()}, "a"),
     ],

@@ -62,6 +62,7 @@ def test_mixing_stops_chains_that_never_leave_their_modes(monkeypatch):
     assert_stopped_by(run(target.model(), 100_000, ess=50, rungs=1, moves="metropolis"), "mixing")
 
 
+@pytest.mark.slow
 def test_doubling_stops_a_run_whose_tails_were_slow_to_learn(monkeypatch):
     switch_off(monkeypatch, "mode_search", "replicates", "tempering_in_doubt")
     cut_short_on(["doubling"], funnel(4, 1.5).model(), ess=100)
@@ -79,6 +80,7 @@ def test_no_drift_stops_chains_that_creep(monkeypatch):
     cut_short_on(["no drift"], PLAIN.model(), fails_by_its_p_value, 150_000, **keywords)
 
 
+@pytest.mark.slow
 def test_importance_weights_stop_chains_that_lack_what_the_proposals_see(monkeypatch):
     def into_the_core(x, step, beta):
         return np.clip(x, -0.3, 0.3), 0.0
@@ -103,6 +105,7 @@ def test_the_two_evidences_stop_a_run_with_a_jump_whose_ratio_is_wrong(monkeypat
     assert_stopped_by(result, "evidence estimates agree")
 
 
+@pytest.mark.slow
 def test_round_trips_stop_a_run_with_unlisted_modes_whose_rungs_never_swap(monkeypatch):
     switch_off(monkeypatch, "mode_search", "replicates")
     monkeypatch.setattr(POLICY, "cold_components", 1)

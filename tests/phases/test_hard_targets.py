@@ -3,8 +3,8 @@
 import pytest
 from small_targets import judged
 
-QUICK = "schools8_loguniform", "labels5", "selection15", "magnet40"
-SLOW = "polynomial", "sinusoids3", "zipper", "rosenbrock5"
+QUICK = "schools8_loguniform", "selection15"
+SLOW = "labels5", "magnet40", "polynomial", "sinusoids3", "zipper", "rosenbrock5"
 
 
 @pytest.mark.parametrize("name", [*QUICK, *(pytest.param(n, marks=pytest.mark.slow) for n in SLOW)])

@@ -35,15 +35,15 @@ TRIALS = {
         ("outward_push", "replicates", "discrete_walk"),
         slow=True,
     ),
-    "recombination": Trial((small.fourth_corner,), 200_000, ("mode-difference",)),
-    "mode-difference": Trial((small.fourth_corner,), 200_000, ("recombination",)),
+    "recombination": Trial((small.fourth_corner,), 200_000, ("mode-difference",), slow=True),
+    "mode-difference": Trial((small.fourth_corner,), 200_000, ("recombination",), slow=True),
     "profiles": Trial("sunspots", 1_000_000, slow=True),
     "basin_starts": Trial("wilson", 3_000_000, slow=True),
     "symmetry": Trial((small.exchangeable, 6), 100_000, slow=True),
     "outward_push": Trial(
         (hierarchies.centred_schools, 4), 400_000, ("profile_ridges",), slow=True
     ),
-    "overcooling": Trial((small.spike, 10, 0.15), 200_000, ("mode_search",)),
+    "overcooling": Trial((small.spike, 10, 0.15), 200_000, ("mode_search",), slow=True),
     # With one rung, as hot ones would in time find the peaks too.
     "replicates": Trial(
         (small.needles, 12, 0.05), 400_000, ("mode_search", "outward_push"), keywords={"rungs": 1}
@@ -86,6 +86,7 @@ def test_a_run_is_right_with_a_heuristic_and_fails_without_it(name, monkeypatch)
     assert verdict != "right", figures
 
 
+@pytest.mark.slow
 def test_a_rounds_own_draws_take_the_walkers_down_a_funnel_sooner(monkeypatch):
     def median_log_variance():
         model = make("funnel10").model()

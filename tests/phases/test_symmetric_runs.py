@@ -101,6 +101,7 @@ def test_a_run_stopped_in_each_phase_equals_an_unbroken_one(output):
     assert fingerprint(run(output=output)) == fingerprint(whole)
 
 
+@pytest.mark.slow
 def test_dynamic_temperature_gives_every_copy_too():
     assert_right(run(method="dynamic-temperature", boost=2))
 

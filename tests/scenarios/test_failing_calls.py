@@ -23,6 +23,7 @@ from ptmpi.options import Options
 from ptmpi.process.requeue import Hang
 
 MODEL = sliver.__file__
+LIMIT = 0.4  # seconds of a call; on a busy machine a sound one may pause for over 0.1
 JOB = {"seed": 3, "ess": None, "max_evaluations": 20_000}
 FLAGS = [f"--{name.replace('_', '-')}={value}" for name, value in JOB.items()]
 
@@ -50,7 +51,7 @@ def assert_named(text, event):
 
 
 def signal_and_resume(output, right, fault):
-    limit = ["--call-timeout=0.1"] * (fault == "hang")
+    limit = [f"--call-timeout={LIMIT}"] * (fault == "hang")
     pause = [] if limit else [f"pause_at={output}"]
     sign = output / ("state-000003.h5" if limit else ".paused")
     words = ["run", MODEL, fault, "-o", output, *FLAGS, *limit]
@@ -98,7 +99,7 @@ def test_a_child_that_dies_of_the_signal_first_leaves_no_false_value(
 
 @pytest.mark.parametrize("fault", ["hang-in-c", slow("hang-in-subprocess")])
 def test_call_timeout_passes_a_hang_and_says_so(fault, right, capsys):
-    result = package.sample(sliver.model(fault), call_timeout=0.1, **JOB)
+    result = package.sample(sliver.model(fault), call_timeout=LIMIT, **JOB)
     assert_same(result, right)
     assert result.to_dict()["timeout_count"] == len(right.zeros) > 0
     assert f"timed out in {len(right.zeros)} of" in " ".join(result.summary().split())
@@ -114,7 +115,7 @@ def test_only_the_rows_that_hang_count_as_zero(hangs, vectorized):
 
     model = package.Model(log_likelihood, {"x": (0, 1)}, vectorized)
     points = np.where(hangs, 0.9995, 0.5) + 1e-5 * np.arange(len(hangs))
-    with supervised_alone(model, Options(call_timeout=0.1), print) as evaluator:
+    with supervised_alone(model, Options(call_timeout=LIMIT), print) as evaluator:
         found = evaluator.call(model.to_latent(points[:, None]), nan_is_zero=False)
         assert evaluator.take_counts().timeouts == sum(hangs)
     assert found.log_likelihood == pytest.approx(np.where(hangs, -np.inf, -points))
@@ -126,7 +127,7 @@ def test_call_timeout_with_a_model_that_needs_its_threads(right, monkeypatch, ca
     with ThreadPoolExecutor(1) as pool:
         pool.submit(int).result()
         model = package.Model(lambda x: pool.submit(int).result() + inner(x), two_peaks.PRIORS)
-        result = package.sample(model, call_timeout=0.5, **JOB)
+        result = package.sample(model, call_timeout=LIMIT, **JOB)
     assert "cannot run in a forked process" in capsys.readouterr().err
     assert result.record.outcome.timeout_count > 0
     assert_same(result, right)
@@ -142,11 +143,13 @@ def test_a_solver_that_stays_stuck_is_an_error_and_not_a_run_of_zeros(tmp_path, 
         return 0.0
 
     with pytest.raises(package.ModelError, match="no longer returns at x="):
-        package.sample(package.Model(log_likelihood, {"x": (0, 1)}), call_timeout=0.1, **JOB)
+        package.sample(package.Model(log_likelihood, {"x": (0, 1)}), call_timeout=LIMIT, **JOB)
 
 
 def test_check_keeps_to_call_timeout():
-    assert_named(ptmpi("check", MODEL, "hang-in-c", "--call-timeout=0.1", status=0), "timed out")
+    assert_named(
+        ptmpi("check", MODEL, "hang-in-c", f"--call-timeout={LIMIT}", status=0), "timed out"
+    )
 
 
 @pytest.mark.parametrize("value", [0, -1, "soon", float("nan"), True])
@@ -187,7 +190,9 @@ def test_a_job_stuck_at_one_point_asks_for_one_requeue_at_most(output, right, im
     with pytest.raises(package.ModelError, match="call_timeout") as caught:
         package.sample(sliver.model("hang"), **keywords)
     assert_named(str(caught.value), "did not return")
-    assert_same(package.sample(sliver.model("hang"), output=output, call_timeout=0.1, **JOB), right)
+    assert_same(
+        package.sample(sliver.model("hang"), output=output, call_timeout=LIMIT, **JOB), right
+    )
 
 
 @pytest.mark.parametrize(

@@ -213,6 +213,7 @@ def test_a_moved_folder_opens_and_resumes_from_anywhere(tmp_path, unbroken, fina
     assert fingerprint(tmp_path / "new") == unbroken
 
 
+@pytest.mark.slow
 def test_a_long_run_keeps_memory_flat_and_files_small(output, monkeypatch):
     monkeypatch.setattr(checkpointer, "UNSAVED_BYTES", 1 << 18)
     model = package.Model(lambda x: -0.5 * (x**2).sum(1), dict.fromkeys("abcd", (-9, 9)), True)
