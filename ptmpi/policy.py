@@ -84,7 +84,7 @@ class Policy:
     # Effective ones, under a close fit and a doubtful one. Chains that never moved would give one.
     draws_per_chain: tuple[float, float] = (4, 24)
     thin_tail: float = (
-        0.007  # of the draws, at thin points in one tail; twice as much may lie beyond
+        0.007  # of the draws, at thin points in one tail; four times that may lie beyond
     )
     burn_in: float = 2.0  # autocorrelation times, at the least, before the kept draws
     evidence_precision: float = 0.65  # the error aimed for, in units of 1 / sqrt(ess)

@@ -24,7 +24,7 @@ from ptmpi.problem import Problem
 from ptmpi.record import Draws
 from ptmpi.tempering.trace import Trace
 from ptmpi.tempering.tuning import Tuning
-from ptmpi.walkers import concatenate
+from ptmpi.walkers import concatenate, fieldwise
 
 FEWEST_STEPS = 32  # in a round
 FEWEST_SETTLING_ROUNDS, MOST_SETTLING_ROUNDS = 3, 40
@@ -91,7 +91,8 @@ def keep(
     if phase.settling_rounds is not None:
         return state, None
     # Without the proposals' importance weights, since boosted chains give no evidence.
-    decisions = replace(trace.decisions, log_weight=np.full_like(trace.decisions.log_ratio, np.nan))
+    decisions = fieldwise(lambda array: array[dynamic.kept_steps(trace)], trace.decisions)
+    decisions = replace(decisions, log_weight=np.full_like(decisions.log_ratio, np.nan))
     modes = statistics.partition.label(even.latent, space)
     batch = statistics.batch(
         state.round, replace(trace, cold=even, decisions=decisions), modes, None, space

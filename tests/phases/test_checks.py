@@ -86,6 +86,7 @@ def test_importance_weights_stop_chains_that_lack_what_the_proposals_see(monkeyp
         return np.clip(x, -0.3, 0.3), 0.0
 
     switch_off(monkeypatch, *ATTEMPTS, "tempering_in_doubt", "reseed_from_proposals")
+    monkeypatch.setattr(POLICY, "thin_tail", 1.0)  # which would stop this run too
     moves = {"mixture": 1, into_the_core: 8}
     cut_short_on(["importance weights"], PLAIN.model(), most=200_000, ess=100, rungs=1, moves=moves)
 

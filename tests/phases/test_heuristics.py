@@ -93,6 +93,7 @@ def test_a_rounds_own_draws_take_the_walkers_down_a_funnel_sooner(monkeypatch):
         runs = (ptmpi.sample(model, seed=seed, max_evaluations=15_000) for seed in range(3))
         return np.mean([np.median(result.samples[:, 0]) for result in runs])
 
+    small.switch_off(monkeypatch, "tail_map")  # which does some of the same work
     assert median_log_variance() < 3  # of a normal about 0, of width 2; the SMC leaves it at 7
     small.switch_off(monkeypatch, "reseed_from_proposals")
     assert median_log_variance() > 3
