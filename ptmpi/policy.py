@@ -40,7 +40,7 @@ class Policy:
     tail_emphasis: float = 0.7  # the power of a parent's tail probability by which a fit divides
     least_density_weight: float = 0.08  # in the blend, so that each can show its worth
     light_mode_weight: float = 0.5  # the same for the mixture, where it alone draws from some mode
-    least_tail_weight: float = 0.2  # for the map of a tail, which has the most left to learn
+    tail_weight: float = 0.2  # of the blend, for the map of a tail, which has most to learn
     least_density_gain: float = 0.08  # nats a point that repay the time of its fit
     # At these shares of the draws rejected, the chances that one that gained less is fitted again,
     # until draws are kept.
@@ -83,9 +83,8 @@ class Policy:
     false_alarm: float = 1e-3  # the chance that a sound run fails the test of stationarity
     # Effective ones, under a close fit and a doubtful one. Chains that never moved would give one.
     draws_per_chain: tuple[float, float] = (4, 24)
-    thin_tail: float = (
-        0.007  # of the draws, at thin points in one tail; four times that may lie beyond
-    )
+    # Of the draws, at thin points in one tail. Four times as much was seen to lie beyond them.
+    thin_tail: float = 0.007
     burn_in: float = 2.0  # autocorrelation times, at the least, before the kept draws
     evidence_precision: float = 0.65  # the error aimed for, in units of 1 / sqrt(ess)
     # In the evidence's error: times the root of the underrated share, and times that share.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ptmpi.arrays import Floats, Ints
+from ptmpi.arrays import Bools, Floats, Ints
 
 
 def log_sum_exp(terms: Floats, axis: int = 0) -> Floats:
@@ -35,6 +35,11 @@ def weighted_quantiles(values: Floats, weights: Floats, levels: Floats) -> Float
     totals = np.cumsum(weights[order], axis=1)
     rows = np.array([np.searchsorted(total, levels * total[-1]) for total in totals])
     return np.take_along_axis(values.T, np.take_along_axis(order, rows, axis=1), axis=1)
+
+
+def in_tails(values: Floats, low: Floats, high: Floats) -> Bools:
+    """For (n, columns) values, whether they are under each `low`, and then over each `high`."""
+    return np.hstack([values < low, values > high])
 
 
 def evenly_spaced(size: int, count: int) -> Ints:

@@ -120,9 +120,7 @@ def fit_cold_rung(
     retried, final = rng.random(len(Kind)) < retry, rung.beta == 1
     retried[Kind.MIXTURE] = True
     retried[Kind.MARGINALS] |= final and _redraws_blocks(problem, rung)
-    of_mixture, of_marginals, of_whole, of_clusters, of_tail = _worth(
-        problem, rung, unseen, retried
-    )
+    of_mixture, of_marginals, of_whole, of_clusters, _ = _worth(problem, rung, unseen, retried)
     most = POLICY.cold_components if final else POLICY.hot_components
     rung, sample = fit_rung(problem, rung, pool, most, rng)
     marginals = _marginals(problem, rung, sample, rng) if of_marginals else None
@@ -143,7 +141,7 @@ def fit_cold_rung(
     kinds = (int(Kind.WHOLE_MAP),) * whole + (int(Kind.CLUSTER_MAPS),) * len(parts)
     blend = Blend(rung.proposal.mixture, marginals, tuple(maps), shares / shares.sum(), kinds)
     may_map_a_tail = final and POLICY.transport_maps and POLICY.tail_map
-    if may_map_a_tail and (tail := thin_tail(blend, sample, problem.space)):
-        share = max(of_tail, POLICY.least_tail_weight)
-        blend = blend.with_map(fit_map(problem, rung, tail, True, rng), Kind.TAIL_MAP, share)
+    if may_map_a_tail and (tail := thin_tail(blend, sample, problem.model)):
+        of_tail = fit_map(problem, rung, tail, True, rng)
+        blend = blend.with_map(of_tail, Kind.TAIL_MAP, POLICY.tail_weight)
     return replace(rung, blend=blend)

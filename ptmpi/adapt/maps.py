@@ -11,16 +11,18 @@ from ptmpi.density.transport import TransportMap
 from ptmpi.density.transport_fit import fit_transport
 from ptmpi.density.transport_linear import from_gradients, from_values, linear_map
 from ptmpi.density.transport_values import Fit
+from ptmpi.model import Model
 from ptmpi.policy import POLICY
 from ptmpi.problem import Problem
 from ptmpi.space import Space
 from ptmpi.tempering.tuning import Rung
-from ptmpi.weights import weighted_quantiles
+from ptmpi.weights import in_tails, weighted_quantiles
 
 MOST_CLUSTER_MAPS = 4  # with more heavy clusters than this, none gets a map of its own
 HEAVY_CLUSTER = 0.03  # of the mass, in it and outside it
 POINTS_PER_PARAMETER = 8  # that a cluster or a tail needs for a map
-TAIL, MOST = 0.15, 0.5  # a tail's share of the posterior, and of the thin points that it must hold
+TAIL = 0.15  # of the posterior: enough points for a map, and still mostly the neck
+LEAST_HELD = 1 / 3  # of the thin points, in that tail: twice what chance would put there
 # Nats of misfit from which a map's structure is chosen anew: in a thorough fit, and in a quick one.
 LOOSE_FIT, LOST_FIT = 0.35, 2.5
 CLOSE_FIT, POOR_FIT = 0.2, 0.7  # and from which a normal is fitted, and a dense map is tried
@@ -45,20 +47,20 @@ def heavy_clusters(
     return [part for part in parts if len(part) > POINTS_PER_PARAMETER * (space.dim + 4)], has_light
 
 
-def thin_tail(blend: Blend, sample: WeightedSample, space: Space) -> WeightedSample | None:
-    """The tail of one parameter, if it holds most of the points at which the blend is too thin.
+def thin_tail(blend: Blend, sample: WeightedSample, model: Model) -> WeightedSample | None:
+    """The tail of one parameter, if it holds many of the points at which the blend is too thin.
 
     A map of the whole gives up a neck to fit the bulk, while one of the neck alone carries it on.
     Choosing the points by one parameter leaves the others' laws, given that one, as they are.
     """
-    some = sample.thinned(MAP_POINTS).with_total(1)
+    some, space = sample.thinned(MAP_POINTS).with_total(1), model.space
     excess = some.log_posterior(space) - blend.log_density(some.latent, space)
     thin = some.weights * (excess > np.median(excess) + POLICY.thin)
     low, high = weighted_quantiles(some.latent, some.weights, np.array([TAIL, 1 - TAIL])).T
-    held = thin @ np.hstack([some.latent < low, some.latent > high])
-    if held.max() < max(POLICY.notable_mass, MOST * thin.sum()):
+    held = thin @ in_tails(some.latent, low, high) * np.tile(model.has_tails, 2)
+    if held.max() < max(POLICY.notable_mass, LEAST_HELD * thin.sum()):
         return None
-    tail = sample[np.hstack([sample.latent < low, sample.latent > high])[:, held.argmax()]]
+    tail = sample[in_tails(sample.latent, low, high)[:, held.argmax()]]
     return tail if len(tail) > POINTS_PER_PARAMETER * (space.dim + 4) else None
 
 

@@ -1,12 +1,11 @@
 """The checks that the kept draws must pass. Each states its figure and its threshold."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from ptmpi.estimate.errors import Estimate, effective_sizes, standard_error
 from ptmpi.estimate.stationarity import kept_p_value
 from ptmpi.estimate.statistics import Batch, ChainStatistics
+from ptmpi.model import Model
 from ptmpi.policy import POLICY
 from ptmpi.record import Check
 
@@ -71,11 +70,11 @@ def weights_check(statistics: ChainStatistics, bridge: Estimate | None) -> Check
     return Check(name, bool(weighed.mean() <= allowed), finding, advice)
 
 
-def tails_check(statistics: ChainStatistics, names: Sequence[str]) -> Check:
+def tails_check(statistics: ChainStatistics, model: Model) -> Check:
     """Chains fill a tail slowly where the proposal is thin, so its draws may end before it does."""
     if not statistics.whole.proposals:
         return Check("tails", None, "This needs the mixture move.")
-    shares = statistics.thin_tails
+    shares, names = statistics.thin_tails(model.has_tails), model.names
     side, column = divmod(int(shares.argmax()), len(names))
     finding = (
         f"The proposal is thinnest in the {('lower', 'upper')[side]} tail of {names[column]}, at "

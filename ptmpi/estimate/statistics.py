@@ -9,7 +9,7 @@ from functools import cached_property, reduce
 
 import numpy as np
 
-from ptmpi.arrays import Floats, Ints
+from ptmpi.arrays import Bools, Floats, Ints
 from ptmpi.density.base import WeightedSample
 from ptmpi.density.partition import ModePartition
 from ptmpi.estimate.bridge import bridge_terms
@@ -19,7 +19,7 @@ from ptmpi.policy import POLICY
 from ptmpi.space import Space
 from ptmpi.tempering.trace import Trace
 from ptmpi.walkers import Walkers, fieldwise
-from ptmpi.weights import weighted_quantiles
+from ptmpi.weights import in_tails, weighted_quantiles
 
 LEVELS = np.array([0.03, 0.2, 0.5, 0.8, 0.97])  # the quantiles that are monitored
 MOST_BATCHES = 16
@@ -147,17 +147,16 @@ class ChainStatistics:
 
     def _tails(self, latent: Floats, log_weights: Floats) -> Floats:
         latent, (low, *_, high) = latent.reshape(-1, latent.shape[-1]), self.thresholds[:-1].T
-        members = np.hstack([latent < low, latent > high, np.ones((len(latent), 1), dtype=bool)])
+        members = np.column_stack([in_tails(latent, low, high), np.ones(len(latent), dtype=bool)])
         is_thin = log_weights.ravel() > self.rough_log_evidence + POLICY.thin
         return np.array([members.sum(axis=0), members[is_thin].sum(axis=0)], dtype=np.float64)
 
-    @property
-    def thin_tails(self) -> Floats:
+    def thin_tails(self, has_tails: Bools) -> Floats:
         """For each lower tail and then each upper one, the share of the later states that are in
         it and thin, less what the rate among all states would put there."""
         states, thin = total(self.batches[self.batches_holding(1 / 2) :]).tails
         count = max(states[-1], 1)
-        return np.asarray((thin - states * thin[-1] / count)[:-1] / count)
+        return np.asarray((thin - states * thin[-1] / count)[:-1] / count * np.tile(has_tails, 2))
 
     def with_batch(self, batch: Batch) -> ChainStatistics:
         batches = (*self.batches, batch)

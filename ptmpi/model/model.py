@@ -289,11 +289,16 @@ class Model:
     def _user_density(self, points: Floats) -> Floats:
         return self._density(points) if self._density else np.zeros(len(points))
 
+    @property
+    def has_tails(self) -> Bools:
+        """The parameters that are continuous, and no angles."""
+        return np.asarray(~self.discrete & ~self.space.periodic)
+
     @cached_property
     def bounded(self) -> Bools:
         """The parameters that range continuously between two bounds, and are no angles."""
         finite = np.isfinite([each.high - each.low for each in self.parameters])
-        return np.asarray(finite & ~self.discrete & ~self.space.periodic)
+        return np.asarray(finite & self.has_tails)
 
     @cached_property
     def cells(self) -> Cells | None:

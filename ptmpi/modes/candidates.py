@@ -20,8 +20,9 @@ LEAST_SLACK = 3.0  # towards which that falls with each maximum that proves to h
 SECOND_TRIES = 1  # of the highest maxima that show no mass, which are measured in other axes
 RIDGE_DEPTH = 12.0  # nats, and one for each parameter, under the known modes: lower has no mass
 # Climbs into a neck reach any number of high points with no mass, and each takes dim^2 calls to
-# measure. So a search gives up after so many in a row: at the least, and times dim^2.
-FEWEST_EMPTY, EMPTY_PAIRS = 3, 2000
+# measure. After max(FEWEST_EMPTY, EMPTY_CALLS / dim^2) of them in a row, a search measures only
+# the few maxima that BFGS takes to be the heaviest.
+FEWEST_EMPTY, EMPTY_CALLS, HEAVIEST = 3, 2000, 3
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,10 @@ def new_peaks(
     new = ~climbs.known & objective.is_underrated(climbs.latent, climbs.value)
     slack = VOLUME_SLACK + 2 * space.dim
     new &= coverage.excess(climbs.latent, log_likelihood, space) > POLICY.underrated
+    heaviest = np.flatnonzero(new)[np.argsort(-(climbs.value + volumes)[new])[:HEAVIEST]]
     for index in np.flatnonzero(new)[np.argsort(-climbs.value[new])]:
+        if empty >= max(FEWEST_EMPTY, EMPTY_CALLS / space.dim**2) and index not in heaviest:
+            continue
         floor = np.logaddexp.reduce([0, *(each.log_mass for each in peaks)])
         floor += np.log(POLICY.negligible_mass)
         # No peak can hold more than its likelihood, as the prior's whole mass is one.
@@ -86,8 +90,6 @@ def new_peaks(
         empty = 0 if peak.log_mass > floor else empty + 1
         if not empty:
             peaks.append(peak)
-        elif empty >= max(FEWEST_EMPTY, EMPTY_PAIRS / space.dim**2):
-            break
         else:  # down towards the constant of a normal's mass, which `volumes` leaves out
             slack = (slack + space.dim + LEAST_SLACK) / 2
     return peaks

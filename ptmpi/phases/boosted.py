@@ -81,7 +81,7 @@ def keep(
     dynamic, weights = state.dynamic.weighing(
         trace, problem.settings.reweighting == "published", space
     )
-    kept = trace.cold[dynamic.kept_steps(trace)]
+    kept = trace.cold[steps := dynamic.kept_steps(trace)]
     even, fresh = evened(kept, weights), weights.size // problem.walkers
     rows = dynamic.rows + fresh
     sample = refreshed(dynamic.sample, WeightedSample.of(even), fresh / rows, problem.pool_size)
@@ -91,12 +91,11 @@ def keep(
     if phase.settling_rounds is not None:
         return state, None
     # Without the proposals' importance weights, since boosted chains give no evidence.
-    decisions = fieldwise(lambda array: array[dynamic.kept_steps(trace)], trace.decisions)
+    decisions = fieldwise(lambda array: array[steps], trace.decisions)
     decisions = replace(decisions, log_weight=np.full_like(decisions.log_ratio, np.nan))
     modes = statistics.partition.label(even.latent, space)
-    batch = statistics.batch(
-        state.round, replace(trace, cold=even, decisions=decisions), modes, None, space
-    )
+    thinned = replace(trace, cold=even, proposals=trace.proposals[steps], decisions=decisions)
+    batch = statistics.batch(state.round, thinned, modes, None, space)
     # Resampling spreads a heavy state over several walkers, which would hide its error.
     below, visits = shares_by_walker(
         WeightedSample.of(kept, weights), statistics, problem.walkers, space

@@ -42,7 +42,8 @@ def end_round(tools: Tools, state: SamplerState, phase: Sampling, trace: Trace) 
     exploration = min(
         POLICY.exploration_weight, EXPLORATION_PER_UNDERRATED * coverage.underrated_share
     )
-    fit_is_due = state.draws + trace.cold_draws >= _refit_growth(state, phase) * phase.draws_at_fit
+    growth = _refit_growth(state, phase, tools.problem.model)
+    fit_is_due = state.draws + trace.cold_draws >= growth * phase.draws_at_fit
     state = learn(tools, state, trace, coverage, exploration, may_refit=fit_is_due)
     state, found = search_if_due(tools, state, coverage)
     if not is_notable(found):
@@ -78,9 +79,9 @@ def keep(
     return replace(state, phase=replace(phase, statistics=statistics), outcome=outcome), draws
 
 
-def _refit_growth(state: SamplerState, phase: Sampling) -> float:
+def _refit_growth(state: SamplerState, phase: Sampling, model: Model) -> float:
     """Only a new fit carries a thin tail further, while a well-mixed run has little to learn."""
-    has_thin_tail = phase.statistics.thin_tails.max() > POLICY.thin_tail
+    has_thin_tail = phase.statistics.thin_tails(model.has_tails).max() > POLICY.thin_tail
     return float(POLICY.refit_growth ** (0.5 if has_thin_tail else 1 + is_well_mixed(state)))
 
 

@@ -22,7 +22,7 @@ def sample_of(latent, log_likelihood):
 
 
 @pytest.mark.parametrize(("column", "side"), [(0, -1), (2, 1), (None, 1)])
-def test_only_a_tail_that_holds_most_thin_points_is_chosen(column, side):
+def test_only_a_tail_that_holds_many_thin_points_is_chosen(column, side):
     rng, priors = np.random.default_rng(0), dict.fromkeys("abc", stats.norm())
     problem, latent = (
         Problem(ptmpi.Model(sum, priors), Settings(seed=1)),
@@ -30,7 +30,7 @@ def test_only_a_tail_that_holds_most_thin_points_is_chosen(column, side):
     )
     is_thin = rng.random(3000) < 0.03 if column is None else side * latent[:, column] > 1.9
     blend = prior_rung(problem, latent).proposal
-    tail = thin_tail(blend, sample_of(latent, 5.0 * is_thin), problem.space)
+    tail = thin_tail(blend, sample_of(latent, 5.0 * is_thin), problem.model)
     if column is None:
         assert tail is None
     else:

@@ -177,19 +177,26 @@ def test_a_maximum_at_a_cliff_where_climbs_lose_their_axes_is_measured_in_new_on
     assert finds() < 20
 
 
-def test_a_search_gives_up_on_maxima_with_no_mass_sooner_the_more_they_cost(monkeypatch):
-    def measured(dim):
-        tops = np.linspace(1, 2, 20)[:, None] * np.ones(dim)
-        objective = objective_of(lambda x: normal(x, -0.5, WIDTH), np.full(dim, -0.5))
-        roots = np.tile(np.eye(dim), (20, 1, 1))
-        climbs, calls = Climbs(tops, np.zeros(20), roots, np.zeros(20, dtype=bool)), []
-        needle = single(np.full(dim, -0.5), 1e-3 * np.eye(dim), 30)
-        monkeypatch.setattr("ptmpi.modes.candidates.laplace", lambda *_: calls.append(0) or needle)
-        assert not new_peaks(objective, coverage_of(objective), climbs, np.random.default_rng(0))
-        return len(calls)
+@pytest.mark.parametrize(("dim", "measured"), [(5, 21), (40, 4)])
+def test_costly_maxima_with_no_mass_are_passed_over_for_a_heavy_one(dim, measured, monkeypatch):
+    def log_posterior(x):
+        return np.logaddexp(normal(x, -0.5, WIDTH), normal(x, 0.5, WIDTH))
 
+    def laplace(objective, top, value, axes):
+        tops.append(top)
+        return single(top, axes, 30)
+
+    # Twenty climbs claim to stand just higher than the last, where in truth there is nothing.
+    objective, tops = objective_of(log_posterior, np.full(dim, -0.5)), []
+    latent = np.append(np.linspace(-1.5, -3.5, 20), 0.5)[:, None] * np.ones(dim)
+    values = log_posterior(latent[-1]) + np.linspace(2, 0, 21)
+    roots = np.append(np.full(20, WIDTH / 1.5), WIDTH)[:, None, None] * np.eye(dim)
+    climbs = Climbs(latent, values, roots, np.zeros(21, dtype=bool))
+    monkeypatch.setattr("ptmpi.modes.candidates.laplace", laplace)
     monkeypatch.setattr("ptmpi.modes.candidates.SECOND_TRIES", 0)
-    assert (measured(5), measured(40)) == (20, 3)
+    (peak,) = new_peaks(objective, coverage_of(objective), climbs, np.random.default_rng(0))
+    assert peak.log_mass == pytest.approx(0, abs=0.3)
+    assert len(tops) == measured
 
 
 @seeds
