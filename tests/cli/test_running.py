@@ -39,6 +39,7 @@ def test_one_process_never_starts_mpi(output):
     assert "mpi4py.MPI" not in text
 
 
+@pytest.mark.slow
 def test_the_demonstration_leaves_nothing_behind(tmp_path):
     assert "python -m ptmpi run" in ptmpi(cwd=tmp_path, status=0)
     assert not list(tmp_path.iterdir())

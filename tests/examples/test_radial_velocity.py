@@ -115,6 +115,7 @@ def test_a_cold_start_finds_the_planet(table):
     assert (np.abs(orbit.mean(axis=0) - list(ORBIT.values())) < 4 * orbit.std(axis=0)).all()
 
 
+@pytest.mark.slow
 def test_the_demonstration_weighs_its_two_aliases():
     # The model is linear but for the period, and both aliases have one amplitude and one width.
     frequencies = np.linspace(0.01, 0.8, 4000)

@@ -28,7 +28,7 @@ MODEL = ptmpi.Model(
 
 @pytest.mark.parametrize(
     "move",
-    ["mixture", "snooker", *map(slow, ["dream", "de", "stretch", "metropolis", "groups", "jumps"])],
+    ["mixture", *map(slow, ["snooker", "dream", "de", "stretch", "metropolis", "groups", "jumps"])],
 )
 def test_recovers_a_cut_gaussian(move):
     ess = 1000 if move == "jumps" else 5000

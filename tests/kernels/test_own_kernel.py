@@ -44,6 +44,7 @@ def test_it_keeps_the_cold_and_hot_posteriors(kernel, has_adapted):
     assert distances.max() < TOLERANCE
 
 
+@pytest.mark.slow
 def test_the_same_bits_in_three_processes(kernel):
     keywords = {"moves": [kernel], "seed": 1, "max_evaluations": 30_000, "progress": False}
     one, three = (ptmpi.sample(MODEL, processes=n, layout="walkers", **keywords) for n in (1, 3))

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from jobs import slow
 from scipy import stats
 from scipy.special import logsumexp
 
@@ -146,7 +147,7 @@ def test_the_evidence_with_a_jump():
     assert abs(result.log_evidence - grid_log_evidence(pta)) < 4 * result.log_evidence_error < 0.2
 
 
-@pytest.mark.parametrize("with_jump", [False, True])
+@pytest.mark.parametrize("with_jump", [slow(False), True])
 def test_a_hypermodel_gives_the_odds_and_counts_a_shared_prior_once(with_jump):
     arrays = {n: array(parameter.LinearExp(-18, -12), efac) for n, efac in enumerate([1.0, 1.2])}
     both = hypermodel.HyperModel(arrays, log_weights=[0, 0.5])

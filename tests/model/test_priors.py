@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from jobs import slow
 from scipy import stats
 
 from ptmpi.errors import InputError
@@ -93,7 +94,8 @@ def test_wild_proposals_never_reach_a_bound_or_overflow(latent):
 
 
 @pytest.mark.parametrize(
-    "distribution", [stats.ncf(3, 4, 1), stats.ncf(27, 27, 0.4), stats.alpha(3.6), stats.zipf(6.6)]
+    "distribution",
+    [stats.ncf(3, 4, 1), stats.ncf(27, 27, 0.4), stats.alpha(3.6), slow(stats.zipf(6.6))],
 )
 @pytest.mark.parametrize("as_transform", [False, True])
 def test_quantiles_that_fail_in_a_thin_tail_give_no_point(distribution, as_transform):

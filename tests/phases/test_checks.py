@@ -5,6 +5,7 @@ Jumps with wrong Hastings ratios stand for chains that do not follow the posteri
 
 import numpy as np
 import pytest
+from jobs import slow
 from small_targets import cusp_beside_normal, funnel, needles, peaks, switch_off
 
 import ptmpi
@@ -119,7 +120,7 @@ def test_round_trips_stop_a_run_with_unlisted_modes_whose_rungs_never_swap(monke
     ("name", "kind", "switch", "target"),
     [
         ("mode search", "search", "mode_search", cusp_beside_normal(6, 0.01)),
-        ("outward push", "push", "outward_push", funnel(4, 1.5)),
+        slow("outward push", "push", "outward_push", funnel(4, 1.5)),
         ("replicate", "replicate", "replicates", needles(12, 0.05)),
     ],
     ids=ATTEMPTS,

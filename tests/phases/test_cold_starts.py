@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 import pytest
-from jobs import fingerprint
+from jobs import fingerprint, slow
 from scipy import special, stats
 
 import ptmpi
@@ -171,7 +171,10 @@ def default_runs():
     return [two_peaks(3).run(seed=seed) for seed in range(24)]
 
 
-@pytest.mark.parametrize("name", PROBLEMS)
+LONGEST = "a funnel", "a thin ridge from bound to bound", "a raised box"
+
+
+@pytest.mark.parametrize("name", [slow(name) if name in LONGEST else name for name in PROBLEMS])
 def test_posterior_and_evidence(name):
     PROBLEMS[name].assert_solved_by(PROBLEMS[name].run())
 
@@ -189,7 +192,7 @@ def test_posterior_and_evidence(name):
         {"ess": 50},
         {"ess": 20_000},
         {"moves": "mixture"},
-        {"moves": "de"},
+        slow({"moves": "de"}),
     ],
     ids=str,
 )
@@ -210,6 +213,7 @@ def test_the_fewest_walkers(walkers):
     assert result.log_evidence == pytest.approx(problem.log_evidence, abs=TOLERANCE * 0.015)
 
 
+@pytest.mark.slow
 def test_stated_errors_match_the_scatter_over_seeds():
     problem, runs = two_peaks(3), default_runs()
     assert all(run.converged and len(run.modes) == 2 for run in runs)
@@ -222,6 +226,7 @@ def test_stated_errors_match_the_scatter_over_seeds():
         assert np.std(values) == pytest.approx(1, abs=4 / np.sqrt(2 * len(runs))), name
 
 
+@pytest.mark.slow
 def test_weighted_points_follow_the_posterior_into_its_tails():
     levels, shares = np.array([0.02, 0.2, 0.5, 0.8, 0.98]), []
     for result in default_runs():

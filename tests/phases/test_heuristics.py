@@ -46,7 +46,11 @@ TRIALS = {
     "overcooling": Trial((small.spike, 10, 0.15), 200_000, ("mode_search",), slow=True),
     # With one rung, as hot ones would in time find the peaks too.
     "replicates": Trial(
-        (small.needles, 12, 0.05), 400_000, ("mode_search", "outward_push"), keywords={"rungs": 1}
+        (small.needles, 12, 0.05),
+        400_000,
+        ("mode_search", "outward_push"),
+        keywords={"rungs": 1},
+        slow=True,
     ),
     "latent_classes": Trial("selection15", 80_000, ("transport_maps", "copula"), slow=True),
     "copula": Trial((small.skewed, 16), 400_000, ("transport_maps",), slow=True),

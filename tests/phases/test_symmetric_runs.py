@@ -94,6 +94,7 @@ def test_values_belong_to_the_draws_as_reordered():
     assert best.log_likelihood == pytest.approx(log_likelihood(best.point[None])[0])
 
 
+@pytest.mark.slow
 def test_a_run_stopped_in_each_phase_equals_an_unbroken_one(output):
     whole = default_run()
     for event in whole.record.outcome.events[1:]:

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
+from jobs import slow
 from scipy import stats
 from stepping import evaluator, next_round, run_until
 
@@ -146,7 +147,9 @@ def needles(*guess):
 
 
 METHODS = pytest.mark.parametrize(
-    "keywords", [{}, DYNAMIC, DYNAMIC | {"reweighting": "flux"}], ids=["tempering", "exact", "flux"]
+    "keywords",
+    [{}, DYNAMIC, slow(DYNAMIC | {"reweighting": "flux"})],
+    ids=["tempering", "exact", "flux"],
 )
 
 
@@ -270,7 +273,9 @@ def test_an_improper_posterior_is_refused(log_likelihood, names):
 
 
 @pytest.mark.parametrize(
-    "bounds", [(-1e17, 1e17), (-1e17, 3e17), (-10, 1e17), (-1e40, 1e20), (-1e150, 1e150)], ids=str
+    "bounds",
+    [(-1e17, 1e17), (-1e17, 3e17), slow((-10, 1e17)), (-1e40, 1e20), (-1e150, 1e150)],
+    ids=str,
 )
 def test_vast_bounds_give_the_answer_or_are_refused(bounds):
     model = ptmpi.Model(lambda x: -np.square(x[:, 0] - 3) / 2, {"a": bounds}, True)

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import two_peaks
-from jobs import JOB, JOB_FLAGS, MODEL, command, fingerprint, finish, ptmpi, started, wait_for
+from jobs import JOB, JOB_FLAGS, MODEL, command, fingerprint, finish, ptmpi, slow, started, wait_for
 
 import ptmpi as package
 from ptmpi.store.snapshot import state_numbers
@@ -17,7 +17,7 @@ def resumed(output):
     return fingerprint(package.sample(two_peaks.model(), output=output, **JOB))
 
 
-@pytest.mark.parametrize(("rank", "layout"), [(0, "walkers"), (1, "rungs")])
+@pytest.mark.parametrize(("rank", "layout"), [slow(0, "walkers"), (1, "rungs")])
 def test_the_likelihood_raises_on_one_rank(output, unbroken, rank, layout):
     words = ["run", MODEL, "fault=raise", f"rank={rank}", "--layout", layout, *JOB_FLAGS]
     text = ptmpi(*words, "--output", output, ranks=3, status=1)
