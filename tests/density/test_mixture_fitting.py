@@ -153,6 +153,22 @@ def test_a_banana_is_one_mode(seed):
     assert partition.modes == 1
 
 
+def test_the_light_end_of_a_ridge_joins_it_across_a_wide_gap(monkeypatch):
+    def log_likelihood(p):
+        return -(((p[:, 1] - p[:, 0] ** 2) / 0.001) ** 2) / 2
+
+    model = ptmpi.Model(log_likelihood, dict.fromkeys("xy", stats.norm()), True)
+    along, rng = np.array([0.0, 1.2]), np.random.default_rng(0)
+    roots = np.array([[[0.01, 0.02 * x], [0, 0.001]] for x in along])
+    mixture = Mixture(
+        np.array([0.99, 0.01]), np.column_stack([along, along**2]), roots, np.array(30)
+    )
+    sample = as_sample(mixture.draw(4096, model.space, rng), log_likelihood)
+    assert find_partition(mixture, sample, Target(model, evaluator(model))).modes == 1
+    monkeypatch.setattr("ptmpi.modes.partition.LIGHT", 0)
+    assert find_partition(mixture, sample, Target(model, evaluator(model))).modes == 2
+
+
 @seeds
 def test_a_ring_is_one_mode(seed):
     rng = np.random.default_rng(seed)
