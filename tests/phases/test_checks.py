@@ -66,6 +66,7 @@ def test_mixing_stops_chains_that_never_leave_their_modes(monkeypatch):
 @pytest.mark.slow
 def test_doubling_stops_a_run_whose_tails_were_slow_to_learn(monkeypatch):
     switch_off(monkeypatch, "mode_search", "replicates", "tempering_in_doubt")
+    monkeypatch.setattr(POLICY, "draws_per_chain", (1, 1))  # or mixing would stop it for longer
     cut_short_on(["doubling"], funnel(4, 1.5).model(), ess=100)
 
 
@@ -87,7 +88,8 @@ def test_importance_weights_stop_chains_that_lack_what_the_proposals_see(monkeyp
         return np.clip(x, -0.3, 0.3), 0.0
 
     switch_off(monkeypatch, *ATTEMPTS, "tempering_in_doubt", "reseed_from_proposals")
-    monkeypatch.setattr(POLICY, "thin_tail", 1.0)  # which would stop this run too
+    monkeypatch.setattr(POLICY, "thin_tail", 1.0)  # these two would stop this run too
+    monkeypatch.setattr(POLICY, "draws_per_chain", (1, 1))
     moves = {"mixture": 1, into_the_core: 8}
     cut_short_on(["importance weights"], PLAIN.model(), most=200_000, ess=100, rungs=1, moves=moves)
 
