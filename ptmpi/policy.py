@@ -85,6 +85,7 @@ class Policy:
     draws_per_chain: tuple[float, float] = (4, 24)
     # Of the draws, at thin points in one tail. Four times as much was seen to lie beyond them.
     thin_tail: float = 0.007
+    thin_tail_ess: float = 8000  # past which that limit grows, or a sound run might never end
     burn_in: float = 2.0  # autocorrelation times, at the least, before the kept draws
     evidence_precision: float = 0.65  # the error aimed for, in units of 1 / sqrt(ess)
     # In the evidence's error: times the root of the underrated share, and times that share.

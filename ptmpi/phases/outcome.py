@@ -127,7 +127,7 @@ def _checks(
         yield checks.doubling_check(state.learning, state.age - state.phase.age_at_start)
     yield checks.drift_check(statistics)
     yield checks.weights_check(statistics, bridge)
-    yield checks.tails_check(statistics, problem.model)
+    yield checks.tails_check(statistics, problem.model, stated_sizes(whole, attempts.doubt).min())
     yield checks.ladder_check(bridge, ladder, whole)
     yield from attempts.checks(problem.model)
     if attempts.unlisted and state.tuning.hot:
