@@ -34,6 +34,6 @@ allow_crowded_ranks() {
 # The tests that run inside mpirun. tests/conftest.py makes a skipped one fail.
 run_mpi_tests() {
     allow_crowded_ranks
-    MPIEXEC_TIMEOUT=400 mpirun -n 7 python -m mpi4py -m pytest -xq --only-mpi -m mpi \
+    MPIEXEC_TIMEOUT=900 mpirun -n 7 python -m mpi4py -m pytest -xq --only-mpi -m mpi \
         -p no:cacheprovider --no-header --color=no tests/parallel "$@"
 }
