@@ -35,7 +35,7 @@ def _neighbours(mixture: Mixture, group: Ints, space: Space) -> tuple[Ints, Floa
     near = np.argsort(apart, axis=1)[:, :NEIGHBOURS]
     pairs = np.column_stack([np.repeat(np.arange(mixture.size), near.shape[1]), near.ravel()])
     pairs = np.unique(np.sort(pairs[group[pairs[:, 0]] != group[pairs[:, 1]]]), axis=0)
-    roots = np.linalg.qr(np.hstack(mixture.roots[pairs.T]))[1]
+    roots = np.linalg.qr(np.hstack([*mixture.roots[pairs.T]]))[1]
     offsets = space.wrap(np.diff(mixture.means[pairs], axis=1))
     distances = np.linalg.norm(np.linalg.solve(roots.mT, offsets.mT), axis=(1, 2))
     order = np.argsort(distances)
