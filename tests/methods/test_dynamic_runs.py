@@ -96,9 +96,10 @@ def test_collapsed_weights_end_the_run_unconverged():
 
 def test_multiplier_raises_the_boost_towards_a_higher_target():
     result = run(gaussian, 3, reweighting="flux", target_acceptance=0.6)
-    last = result.record.outcome.history[-1]
-    assert last.boost > 1.5
-    assert last.acceptance > 0.52
+    history = result.record.outcome.history
+    assert history[-1].boost > 1.5
+    # Over all the rounds at that boost, as one round's rate scatters by 0.02.
+    assert np.mean([each.acceptance for each in history if each.boost == history[-1].boost]) > 0.52
     assert_unit_widths(result)
 
 
