@@ -72,6 +72,7 @@ class Policy:
     later_search_share: float = 0.03  # of the calls, once draws are being kept
     most_replicate_doublings: int = 4  # of their effort, one for each replicate so far
     recapture: float = 0.97  # of the known mass, which replicates should reach again
+    recapture_by_count: float = 0.8  # of the heaviest modes, among many local maxima
     least_replicates: int = 2  # empty ones, if they fall short of that or the run is rugged
     # A rugged run makes so many empty ones, and goes on to so many times its calls at the last
     # find: if they have reached none of the known mass again, and if half of it.

@@ -35,16 +35,19 @@ SPARSE_POINTS = 16  # for each parameter, past that
 FEW_POINTS = 200  # which tell the old maps apart
 
 
+def _can_be_mapped(part: WeightedSample) -> bool:
+    return len(part) > POINTS_PER_PARAMETER * (part.latent.shape[1] + 4)
+
+
 def heavy_clusters(
     problem: Problem, rung: Rung, sample: WeightedSample
 ) -> tuple[list[WeightedSample], bool]:
     """The parts of a sample that are worth a map of their own, and whether any part is light."""
-    space = problem.space
-    _, label, masses = cluster_sample(rung.mixture, sample, rung.beta, space)
+    _, label, masses = cluster_sample(rung.mixture, sample, rung.beta, problem.space)
     heavy = np.flatnonzero((masses > HEAVY_CLUSTER) & (masses < 1 - HEAVY_CLUSTER))
     parts = [sample[label == each] for each in heavy] if len(heavy) <= MOST_CLUSTER_MAPS else []
     has_light = bool(((masses > POLICY.negligible_mass) & (masses < HEAVY_CLUSTER)).any())
-    return [part for part in parts if len(part) > POINTS_PER_PARAMETER * (space.dim + 4)], has_light
+    return list(filter(_can_be_mapped, parts)), has_light
 
 
 def thin_tail(blend: Blend, sample: WeightedSample, model: Model) -> WeightedSample | None:
@@ -61,7 +64,7 @@ def thin_tail(blend: Blend, sample: WeightedSample, model: Model) -> WeightedSam
     if held.max() < max(POLICY.notable_mass, LEAST_HELD * thin.sum()):
         return None
     tail = sample[in_tails(sample.latent, low, high)[:, held.argmax()]]
-    return tail if len(tail) > POINTS_PER_PARAMETER * (space.dim + 4) else None
+    return tail if _can_be_mapped(tail) else None
 
 
 def _misfit(fit: Fit) -> float:

@@ -17,7 +17,7 @@ from ptmpi.estimate.coverage import doubt
 from ptmpi.estimate.mbar import Reweighting
 from ptmpi.policy import POLICY
 from ptmpi.space import Space
-from ptmpi.tempering.trace import Trace
+from ptmpi.tempering.trace import Counts, Trace
 from ptmpi.walkers import Walkers, fieldwise
 from ptmpi.weights import in_tails, weighted_quantiles
 
@@ -109,6 +109,29 @@ class ChainStatistics:
     def whole(self) -> Batch:
         return total(self.batches)
 
+    def chain_batch(
+        self, number: int, draws: int, below: Floats, visits: Floats, counts: Counts, copies: int
+    ) -> Batch:
+        """The sums of a round that gives no evidence, by its proposals or by its ladder."""
+        walkers, size = below.shape[:2]
+        return Batch(
+            first_round=number,
+            draws=draws,
+            below=below,
+            visits=visits,
+            proposals=0,
+            rejections=0.0,
+            mode_weights=np.zeros_like(visits),
+            bridge=np.zeros((2, walkers)),
+            underrated=np.zeros((2, walkers)),
+            tails=np.zeros((2, 2 * size - 1)),
+            ladder=np.zeros(3),
+            ladder_influence=np.zeros(walkers),
+            prior_draws=counts.scores[-1, -1, :2].sum(axis=-1),
+            round_trips=counts.round_trips,
+            kernels=counts.scores[:copies, :, :2].sum(axis=(0, 3)),
+        )
+
     def batch(
         self, number: int, trace: Trace, modes: Ints, ladder: Reweighting | None, space: Space
     ) -> Batch:
@@ -120,29 +143,27 @@ class ChainStatistics:
         weights = np.exp(np.minimum(proposed - self.rough_log_evidence, LARGEST_EXCESS))
         underrated = np.array([proposed, held]) > self.rough_log_evidence + POLICY.underrated
         proposed_modes = self.partition.label(trace.proposals.latent[drawn], space)
-        snapshots = len(ladder.cold_weights) if ladder else 0
-        of_ladder = [1, ladder.log_normalisers[0], ladder.unbridged] if ladder else [0] * 3
 
         def by_mode(labels: Ints, each: Floats) -> Floats:
             walker, shape = np.arange(labels.size) % walkers, (walkers, self.partition.modes)
             return sum_by_walker(labels.ravel(), walker, each.ravel(), shape)
 
-        return Batch(
-            number,
-            steps * copies,
-            1.0 * np.stack([(values <= level).sum(axis=0) for level in self.thresholds.T], axis=-1),
-            by_mode(modes, np.ones(modes.shape)),
-            len(proposed),
-            float((~accepted).sum() / walkers),
-            by_mode(proposed_modes, weights),
-            bridge_terms(proposed, held, self.log_constant).sum(axis=1),
-            np.array([weights * underrated[0], underrated[1]]).sum(axis=1),
-            self._tails(trace.cold.latent[drawn], np.where(accepted, proposed, held)),
-            snapshots * np.array(of_ladder),
-            snapshots * (ladder.influence if ladder else np.zeros(walkers)),
-            trace.counts.scores[-1, -1, :2].sum(axis=-1),
-            trace.counts.round_trips,
-            trace.counts.scores[:copies, :, :2].sum(axis=(0, 3)),
+        below = np.stack([(values <= level).sum(axis=0) for level in self.thresholds.T], axis=-1)
+        visits = by_mode(modes, np.ones(modes.shape))
+        batch = replace(
+            self.chain_batch(number, steps * copies, 1.0 * below, visits, trace.counts, copies),
+            proposals=len(proposed),
+            rejections=float((~accepted).sum() / walkers),
+            mode_weights=by_mode(proposed_modes, weights),
+            bridge=bridge_terms(proposed, held, self.log_constant).sum(axis=1),
+            underrated=np.array([weights * underrated[0], underrated[1]]).sum(axis=1),
+            tails=self._tails(trace.cold.latent[drawn], np.where(accepted, proposed, held)),
+        )
+        if ladder is None:
+            return batch
+        snapshots, sums = len(ladder.cold_weights), [1, ladder.log_normalisers[0], ladder.unbridged]
+        return replace(
+            batch, ladder=snapshots * np.array(sums), ladder_influence=snapshots * ladder.influence
         )
 
     def _tails(self, latent: Floats, log_weights: Floats) -> Floats:

@@ -8,14 +8,19 @@ import numpy as np
 
 from ptmpi.arrays import Bools, Floats, Ints
 from ptmpi.modes.objective import Objective
+from ptmpi.space import CIRCLE, Space
 
 POINTS_PER_PARAMETER = 1000  # that are tested, at one call each; a climb costs more with more
 SECOND_TESTS, SHORTLIST = 4, 6  # neighbours of each point that is left, and points for each start
 PIECE = 512  # points whose distances are held at once
 
 
-def _nearest_higher(latent: Floats, count: int) -> Ints:
+def _nearest_higher(latent: Floats, count: int, space: Space) -> Ints:
     """For points in falling order, (n, count). One with too few above it gets itself too."""
+    # An angle becomes a point on its circle, so that distances do not see the cut.
+    radius = CIRCLE / (2 * np.pi)
+    turns = latent[:, space.periodic] / radius
+    latent = np.hstack([latent[:, ~space.periodic], radius * np.cos(turns), radius * np.sin(turns)])
     nearest, squares = np.empty((len(latent), count), np.int64), np.square(latent).sum(axis=1)
     for start in range(0, len(latent), PIECE):
         rows = np.arange(start, min(start + PIECE, len(latent)))
@@ -30,7 +35,7 @@ def _nearest_higher(latent: Floats, count: int) -> Ints:
 def _is_cut_off(objective: Objective, latent: Floats, values: Floats, neighbours: int) -> Bools:
     """Whether the posterior dips half-way to each of so many of the nearest higher points."""
     space, left = objective.space, np.ones(len(latent), dtype=bool)
-    for higher in _nearest_higher(latent, neighbours).T:
+    for higher in _nearest_higher(latent, neighbours, space).T:
         rows = np.flatnonzero(left & (higher != np.arange(len(latent))))
         middles = latent[rows] + space.wrap(latent[higher[rows]] - latent[rows]) / 2
         left[rows] = objective(middles) < values[rows] - objective.ripple

@@ -87,11 +87,10 @@ def new_peaks(
             axes = parameter_axes(objective, climbs.latent[at], climbs.value[at], climbs.roots[at])
             again = laplace(objective, top, climbs.value[index], axes[0])
             peak = _weighed(objective, coverage, again, rng)
-        empty = 0 if peak.log_mass > floor else empty + 1
-        if not empty:
-            peaks.append(peak)
+        if peak.log_mass > floor:
+            peaks, empty = [*peaks, peak], 0
         else:  # down towards the constant of a normal's mass, which `volumes` leaves out
-            slack = (slack + space.dim + LEAST_SLACK) / 2
+            slack, empty = (slack + space.dim + LEAST_SLACK) / 2, empty + 1
     return peaks
 
 

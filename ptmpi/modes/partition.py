@@ -45,17 +45,25 @@ def _neighbours(mixture: Mixture, group: Ints, space: Space) -> tuple[Ints, Floa
     return pairs[chosen], distances[chosen]
 
 
-def _high_points(objective: Objective, sample: WeightedSample, values: Floats) -> Floats:
-    """Each component's mean or, if that lies off a curved ridge, its likeliest point."""
+def _high_points(
+    objective: Objective, sample: WeightedSample, values: Floats
+) -> tuple[Floats, Floats]:
+    """Each component's mean or, if that lies off a curved ridge, its likeliest point; and the
+    objective there."""
     mixture, order = objective.known, np.argsort(values)
-    best = mixture.means.copy()
-    best[mixture.nearest(sample.latent[order], objective.space)] = sample.latent[order]
-    return np.where((objective(best) > objective(mixture.means))[:, None], best, mixture.means)
+    high, peaks = mixture.means.copy(), objective(mixture.means)
+    best = np.full(mixture.size, -1)
+    best[mixture.nearest(sample.latent[order], objective.space)] = order
+    higher = (best >= 0) & (values[best] > peaks)
+    high[higher], peaks[higher] = sample.latent[best[higher]], values[best[higher]]
+    return high, peaks
 
 
-def _joined(objective: Objective, group: Ints, high: Floats, pairs: Ints, may_curve: Bools) -> Ints:
+def _joined(
+    objective: Objective, group: Ints, high: Floats, peaks: Floats, pairs: Ints, may_curve: Bools
+) -> Ints:
     """The groups, once those are joined between whose `high` points a path hardly dips."""
-    peaks, noise = objective(high), objective.ripple
+    noise = objective.ripple
     lower, (starts, ends) = peaks[pairs].min(axis=1), high[pairs.T]
     floors = lower - POLICY.mode_barrier - noise
     saddles = lowest_on_paths(objective, starts, ends, floors, may_curve)
@@ -66,14 +74,15 @@ def find_partition(mixture: Mixture, sample: WeightedSample, target: Target) -> 
     """Join components that no barrier separates, as the draws show it or, failing that, paths."""
     space, objective = target.model.space, over_quantiles(target, mixture, sample.latent)
     values = sample.log_posterior(space) + target.model.log_quantile_jacobian(sample.latent)
-    group, high = clusters(mixture, sample, values, space), _high_points(objective, sample, values)
+    group = clusters(mixture, sample, values, space)
+    high, peaks = _high_points(objective, sample, values)
     if group.any():
         pairs, distances = _neighbours(mixture, group, space)
-        group = _joined(objective, group, high, pairs, distances < ADJACENT)
+        group = _joined(objective, group, high, peaks, pairs, distances < ADJACENT)
     if (is_light := np.bincount(group, mixture.weights)[group] < LIGHT).any() and group.any():
         pairs = _neighbours(mixture, group, space)[0]
         pairs = pairs[is_light[pairs].any(axis=1)][:FAR_PATHS]
-        group = _joined(objective, group, high, pairs, np.ones(len(pairs), dtype=bool))
+        group = _joined(objective, group, high, peaks, pairs, np.ones(len(pairs), dtype=bool))
     ranks = np.zeros((group.max() + 1, 1), dtype=np.int64)
     if symmetry := target.symmetry:
         heaviest = np.argmax((group == np.arange(len(ranks))[:, None]) * mixture.weights, axis=1)

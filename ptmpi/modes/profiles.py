@@ -12,7 +12,6 @@ from ptmpi.arrays import Floats
 from ptmpi.modes.bfgs import Climbs, climb, parameter_axes
 from ptmpi.modes.line_scan import Line
 from ptmpi.modes.objective import Objective
-from ptmpi.policy import POLICY
 
 HELD_AT = np.array([-2.7, 2.7, -1.2, 1.2, -0.4, 0.4, -2.0, 2.0])  # latent, the most telling first
 MOST_COLUMNS = 3
@@ -50,7 +49,7 @@ def profile_maxima(objective: Objective, lines: list[Line], rng: np.random.Gener
     dim = objective.space.dim
     links = np.broadcast_to(objective.links, dim)
     merits = np.array([_merit(objective, line, links[line.column]) for line in lines])
-    best = np.argsort(-merits)[: MOST_COLUMNS * POLICY.profiles]
+    best = np.argsort(-merits)[:MOST_COLUMNS]
     # Links show only if a map happens to be in use, so the first is held without any.
     best = best[merits[best] > FEWEST_LINKS * (np.arange(len(best)) > 0)]
     column, held = (each.ravel() for each in np.meshgrid(best, HELD_AT))

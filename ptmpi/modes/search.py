@@ -102,8 +102,8 @@ def search(
     rugged = sorted((line for line in lines if line.rugged), key=lambda line: -len(line.values))
     for line in rugged[: MOST_RUGGED * POLICY.rugged_search]:
         starts.append(outstanding_values(objective, line, np.vstack([cold, warm.latent]), rng))
-    crest = profile_maxima(objective, lines, rng)
-    starts.append(crest.latent)
+    crest = profile_maxima(objective, lines, rng) if POLICY.profiles else None
+    starts += [crest.latent] if crest else []
     chosen, examined = suspect_points(objective, warm.latent, warm.log_posterior(space), count, rng)
     latent = np.vstack([guesses, *starts, warm.latent[chosen]])
     latent = objective.canonical(coordinate_ascent(objective, latent, rng))
@@ -122,5 +122,5 @@ def search(
         climbs = hop(objective, climbs, np.array(peaked), rng)
     is_rugged = bool(rugged) or has_many_maxima(objective, climbs, RUGGED_SHARE * count)
     parts = new_peaks(objective, coverage, climbs, rng)
-    parts += ridge_parts(objective, coverage, crest, rng) if POLICY.profile_ridges else []
+    parts += ridge_parts(objective, coverage, crest, rng) if crest and POLICY.profile_ridges else []
     return SearchResult(by_mass(parts), climbs, examined, is_rugged)

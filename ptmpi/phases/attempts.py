@@ -29,6 +29,7 @@ class Attempts:
     rugged: bool = False  # there are many local maxima
     unlisted: bool = False  # the modes are too many to list
     recaptured: float = 0.0  # the share of the known mass in the modes of `recaptures`
+    recaptured_by_count: float = 1.0  # the share of the heaviest modes that are among those
     found_at: int = 0  # the evaluations at the latest notable find
     tried_until: int = 0  # and at the latest attempt
     search_from: int = 0  # the evaluations from which to search again
@@ -85,6 +86,16 @@ class Attempts:
         return self.recaptured >= POLICY.recapture
 
     @property
+    def _power(self) -> float:
+        """The replicates' chance of reaching a heavy mode that is not known.
+
+        Among many maxima a mode's mass says little of its basin's size. So if they miss known
+        modes, however light, they may well miss a heavy one.
+        """
+        is_weak = self.rugged and self.recaptured_by_count < POLICY.recapture_by_count
+        return 0.0 if is_weak else self.recaptured
+
+    @property
     def replicate_doublings(self) -> int:
         """Of the next one's effort."""
         return min(len(self.found_by("replicate")), POLICY.most_replicate_doublings)
@@ -96,11 +107,11 @@ class Attempts:
         Among many local maxima they go on longer: modes that only luck found are seldom all. One
         may also reach the same lesser mode as the run by chance, unless that mode dwarfs the rest.
         """
-        needed, until = POLICY.least_replicates, 0.0
-        if self.is_recaptured:
+        needed, until, power = POLICY.least_replicates, 0.0, self._power
+        if power >= POLICY.recapture:
             needed = needed if self.rugged and not self._has_one_dominant_mode else 1
         elif self.rugged and not self.unlisted:
-            patience = float(np.interp(self.recaptured, [0, 0.5], POLICY.patience))
+            patience = float(np.interp(power, [0, 0.5], POLICY.patience))
             needed, until = round(patience), patience * self.found_at
         is_short = self.empty_in_a_row("replicate") < needed or self.tried_until < until
         return POLICY.replicates and is_short
@@ -118,7 +129,12 @@ class Attempts:
                 f"{replicate.finding} Replicates reached {self.recaptured:.0%} of the known mass "
                 f"again, and need {POLICY.recapture:.0%} to test it."
             )
-            replicate = Check(replicate.name, self.is_recaptured or None, finding)
+            if self._power < self.recaptured:
+                finding += (
+                    f" They reached {self.recaptured_by_count:.0%} of the heaviest modes, and "
+                    f"need {POLICY.recapture_by_count:.0%}."
+                )
+            replicate = Check(replicate.name, self._power >= POLICY.recapture or None, finding)
         return (
             self._search_check(model),
             self._latest("push", "outward push", POLICY.outward_push),

@@ -24,7 +24,7 @@ from ptmpi.problem import Problem
 from ptmpi.record import Draws
 from ptmpi.tempering.trace import Trace
 from ptmpi.tempering.tuning import Tuning
-from ptmpi.walkers import concatenate, fieldwise
+from ptmpi.walkers import concatenate
 
 FEWEST_STEPS = 32  # in a round
 FEWEST_SETTLING_ROUNDS, MOST_SETTLING_ROUNDS = 3, 40
@@ -81,7 +81,7 @@ def keep(
     dynamic, weights = state.dynamic.weighing(
         trace, problem.settings.reweighting == "published", space
     )
-    kept = trace.cold[steps := dynamic.kept_steps(trace)]
+    kept = trace.cold[dynamic.kept_steps(trace)]
     even, fresh = evened(kept, weights), weights.size // problem.walkers
     rows = dynamic.rows + fresh
     sample = refreshed(dynamic.sample, WeightedSample.of(even), fresh / rows, problem.pool_size)
@@ -90,18 +90,15 @@ def keep(
     )
     if phase.settling_rounds is not None:
         return state, None
-    # Without the proposals' importance weights, since boosted chains give no evidence.
-    decisions = fieldwise(lambda array: array[steps], trace.decisions)
-    decisions = replace(decisions, log_weight=np.full_like(decisions.log_ratio, np.nan))
-    modes = statistics.partition.label(even.latent, space)
-    thinned = replace(trace, cold=even, proposals=trace.proposals[steps], decisions=decisions)
-    batch = statistics.batch(state.round, thinned, modes, None, space)
-    # Resampling spreads a heavy state over several walkers, which would hide its error.
+    # From the weighted states: resampling spreads a heavy one over walkers, and hides its error.
     below, visits = shares_by_walker(
         WeightedSample.of(kept, weights), statistics, problem.walkers, space
     )
-    statistics = statistics.with_batch(replace(batch, below=fresh * below, visits=fresh * visits))
-    statistics = burned_in(statistics, state.tuning.copies * problem.walkers)
+    copies, modes = state.tuning.copies, statistics.partition.label(even.latent, space)
+    batch = statistics.chain_batch(
+        state.round, fresh, fresh * below, fresh * visits, trace.counts, copies
+    )
+    statistics = burned_in(statistics.with_batch(batch), copies * problem.walkers)
     draws = as_draws(problem, state.round, even, symmetry, statistics.partition, modes)
     chains = unsorted(problem, state.round, kept.reshape(-1).points, symmetry)[0]
     draws = replace(

@@ -113,21 +113,19 @@ def _checks(
     problem: Problem,
     state: SamplerState,
     statistics: ChainStatistics,
+    ess: float,
     bridge: Estimate | None,
     ladder: Estimate | None,
 ) -> Iterator[Check]:
     """All but that of the effective size, which alone depends on the `ess` wanted."""
-    whole, attempts, chains = (
-        statistics.whole,
-        state.attempts,
-        state.tuning.copies * problem.walkers,
-    )
+    whole, attempts = statistics.whole, state.attempts
+    chains = state.tuning.copies * problem.walkers
     yield checks.mixing_check(whole, chains, max(attempts.may_hide_more, attempts.doubt))
     if isinstance(state.phase, Sampling):
         yield checks.doubling_check(state.learning, state.age - state.phase.age_at_start)
     yield checks.drift_check(statistics)
     yield checks.weights_check(statistics, bridge)
-    yield checks.tails_check(statistics, problem.model, stated_sizes(whole, attempts.doubt).min())
+    yield checks.tails_check(statistics, problem.model, ess)
     yield checks.ladder_check(bridge, ladder, whole)
     yield from attempts.checks(problem.model)
     if attempts.unlisted and state.tuning.hot:
@@ -143,7 +141,7 @@ def _with_estimates(
     ess, names = float(sizes.min()), [kernel.name for kernel in problem.kernel_set.kernels]
     outcome = replace(
         outcome,
-        checks=tuple(_checks(problem, state, statistics, bridge, ladder)),
+        checks=tuple(_checks(problem, state, statistics, ess, bridge, ladder)),
         first_kept_round=whole.first_round,
         ess=ess,
         ess_by_parameter=tuple(sizes[: model.dim].tolist()),

@@ -25,6 +25,7 @@ from ptmpi.weights import resample
 
 NOISE = 0.2  # over the root of the particles' number: a share of missed mass that may be chance
 MASS_THAT_MATTERS = 0.02
+COUNTED_MODES = 10  # the heaviest. Among hundreds, the light ones are also the hard ones to reach
 FAR = 5.0  # standard deviations of a component's chi-squared, past which a point is not in it
 
 
@@ -42,11 +43,26 @@ def _recaptured(
     is_inside &= values > means[mode_of[radii.argmin(axis=0)]]
     is_inside |= coverage.matches(latent, values, space)
     points = np.vstack([state.attempts.recaptures, latent[is_inside]])
-    components, firsts = np.unique(mixture.nearest(points, space), return_index=True)
-    share = float(masses[np.unique(mode_of[components])].sum())
+    firsts = np.unique(mixture.nearest(points, space), return_index=True)[1]
+    return _with_power(tools, state.with_attempts(recaptures=points[firsts]))
+
+
+def _with_power(tools: Tools, state: SamplerState) -> SamplerState:
+    """With the shares of the known modes that have been recaptured, by mass and by count."""
+    space, mixture = tools.space, state.tuning.cold.mixture
+    sample = for_fitting(state.pool, mixture, space)
+    mode_of, _, masses = cluster_sample(mixture, sample, 1, space)
+    reached = mode_of[mixture.nearest(state.attempts.recaptures, space)]
+    is_reached = np.isin(np.arange(len(masses)), reached)
     # Where every mode is light, any mass that matters is in several, and one of them would show.
-    power = 1 - max(0.0, 1 - share) ** max(1, MASS_THAT_MATTERS / masses.max())
-    return state.with_attempts(recaptures=points[firsts], recaptured=float(power))
+    several = max(1, MASS_THAT_MATTERS / masses.max())
+    heaviest = np.argsort(-masses)[:COUNTED_MODES]
+    heaviest = heaviest[masses[heaviest] > POLICY.negligible_mass]
+    by_mass, by_count = (
+        float(1 - max(0.0, 1 - share) ** several)
+        for share in (masses[is_reached].sum(), is_reached[heaviest].mean())
+    )
+    return state.with_attempts(recaptured=by_mass, recaptured_by_count=by_count)
 
 
 def _searched(
@@ -102,7 +118,9 @@ def compare_replicate(
         chosen = np.unique(resample(unknown, 2 * POLICY.search_starts, tools.rng))
         state = state.with_attempts(starts=particles.latent[chosen])
     elif POLICY.mode_search and not state.attempts.unlisted:
-        state, found = _searched(tools, state, replicate, coverage)
+        state, in_peaks = _searched(tools, state, replicate, coverage)
+        found = max(found, in_peaks)
+    state = _with_power(tools, state)
     # The replicate's calls are no growth of the main run, so they bring no search nearer.
     now = tools.evaluations(state)
     attempts = replace(state.attempts, search_from=max(state.attempts.search_from, 2 * now))

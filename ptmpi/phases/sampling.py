@@ -7,6 +7,7 @@ import numpy as np
 from ptmpi.adapt.pool import for_fitting
 from ptmpi.density.base import WeightedSample
 from ptmpi.density.partition import ModePartition
+from ptmpi.estimate.checks import tails_check
 from ptmpi.estimate.coverage import Coverage
 from ptmpi.estimate.draws import as_draws, ladder_snapshots, with_weighted_points
 from ptmpi.estimate.mbar import reweight
@@ -81,7 +82,7 @@ def keep(
 
 def _refit_growth(state: SamplerState, phase: Sampling, model: Model) -> float:
     """Only a new fit carries a thin tail further, while a well-mixed run has little to learn."""
-    has_thin_tail = phase.statistics.thin_tails(model.has_tails).max() > POLICY.thin_tail
+    has_thin_tail = tails_check(phase.statistics, model, state.outcome.ess).passed is False
     return float(POLICY.refit_growth ** (0.5 if has_thin_tail else 1 + is_well_mixed(state)))
 
 

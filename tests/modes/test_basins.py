@@ -7,15 +7,22 @@ from search_problems import normal, objective_of, seeds
 
 from ptmpi.modes import basins
 from ptmpi.modes.basins import highest_in_each_basin
+from ptmpi.space import CIRCLE, Space
 
 
 @settings(derandomize=True, max_examples=20, deadline=None)
 @given(st.integers(0, 999), st.integers(1, 2 * basins.PIECE), st.integers(1, 4))
 def test_neighbours_are_the_nearest_earlier_points(seed, size, count):
-    latent = np.random.default_rng(seed).normal(size=(size, 3))
-    for row, found in list(enumerate(basins._nearest_higher(latent, count)))[:: 1 + size // 20]:
+    latent, space = np.random.default_rng(seed).normal(size=(size, 3)), Space(np.zeros(3, bool))
+    nearest = basins._nearest_higher(latent, count, space)
+    for row, found in list(enumerate(nearest))[:: 1 + size // 20]:
         earlier = np.argsort(np.linalg.norm(latent[:row] - latent[row], axis=1))
         assert found.tolist() == [*earlier, *[row] * count][:count]
+
+
+def test_neighbours_may_lie_across_the_cut_of_an_angle():
+    latent, circle = CIRCLE * np.array([[-0.49], [0.3], [0.49]]), Space(np.ones(1, bool))
+    assert basins._nearest_higher(latent, 1, circle)[2] == 0
 
 
 @seeds

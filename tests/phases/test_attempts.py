@@ -92,6 +92,17 @@ def test_among_many_maxima_one_recapture_will_do_only_for_a_mode_that_dwarfs_all
     assert not replace(attempts, rugged=False).replicate_is_due
 
 
+@pytest.mark.parametrize("rugged", [False, True])
+def test_among_many_maxima_they_go_on_for_a_while_if_they_miss_light_modes(rugged):
+    def record(count):
+        made = [("replicate", EMPTY)] * count
+        return after(*made, rugged=rugged, recaptured=1.0, recaptured_by_count=0.5)
+
+    most = round(POLICY.patience[0])
+    assert [record(count).replicate_is_due for count in (most - 1, most)] == [rugged, False]
+    assert verdicts(record(most))[2] is (None if rugged else True)
+
+
 def test_doubt_grows_with_the_pushes_that_found_mass():
     records = [after(*[("push", NOTABLE), ("search", NOTABLE)] * count) for count in range(5)]
     assert [each.with_result("push", 0, 0).doubt for each in records] == [0, 0, 0.5, 1, 1]
