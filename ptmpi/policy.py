@@ -21,6 +21,7 @@ class Policy:
     smc_survival: tuple[float, float] = (0.15, 0.5)  # of the particles, under a good fit and a poor
     smc_renewal: float = 0.45  # independent draws' worth of steps at each beta
     replicate_renewal: float = 0.8  # more, since nothing mends what a replicate loses
+    far_behind: float = 20.0  # nats, and one for each parameter, past which a replicate is hurried
     smc_most_steps: int = 24  # at one beta; the warm-up mends what is left
 
     # Proposals

@@ -38,6 +38,11 @@ def by_mass(candidates: list[Candidate]) -> Mixture | None:
     return replace(combine([each.component for each in candidates]), weights=weights)
 
 
+def _log_total(candidates: list[Candidate]) -> float:
+    """Of the known mass and theirs, over the known mass."""
+    return float(np.logaddexp.reduce([0, *(each.log_mass for each in candidates)]))
+
+
 def _weighed(
     objective: Objective, coverage: Coverage, peak: Mixture, rng: np.random.Generator
 ) -> Candidate:
@@ -70,8 +75,7 @@ def new_peaks(
     for index in np.flatnonzero(new)[np.argsort(-climbs.value[new])]:
         if empty >= max(FEWEST_EMPTY, EMPTY_CALLS / space.dim**2) and index not in heaviest:
             continue
-        floor = np.logaddexp.reduce([0, *(each.log_mass for each in peaks)])
-        floor += np.log(POLICY.negligible_mass)
+        floor = _log_total(peaks) + np.log(POLICY.negligible_mass)
         # No peak can hold more than its likelihood, as the prior's whole mass is one.
         most = min(climbs.value[index] + volumes[index] + slack, log_likelihood[index])
         if most - coverage.log_evidence < floor:
@@ -95,16 +99,21 @@ def new_peaks(
 
 
 def ridge_parts(
-    objective: Objective, coverage: Coverage, crest: Climbs, rng: np.random.Generator
+    objective: Objective,
+    coverage: Coverage,
+    crest: Climbs,
+    peaks: list[Candidate],
+    rng: np.random.Generator,
 ) -> list[Candidate]:
-    """Components at those points of a profile that have mass which the proposal lacks.
+    """Components at those points of a profile that add mass to the proposal and the new `peaks`.
 
     They lie in tails and necks, which a climb would only leave for a known mode. As in the nested
     Laplace approximation (Rue, Martino and Chopin 2009), the curvature there gives the volume.
     """
     space, parts = objective.space, list[Candidate]()
     excess = coverage.excess(crest.latent, crest.value - space.log_prior(crest.latent), space)
-    is_high = crest.value > objective.at_known_means.max() - RIDGE_DEPTH - space.dim
+    top = max(objective.at_known_means.max(), objective.to_beat) + _log_total(peaks)
+    is_high = crest.value > top - RIDGE_DEPTH - space.dim
     for index in np.flatnonzero(is_high & (excess > POLICY.underrated)):
         point, value = crest.latent[[index]], crest.value[[index]]
         axes = parameter_axes(objective, point, value)[0]

@@ -29,6 +29,7 @@ class Objective:
     ripple: float = LEAST_RIPPLE  # nats that a bump must stand out by, to count as a peak
     stepwise: Ints = field(default_factory=lambda: np.empty(0, dtype=np.int64))  # columns
     gradient: Callable[[Floats], Floats] | None = None  # of `log_likelihood`, if it is known
+    to_beat: float = -np.inf  # the height of a mode that is known, though not to this search
     links: Floats | float = 0.0  # for each parameter, the others that it bends or scales
     # Whether the proposal often draws points such as these, and matches their log posterior
     is_proposed: Callable[[Floats, Floats], Bools] = lambda _, values: np.zeros(len(values), bool)

@@ -1,8 +1,9 @@
 """Starts for a rugged posterior, where a parameter such as a period has thousands of peaks.
 
 A scan's ranking depends on its base: the wrong phase turns the best peak into a dip, and a base
-tuned to one alias favours that alias's relatives. But the right value stands out, one way or the
-other, from most bases, so each candidate is tried from several.
+tuned to one alias favours that alias's relatives. So two bases are chosen to differ, as a sine
+and a cosine do, and their scans share one grid. The sum of their whitened squares is then a
+periodogram (Lomb 1976) that needs no knowledge of the model. Its peaks are tried from more bases.
 
 An alias may also differ from every known mode in two parameters at once, so that no scan through
 them meets it. A scan through a minor maximum in between does, as in basin hopping.
@@ -11,17 +12,21 @@ them meets it. A scan through a minor maximum in between does, as in basin hoppi
 import numpy as np
 from scipy.special import ndtr
 
-from ptmpi.arrays import Bools, Floats, Ints
-from ptmpi.modes.bfgs import SMALL_GAIN, Climbs, climb
-from ptmpi.modes.line_scan import FIRST_POINTS, Line, local_maxima, scan
+from ptmpi.arrays import Floats, Ints
+from ptmpi.modes.bfgs import SMALL_GAIN, Climbs, climb, parameter_axes
+from ptmpi.modes.line_scan import FIRST_POINTS, Line, local_maxima
 from ptmpi.modes.objective import Objective
 from ptmpi.space import CIRCLE
 from ptmpi.walkers import concatenate
 
 STRETCHES = 12  # of the prior; each sends its own best, lest one feature supply them all
-PEAKS, DIPS = 6, 4  # from each stretch of each line
-SHARE_KEPT = 0.025  # of its other peaks and dips, so that a crowded stretch gives more
-BEST_OVERALL = 8
+PEAKS = 6  # from each stretch of each line
+SHARE_KEPT = 0.025  # of the power's other peaks, so that a crowded stretch gives more
+STRIDE = 2  # through the first line's grid, as the power varies more slowly than one line does
+TYPICAL = 3.0  # spreads; values are clipped here so that the peaks do not set the covariance
+NOISE = 0.05  # added to the lines' variances, lest two alike amplify their difference
+BEST_OVERALL = 12
+FIRST_STEPS, STARTS = 6, 16  # of each climb, and the climbs that go on after those
 STATES_TRIED, BASES = 300, 16
 HALVINGS, SHARE_LEFT, USUAL = 4, 0.25, 100
 GENERATIONS, MAXIMA, NEIGHBOURS = 2, 6, 4  # of the hops
@@ -37,16 +42,6 @@ def _best_in_each_stretch(quantiles: Floats, scores: Floats, count: int, share: 
     return np.asarray(order[place < count + share * np.bincount(stretch)[stretch[order]]])
 
 
-def _candidates(line: Line) -> Floats:
-    finite = np.where(np.isfinite(line.values), line.values, line.values.max())
-    found = []
-    for values, count in ((line.values, PEAKS), (-finite, DIPS)):
-        at = local_maxima(values, line.ripple)
-        best = _best_in_each_stretch(line.quantiles[at], values[at], count, SHARE_KEPT)
-        found.append(line.quantiles[at[best]])
-    return np.concatenate(found)
-
-
 def _neutral_bases(
     objective: Objective, column: int, states: Floats, rng: np.random.Generator
 ) -> Floats:
@@ -57,37 +52,80 @@ def _neutral_bases(
     return states[np.argsort(-np.median(values, axis=1))[:BASES]]
 
 
-def _standardised(values: Floats, usual: Bools) -> Floats:
-    """By the median and the spread of the `usual` ones. Zero likelihood tells nothing."""
-    possible = np.isfinite(values)
-    if not (possible & usual).any():
-        return np.zeros(len(values))
-    offsets = np.where(possible, values - np.median(values[possible & usual]), 0)
-    return np.asarray(offsets / (np.abs(offsets[possible & usual]).mean() + 1e-100))
+def _standardised(values: Floats, usual: Floats) -> Floats:
+    """Each row by the median and spread of its `usual` values. Zero likelihood tells nothing."""
+    possible = np.ma.masked_invalid(usual)
+    centre = np.ma.median(possible, axis=1, keepdims=True)
+    spread = np.abs(possible - centre).mean(axis=1, keepdims=True) + 1e-100
+    return np.asarray(((np.ma.masked_invalid(values) - centre) / spread).filled(0))
+
+
+def _covariance(lines: Floats) -> Floats:
+    typical = np.clip(lines, -TYPICAL, TYPICAL)
+    return np.asarray(typical @ typical.T / lines.shape[1] + NOISE * np.eye(len(lines)))
+
+
+def _spanning_pair(lines: Floats) -> Ints:
+    """The two that explain most of all of them by regression, as a sine and a cosine would."""
+    covariance, pairs = _covariance(lines), np.column_stack(np.triu_indices(len(lines), 1))
+    within, across = covariance[pairs[..., None], pairs[:, None]], covariance[pairs]
+    explained = (across * np.linalg.solve(within, across)).sum(axis=(1, 2))
+    return np.asarray(pairs[explained.argmax()])
+
+
+def _peaks(quantiles: Floats, values: Floats, share: float = 0) -> Floats:
+    at = local_maxima(values, 0)
+    return quantiles[at[_best_in_each_stretch(quantiles[at], values[at], PEAKS, share)]]
+
+
+def _points(objective: Objective, bases: Floats, column: int, quantiles: Floats) -> Floats:
+    return np.array([Line(base, column).points(objective, quantiles) for base in bases])
+
+
+def _candidates(objective: Objective, line: Line, bases: Floats, usual: Floats) -> Floats:
+    """The peaks of the periodogram, and those of single scans, in case it has no phase."""
+    pair, grid = _spanning_pair(_standardised(usual, usual)), line.quantiles[::STRIDE]
+    lines = [objective.at(_points(objective, bases[[row]], line.column, grid)[0]) for row in pair]
+    scans = _standardised(np.array(lines), usual[pair])
+    power = (scans * np.linalg.solve(_covariance(scans), scans)).sum(axis=0)
+    found = [_peaks(grid, power, SHARE_KEPT), _peaks(line.quantiles, line.values)]
+    return np.unique(np.concatenate([*found, *(_peaks(grid, each) for each in scans)]))
+
+
+def _raised(objective: Objective, latent: Floats) -> Floats:
+    """The highest of some starts, after a few steps uphill.
+
+    At the foot of a narrow peak, a start may pass for a point of a broad known component.
+    """
+    values = objective(latent)
+    latent, values = latent[np.isfinite(values)], values[np.isfinite(values)]
+    axes = parameter_axes(objective, latent, values)
+    climbs = climb(objective, latent, np.isfinite(values), axes, most_steps=FIRST_STEPS)
+    return objective.canonical(climbs.latent[np.argsort(-climbs.value)[:STARTS]])
 
 
 def outstanding_values(
     objective: Objective, line: Line, states: Floats, rng: np.random.Generator
 ) -> Floats:
     """Good values of the line's parameter, each on the state that it suits."""
-    bases = rng.permutation(_neutral_bases(objective, line.column, states, rng))
-    lines = [line, *scan(objective, bases[:2], np.array([line.column]), rng)]
-    quantiles = np.concatenate([_candidates(line) for line in lines])
-    trials = np.array([Line(base, line.column).points(objective, quantiles) for base in bases])
+    column = line.column
+    bases = rng.permutation(_neutral_bases(objective, column, states, rng))
+    usual = objective.at(_points(objective, bases, column, rng.choice(line.quantiles, USUAL)))
+    quantiles = _candidates(objective, line, bases, usual)
+    trials = _points(objective, bases, column, quantiles)
     standing, left = np.zeros(trials.shape[:2]), np.arange(len(quantiles))
-    usual = rng.permutation(len(quantiles))[:USUAL]
     # Successive halving: each few bases drop the values that have stood out least so far.
     for rows in np.array_split(np.arange(len(bases)), HALVINGS):
-        tried = np.union1d(left, usual)
-        for row, values in zip(rows, objective.at(trials[rows][:, tried]), strict=True):
-            standing[row, tried] = _standardised(values, np.isin(tried, usual))
+        at = np.ix_(rows, left)
+        standing[at] = _standardised(objective.at(trials[at]), usual[rows])
         # A peak counts twice as much as a dip.
         scores = (np.square(standing) * np.where(standing > 0, 2, 1)).sum(axis=0)
         left = left[_best_in_each_stretch(quantiles[left], scores[left], PEAKS, SHARE_LEFT)]
     chosen = np.union1d(
         _best_in_each_stretch(quantiles, scores, 2), np.argsort(-scores)[:BEST_OVERALL]
     )
-    return objective.canonical(trials[standing[:, chosen].argmax(axis=0), chosen])
+    suited = objective.canonical(trials[standing[:, chosen].argmax(axis=0), chosen])
+    return _raised(objective, suited)
 
 
 def _neighbours(

@@ -122,5 +122,6 @@ def search(
         climbs = hop(objective, climbs, np.array(peaked), rng)
     is_rugged = bool(rugged) or has_many_maxima(objective, climbs, RUGGED_SHARE * count)
     parts = new_peaks(objective, coverage, climbs, rng)
-    parts += ridge_parts(objective, coverage, crest, rng) if crest and POLICY.profile_ridges else []
+    if crest and POLICY.profile_ridges:
+        parts += ridge_parts(objective, coverage, crest, parts, rng)
     return SearchResult(by_mass(parts), climbs, examined, is_rugged)

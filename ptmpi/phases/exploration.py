@@ -29,6 +29,7 @@ WEIGHING_DRAWS, DRAWS_PER_COMPONENT = 512, 24
 FRESH_STARTS = (1000, 20_000)  # the fewest and most prior draws, for a search after the first
 PUSH_WAIT = 1000  # draws of each walker, at the least, between pushes that have all found nothing
 SEARCH_WAIT = 0.25  # of a search's calls, which the chains get before the next
+DWARFED = 1e-12  # a share so small that no error of its estimate could make it matter
 STARTS_GROWTH = 1.5  # at each find, since a posterior that hid one mode may hide many
 
 
@@ -45,7 +46,10 @@ def absorb(
         return state, 0.0
     find, mixture = weighed
     room = POLICY.room_for_peaks * POLICY.cold_components - state.tuning.cold.mixture.size
-    if mixture.size <= room:
+    if find.share > 1 - DWARFED:  # what was known would only blur the fits
+        rung = replace(state.tuning.cold, mixture=mixture, blend=None)
+        state = replace(state.with_cold(rung), pool=state.pool[:0], underrated=0.0)
+    elif mixture.size <= room:
         state = state.with_cold(find.added_to(state.tuning.cold, mixture))
     else:
         state = state.with_attempts(unlisted=True)

@@ -56,6 +56,18 @@ def _reweighted(
     return Particles(phase, walkers, replace(tuning, cold=rung), pool)
 
 
+def _is_far_behind(phase: SMC, beta: float) -> bool:
+    """Whether a replicate holds next to none of the mass that the main run has at this beta.
+
+    It has then missed a first-order transition, and more steps would only freeze it more slowly.
+    """
+    if not (main := phase.replicate_of):
+        return False
+    mean = np.average(main.pool.log_likelihood, weights=main.pool.weights)
+    least = main.coverage.log_evidence - (1 - beta) * mean  # by Jensen's inequality
+    return bool(least - phase.log_evidence > POLICY.far_behind + main.pool.latent.shape[1])
+
+
 def next_temperature(
     tools: Tools, phase: SMC, tuning: Tuning, pool: WeightedSample, trace: Trace
 ) -> Particles:
@@ -67,6 +79,7 @@ def next_temperature(
     renewal = POLICY.replicate_renewal if phase.replicate_of else POLICY.smc_renewal
     steps = renewal / tuning.cold.efficiency * (accepted / renewed if renewed else 1)
     steps = min(steps, POLICY.smc_most_steps) * phase.slowness
+    steps = min(steps, FIRST_STEPS) if _is_far_behind(phase, tuning.cold.beta) else steps
     tuning = replace(tuning, steps=max(1, round(steps)))
     # The later steps have moved furthest from the copies that resampling made.
     moved = trace.cold[trace.steps // 3 :].reshape(-1, problem.walkers)

@@ -38,11 +38,12 @@ def _recaptured(
     known = sample.log_posterior(space)
     mode_of, modes, masses = cluster_sample(mixture, sample, 1, space)
     means = np.bincount(modes, sample.weights * known, len(masses)) / (masses + 1e-300)
-    radii = mixture.squared_radii(latent, space)
-    is_inside = radii.min(axis=0) < space.dim + FAR * np.sqrt(2 * space.dim)
-    is_inside &= values > means[mode_of[radii.argmin(axis=0)]]
-    is_inside |= coverage.matches(latent, values, space)
-    points = np.vstack([state.attempts.recaptures, latent[is_inside]])
+    is_high = values > means[mode_of[mixture.nearest(latent, space)]]
+    reached = latent[is_high | coverage.matches(latent, values, space)]
+    # The mode of an earlier point may have been dropped since, for a far heavier one.
+    points = np.vstack([state.attempts.recaptures, reached])
+    radii = mixture.squared_radii(points, space).min(axis=0)
+    points = points[radii < space.dim + FAR * np.sqrt(2 * space.dim)]
     firsts = np.unique(mixture.nearest(points, space), return_index=True)[1]
     return _with_power(tools, state.with_attempts(recaptures=points[firsts]))
 
@@ -82,7 +83,10 @@ def _searched(
         own = Coverage.of(replicate.tuning.cold, cold, tools.space)
         # A climb that reaches the known mass has shown all that it can, and stops.
         matches = partial(coverage.matches, space=tools.space)
-        objective = replace(objective_of(tools, replicate, own), is_proposed=matches)
+        height = float(np.median(WeightedSample.of(state.cold).log_posterior(tools.space)))
+        objective = replace(
+            objective_of(tools, replicate, own), is_proposed=matches, to_beat=height
+        )
         # Warm points follow the tempering, which has just failed, so prior draws start climbs too.
         starts = tools.space.draw(rng, POLICY.search_starts << state.attempts.replicate_doublings)
         if state.attempts.rugged and POLICY.basin_starts:
