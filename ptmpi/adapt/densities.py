@@ -24,6 +24,7 @@ from ptmpi.weights import resample
 
 # Points that each fit is thinned to, which bounds its time.
 MARGINAL_POINTS, BLOCK_POINTS, UNSEEN_POINTS = 8000, 4000, 2000
+WEIGHED_KINDS = int(Kind.TAIL_MAP)  # those before the tail's map, whose share is fixed
 
 
 def prior_rung(problem: Problem, latent: Floats) -> Rung:
@@ -62,9 +63,9 @@ def with_map(
     problem: Problem, rung: Rung, sample: WeightedSample, rng: np.random.Generator
 ) -> Rung:
     """With a transport map beside its mixture."""
-    transport = fit_map(problem, rung, sample, False, rng)
-    alone = replace(rung, blend=None).proposal
-    return replace(rung, blend=alone.with_map(transport, Kind.WHOLE_MAP, 0.5))
+    transport = fit_map(problem, rung, Kind.WHOLE_MAP, sample, False, rng)
+    blend = Blend.of(rung.proposal.mixture).with_map(transport, Kind.WHOLE_MAP, 0.5)
+    return replace(rung, blend=blend)
 
 
 def _marginals(
@@ -83,14 +84,14 @@ def _marginals(
 
 
 def _worth(problem: Problem, rung: Rung, unseen: WeightedSample | None, retried: Bools) -> Floats:
-    """A weight for each `Kind`. One that added little gets none, unless it is `retried`."""
+    """For each of `WEIGHED_KINDS`. One that added little gets none, unless it is `retried`."""
     if not rung.blend:
-        return np.full(len(Kind), 1 / len(Kind))
+        return np.full(WEIGHED_KINDS, 1 / len(Kind))
     found = rung.blend.weights
     if unseen:
         least_gain = POLICY.least_density_gain * (not retried.all())
         found = rung.proposal.best_weights(unseen.thinned(UNSEEN_POINTS), problem.space, least_gain)
-    worth = np.bincount(rung.blend.kinds, found, len(Kind))
+    worth = np.bincount(rung.blend.kinds, found, len(Kind))[:WEIGHED_KINDS]
     return np.asarray(((worth > 0) | retried) * np.maximum(worth, POLICY.least_density_weight))
 
 
@@ -117,10 +118,10 @@ def fit_cold_rung(
 
     To save time, one that added little is fitted again only with the chance `retry`.
     """
-    retried, final = rng.random(len(Kind)) < retry, rung.beta == 1
+    retried, final = rng.random(WEIGHED_KINDS) < retry, rung.beta == 1
     retried[Kind.MIXTURE] = True
     retried[Kind.MARGINALS] |= final and _redraws_blocks(problem, rung)
-    of_mixture, of_marginals, of_whole, of_clusters, _ = _worth(problem, rung, unseen, retried)
+    of_mixture, of_marginals, of_whole, of_clusters = _worth(problem, rung, unseen, retried)
     most = POLICY.cold_components if final else POLICY.hot_components
     rung, sample = fit_rung(problem, rung, pool, most, rng)
     marginals = _marginals(problem, rung, sample, rng) if of_marginals else None
@@ -134,14 +135,15 @@ def fit_cold_rung(
         of_whole = 0  # one map seldom serves several modes, and an SMC makes many fits
     whole = bool(of_whole and POLICY.transport_maps)
     thorough = final or rng.random() < retry
-    maps = [fit_map(problem, rung, part, thorough, rng) for part in [sample] * whole + parts]
+    wanted = [(Kind.WHOLE_MAP, sample)] * whole + [(Kind.CLUSTER_MAPS, part) for part in parts]
+    maps = [fit_map(problem, rung, kind, part, thorough, rng) for kind, part in wanted]
     masses = np.array([part.weights.sum() for part in parts])
     weights = [of_mixture, of_marginals * bool(marginals), *[of_whole] * whole]
     shares = np.append(weights, of_clusters * masses / masses.sum())
-    kinds = (int(Kind.WHOLE_MAP),) * whole + (int(Kind.CLUSTER_MAPS),) * len(parts)
+    kinds = tuple(int(kind) for kind, _ in wanted)
     blend = Blend(rung.proposal.mixture, marginals, tuple(maps), shares / shares.sum(), kinds)
     may_map_a_tail = final and POLICY.transport_maps and POLICY.tail_map
     if may_map_a_tail and (tail := thin_tail(blend, sample, problem.model)):
-        of_tail = fit_map(problem, rung, tail, True, rng)
+        of_tail = fit_map(problem, rung, Kind.TAIL_MAP, tail, True, rng)
         blend = blend.with_map(of_tail, Kind.TAIL_MAP, POLICY.tail_weight)
     return replace(rung, blend=blend)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ptmpi.density.base import WeightedSample
-from ptmpi.density.blend import Blend
+from ptmpi.density.blend import Blend, Kind
 from ptmpi.density.clusters import cluster_sample
 from ptmpi.density.transport import TransportMap
 from ptmpi.density.transport_fit import fit_transport
@@ -72,13 +72,18 @@ def _misfit(fit: Fit) -> float:
     return float(fit.misfit / np.sqrt(max(1, fit.data.space.dim / SMALL_DIM)))
 
 
-def _likeliest(rung: Rung, sample: WeightedSample, space: Space) -> TransportMap | None:
-    some, maps = sample.thinned(FEW_POINTS).latent, rung.blend.maps if rung.blend else ()
+def _likeliest(rung: Rung, kind: Kind, sample: WeightedSample, space: Space) -> TransportMap | None:
+    some, maps = sample.thinned(FEW_POINTS).latent, rung.proposal.starts_for(kind)
     return max(maps, key=lambda each: np.median(each.log_density(some, space)), default=None)
 
 
 def _best_fit(
-    problem: Problem, rung: Rung, sample: WeightedSample, thorough: bool, rng: np.random.Generator
+    problem: Problem,
+    rung: Rung,
+    kind: Kind,
+    sample: WeightedSample,
+    thorough: bool,
+    rng: np.random.Generator,
 ) -> Fit:
     """Of the rung's likeliest map, refined, and new ones for as long as none fits closely.
 
@@ -95,7 +100,7 @@ def _best_fit(
     def is_worse_than(misfit: float) -> bool:
         return not fits or _misfit(best()) > misfit
 
-    if old := _likeliest(rung, sample, space):
+    if old := _likeliest(rung, kind, sample, space):
         add(old, THOROUGH_STEPS if rung.beta == 1 else QUICK_STEPS)
     if problem.model.has_gradient and is_worse_than(LOOSE_FIT):
         add(from_gradients(sample, rung.beta, space, bounded), 1)
@@ -111,7 +116,12 @@ def _best_fit(
 
 
 def fit_map(
-    problem: Problem, rung: Rung, sample: WeightedSample, thorough: bool, rng: np.random.Generator
+    problem: Problem,
+    rung: Rung,
+    kind: Kind,
+    sample: WeightedSample,
+    thorough: bool,
+    rng: np.random.Generator,
 ) -> TransportMap:
     """To a part of the sample that bounds the time.
 
@@ -123,7 +133,7 @@ def fit_map(
     part = sample.heaviest(4 * most).thinned(most)
     if not POLICY.value_fit:
         return fit_transport(part, space, bounded)
-    fit = _best_fit(problem, rung, part, thorough, rng)
+    fit = _best_fit(problem, rung, kind, part, thorough, rng)
     may_be_dense = most < dense < 1.3 * len(sample) and _misfit(fit) > POOR_FIT
     if may_be_dense and rng.random() < (QUICK_DENSE_DIM / space.dim) ** 2 * (1 + thorough):
         wide = sample.heaviest(dense)

@@ -34,12 +34,22 @@ class Blend:
     marginals: Copula | Factors | LatentClasses | None  # the last for discrete parameters
     maps: tuple[TransportMap, ...]  # of the posterior, its heaviest clusters, or a tail
     weights: Floats  # (2 + maps,), in that order
-    map_kinds: tuple[int, ...] = ()  # the `Kind` of each map, if the weights are to be refitted
+    map_kinds: tuple[int, ...]  # the `Kind` of each map
+
+    @staticmethod
+    def of(mixture: Mixture) -> Blend:
+        """A stack of one mixture, alone."""
+        return Blend(mixture, None, (), np.eye(2)[0], ())
 
     @property
     def kinds(self) -> Ints:
         """The `Kind` of each weight."""
         return np.array([Kind.MIXTURE, Kind.MARGINALS, *self.map_kinds])
+
+    def starts_for(self, kind: Kind) -> list[TransportMap]:
+        """The maps, from which to fit one of this kind. Wins count only within a kind."""
+        pairs = zip(self.maps, self.map_kinds, strict=True)
+        return [each if own == kind else replace(each, wins=0) for each, own in pairs]
 
     def with_map(self, transport: TransportMap, kind: Kind, share: float) -> Blend:
         """With one more map, which gets this share of the draws."""

@@ -42,7 +42,7 @@ class Rung:
     def proposal(self) -> Blend:
         """The density of the independent draws."""
         mixture = stack([self.mixture.evened(POLICY.even_share)])
-        return replace(self.blend or Blend(mixture, None, (), np.eye(2)[0]), mixture=mixture)
+        return replace(self.blend, mixture=mixture) if self.blend else Blend.of(mixture)
 
 
 @dataclass(frozen=True)

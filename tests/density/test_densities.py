@@ -11,7 +11,7 @@ from scipy import special, stats
 
 import ptmpi
 from ptmpi.density.base import WeightedSample
-from ptmpi.density.blend import Blend
+from ptmpi.density.blend import Blend, Kind
 from ptmpi.density.copula import Copula
 from ptmpi.density.factors import Factors
 from ptmpi.density.latent_class import LatentClasses
@@ -84,7 +84,7 @@ def densities():
     found = {"map in quantiles": (ridge, PLANE)}
     for name, space in (("plane", PLANE), ("cylinder", CYLINDER)):
         copula, transport = Copula.fit(as_sample(skewed(space))), fitted_map(skewed(space), space)
-        blend = Blend(mixture, copula, (transport,), np.array([0.2, 0.3, 0.5]))
+        blend = Blend(mixture, copula, (transport,), np.array([0.2, 0.3, 0.5]), (Kind.WHOLE_MAP,))
         kinds = {"mixture": mixture, "copula": copula, "map": transport, "blend": blend}
         model, unstacked = (
             with_an_index(space, stats.binom(5, 0.4)),

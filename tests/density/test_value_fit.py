@@ -12,7 +12,7 @@ import ptmpi
 from ptmpi.adapt.densities import prior_rung
 from ptmpi.adapt.maps import fit_map
 from ptmpi.density.base import WeightedSample
-from ptmpi.density.blend import Blend
+from ptmpi.density.blend import Blend, Kind
 from ptmpi.density.marginals import OUTER, SCORES, with_heavy_tails
 from ptmpi.density.transport_fit import fit_transport
 from ptmpi.density.transport_linear import from_gradients, from_values, linear_map
@@ -82,9 +82,15 @@ def test_a_run_fits_its_maps_to_values_only_with_the_switch_on(monkeypatch):
     problem = Problem(ptmpi.Model(lambda x: 0.0, priors), Settings(seed=1))
     sample = sample_of(law.mean + 0.6 * (law.rvs(1000) - law.mean), law.logpdf)
     rung, exact = replace(prior_rung(problem, sample.latent), beta=1.0), law.rvs(20_000)
-    assert divergence(fit_map(problem, rung, sample, True, rng), exact, law.logpdf) < 0.15
+    assert (
+        divergence(fit_map(problem, rung, Kind.WHOLE_MAP, sample, True, rng), exact, law.logpdf)
+        < 0.15
+    )
     monkeypatch.setattr(POLICY, "value_fit", False)
-    assert divergence(fit_map(problem, rung, sample, True, rng), exact, law.logpdf) > 0.6
+    assert (
+        divergence(fit_map(problem, rung, Kind.WHOLE_MAP, sample, True, rng), exact, law.logpdf)
+        > 0.6
+    )
 
 
 def test_a_new_structure_is_tried_the_less_often_the_more_it_has_lost(monkeypatch):
@@ -94,13 +100,14 @@ def test_a_new_structure_is_tried_the_less_often_the_more_it_has_lost(monkeypatc
     )
     sample = sample_of(rng.normal(size=(200, 2)), lambda x: 3 * np.sin(99 * x[:, 0]))
     rung = replace(prior_rung(problem, sample.latent), beta=1.0)
-    old = fit_map(problem, rung, sample, True, rng)
+    old = fit_map(problem, rung, Kind.WHOLE_MAP, sample, True, rng)
     monkeypatch.setattr("ptmpi.adapt.maps.fit_transport", lambda *_: tries.append(1) or old)
-    for wins, expected in ((0, 30), (9, 3)):
-        blend = Blend(rung.mixture, None, (replace(old, wins=wins),), np.array([0.5, 0, 0.5]))
+    whole, tail = Kind.WHOLE_MAP, Kind.TAIL_MAP
+    for wins, kind, expected in ((0, whole, 30), (9, whole, 3), (9, tail, 30)):
+        blend = Blend.of(rung.mixture).with_map(replace(old, wins=wins), whole, 0.5)
         tries.clear()
         for _ in range(30):
-            fit_map(problem, replace(rung, blend=blend), sample, True, rng)
+            fit_map(problem, replace(rung, blend=blend), kind, sample, True, rng)
         assert len(tries) == pytest.approx(expected, abs=5)
 
 
@@ -178,11 +185,17 @@ def test_a_map_that_has_lost_its_way_is_replaced_by_that_normal(monkeypatch):
     few = sample_of(law.rvs(40), law.logpdf, independence=1)
     old = fit_transport(few, problem.space, np.zeros(12, bool))
     rung = replace(prior_rung(problem, sample.latent), beta=1.0)
-    rung = replace(rung, blend=Blend(rung.mixture, None, (old,), np.array([0.5, 0, 0.5])))
+    rung = replace(rung, blend=Blend.of(rung.mixture).with_map(old, Kind.WHOLE_MAP, 0.5))
     monkeypatch.setattr("ptmpi.adapt.maps.fit_transport", lambda *_: old)
-    assert divergence(fit_map(problem, rung, sample, False, rng), exact, law.logpdf) < 0.05
+    assert (
+        divergence(fit_map(problem, rung, Kind.WHOLE_MAP, sample, False, rng), exact, law.logpdf)
+        < 0.05
+    )
     monkeypatch.setattr(POLICY, "normal_fit", False)
-    assert divergence(fit_map(problem, rung, sample, False, rng), exact, law.logpdf) > 0.1
+    assert (
+        divergence(fit_map(problem, rung, Kind.WHOLE_MAP, sample, False, rng), exact, law.logpdf)
+        > 0.1
+    )
 
 
 def test_gradients_give_a_normal_between_uniform_parameters_in_their_quantiles():

@@ -10,7 +10,7 @@ from stepping import evaluator
 import ptmpi
 from ptmpi.adapt.densities import prior_rung
 from ptmpi.density.base import WeightedSample
-from ptmpi.density.blend import Blend
+from ptmpi.density.blend import Blend, Kind
 from ptmpi.density.copula import Copula
 from ptmpi.density.factors import Factors
 from ptmpi.density.latent_class import LatentClasses
@@ -124,11 +124,12 @@ def _rung(problem, beta, parameters, blended):
     if parameters is not None:
         rung = replace(rung, parameters=(parameters, *rung.parameters[1:]))
     if blended == "latent classes":
-        rung = replace(rung, blend=Blend(mixture, _latent_classes(mixture), (), np.eye(2)[1]))
+        rung = replace(rung, blend=Blend(mixture, _latent_classes(mixture), (), np.eye(2)[1], ()))
     elif blended in ("block", "factors"):
-        rung = replace(rung, blend=Blend(mixture, _factors(), (), np.eye(2)[1]))
+        rung = replace(rung, blend=Blend(mixture, _factors(), (), np.eye(2)[1], ()))
     elif blended:
-        rung = replace(rung, blend=Blend(mixture, *fitted_densities(), np.array([3, 2, 4, 1]) / 10))
+        weights, kinds = np.array([3, 2, 4, 1]) / 10, (Kind.WHOLE_MAP, Kind.TAIL_MAP)
+        rung = replace(rung, blend=Blend(mixture, *fitted_densities(), weights, kinds))
     return replace(rung, beta=beta, mixture=mixture, weights=np.eye(len(rung.weights))[0])
 
 

@@ -60,7 +60,7 @@ def target_of(objective):
 
 
 def coverage_of(objective):
-    proposal = Blend(stack([objective.known]), None, (), np.eye(2)[0])
+    proposal = Blend.of(stack([objective.known]))
     return Coverage(1.0, proposal, objective.level, np.zeros(256))
 
 

@@ -321,3 +321,15 @@ def test_every_other_value_of_an_index_is_a_start_however_low_and_near_ones_come
 @pytest.mark.parametrize("stepwise", [[], [0, 1, 2]])
 def test_other_values_need_an_index_and_something_to_refit(stepwise):
     assert others_of_an_index(20, stepwise) == []
+
+
+def test_a_climb_gives_up_sooner_if_a_far_higher_mode_is_known_elsewhere():
+    def log_posterior(x):  # Rosenbrock's valley, which takes many steps
+        return -(1e3 * np.square(x[:, 1:] - x[:, :1] ** 2) + np.square(1 - x[:, :1])).sum(axis=1)
+
+    def height(to_beat):
+        objective = objective_of(log_posterior, np.full(4, 3.0))
+        objective = replace(objective, level=-1e9, to_beat=to_beat)
+        return climb(objective, np.array([[-1.0, 1, 1, 1]]), np.zeros(1, bool)).value[0]
+
+    assert height(1e3) < height(-np.inf) - 1

@@ -30,7 +30,7 @@ def recombined(others, masses, seed, known=KNOWN):
     mixture = Mixture(
         weights, known, np.tile(WIDTH * np.eye(2), (len(known), 1, 1)), np.array(30.0)
     )
-    coverage = Coverage(1.0, Blend(stack([mixture]), None, (), np.eye(2)[0]), 0.0, np.zeros(256))
+    coverage = Coverage(1.0, Blend.of(stack([mixture])), 0.0, np.zeros(256))
     target, rng = Target(model, evaluator(model)), np.random.default_rng(seed)
     peaks, near = recombine(mixture, coverage, target, 1, rng)
     return peaks, near, target.calls, peaks and weigh(peaks, coverage, 2048, target, rng)
