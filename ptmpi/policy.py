@@ -67,6 +67,7 @@ class Policy:
     # Pushes that found mass, for no doubt and for full. Each reaches only part of what is left.
     push_finds: tuple[float, float] = (1, 3)
     outward_bias: float = 6.0  # nats by which the outward walkers are kept from known regions
+    patience_to_settle: float = 0.5  # of the calls so far, for which attempts wait for the walkers
     search_starts: int = 20  # of each kind, in the first search; finds raise it
     most_search_starts: int = 192
     basin_starts: int = 64  # of a replicate among many maxima, each from a basin of its own

@@ -36,7 +36,7 @@ FEW_POINTS = 200  # which tell the old maps apart
 
 
 def _can_be_mapped(part: WeightedSample) -> bool:
-    return len(part) > POINTS_PER_PARAMETER * (part.latent.shape[1] + 4)
+    return bool(len(part) > POINTS_PER_PARAMETER * (part.latent.shape[1] + 4))
 
 
 def heavy_clusters(

@@ -99,7 +99,7 @@ def _is_heading_for_known(objective: Objective, climbs: Climbs, asked: Ints, pro
 
 def _is_too_low(objective: Objective, value: Floats, rate: Floats) -> Bools:
     """Whether climbs that gain `rate` a step will stay too low for any volume to give them mass."""
-    top = max(objective.at_known_means.max(), objective.to_beat, value.max())
+    top = max(objective.highest, value.max())
     return np.asarray(value + HORIZON * rate < top - 20 - 2 * objective.space.dim)
 
 

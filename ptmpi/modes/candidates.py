@@ -38,7 +38,7 @@ def by_mass(candidates: list[Candidate]) -> Mixture | None:
     return replace(combine([each.component for each in candidates]), weights=weights)
 
 
-def _log_total(candidates: list[Candidate]) -> float:
+def log_total(candidates: list[Candidate]) -> float:
     """Of the known mass and theirs, over the known mass."""
     return float(np.logaddexp.reduce([0, *(each.log_mass for each in candidates)]))
 
@@ -75,7 +75,7 @@ def new_peaks(
     for index in np.flatnonzero(new)[np.argsort(-climbs.value[new])]:
         if empty >= max(FEWEST_EMPTY, EMPTY_CALLS / space.dim**2) and index not in heaviest:
             continue
-        floor = _log_total(peaks) + np.log(POLICY.negligible_mass)
+        floor = log_total(peaks) + np.log(POLICY.negligible_mass)
         # No peak can hold more than its likelihood, as the prior's whole mass is one.
         most = min(climbs.value[index] + volumes[index] + slack, log_likelihood[index])
         if most - coverage.log_evidence < floor:
@@ -112,7 +112,7 @@ def ridge_parts(
     """
     space, parts = objective.space, list[Candidate]()
     excess = coverage.excess(crest.latent, crest.value - space.log_prior(crest.latent), space)
-    top = max(objective.at_known_means.max(), objective.to_beat) + _log_total(peaks)
+    top = objective.highest + log_total(peaks)
     is_high = crest.value > top - RIDGE_DEPTH - space.dim
     for index in np.flatnonzero(is_high & (excess > POLICY.underrated)):
         point, value = crest.latent[[index]], crest.value[[index]]

@@ -27,6 +27,10 @@ def local_maxima(values: Floats, ripple: float) -> Ints:
     return np.flatnonzero(above) + 1
 
 
+def _even_quantiles(rng: np.random.Generator) -> Floats:
+    return np.asarray((np.arange(FIRST_POINTS) + rng.uniform(0.05, 0.95)) / FIRST_POINTS)
+
+
 @dataclass
 class Line:
     """The log-likelihood along one parameter, at sorted quantiles of its prior."""
@@ -43,8 +47,10 @@ class Line:
         latent[:, self.column] = (quantiles - 0.5) * CIRCLE if turns else ndtri(quantiles)
         return np.asarray(latent)
 
-    def refinement(self, rng: np.random.Generator) -> Floats:
+    def refinement(self, most: int, rng: np.random.Generator) -> Floats:
         """New quantiles, wherever peaks are too crowded to have been resolved."""
+        if not len(self.values):
+            return _even_quantiles(rng)
         # Off centre, since on an even grid a fast ripple can pass for a slow one.
         peaks, gaps = local_maxima(self.values, self.ripple), np.diff(self.quantiles)
         middles: Floats = self.quantiles[:-1] + gaps * rng.uniform(0.35, 0.65, len(gaps))
@@ -55,7 +61,7 @@ class Line:
             np.searchsorted(peaks, [centres - WINDOW // 2, centres + WINDOW // 2]), axis=0
         )
         crowded: Floats = middles[near[0] >= CROWDED]
-        enough = len(crowded) > len(middles) / 50 and len(self.values) + len(crowded) <= MOST_POINTS
+        enough = len(crowded) > len(middles) / 50 and len(self.values) + len(crowded) <= most
         return crowded if enough else crowded[:0]
 
     def add(self, quantiles: Floats, values: Floats) -> None:
@@ -66,6 +72,11 @@ class Line:
     @property
     def rugged(self) -> bool:
         return len(local_maxima(self.values, self.ripple)) > RUGGED
+
+    @property
+    def is_resolved(self) -> bool:
+        """Whether a survey has left no crowd of peaks."""
+        return len(local_maxima(self.values, self.ripple)) * WINDOW < CROWDED * len(self.values) / 2
 
     def other_peaks(self, objective: Objective) -> Floats:
         """The highest peaks that a barrier separates from the base."""
@@ -84,7 +95,7 @@ def best_on_axes(objective: Objective, point: Floats, rng: np.random.Generator) 
 
     All the scans' gains are taken at once if that does better.
     """
-    quantiles = (np.arange(FIRST_POINTS) + rng.uniform(0.05, 0.95)) / FIRST_POINTS
+    quantiles = _even_quantiles(rng)
     lines = (Line(point, column) for column in range(objective.space.dim))
     latent = np.vstack([line.points(objective, quantiles) for line in lines])
     values, columns = objective(latent).reshape(len(point), -1), np.arange(len(point))
@@ -94,13 +105,18 @@ def best_on_axes(objective: Objective, point: Floats, rng: np.random.Generator) 
     return np.asarray(both[[objective(both).argmax()]])
 
 
-def scan(
-    objective: Objective, bases: Floats, columns: Ints, rng: np.random.Generator
-) -> list[Line]:
-    """The given axes through each base."""
-    lines = [Line(base, int(column), objective.ripple) for base in bases for column in columns]
-    wanted = [(np.arange(FIRST_POINTS) + rng.uniform(0.05, 0.95)) / FIRST_POINTS for _ in lines]
-    while any(map(len, wanted)):
+def survey(objective: Objective, base: Floats, rng: np.random.Generator) -> list[Line]:
+    """Every axis through a point, finely enough to tell which are rugged."""
+    lines = [Line(base, column, objective.ripple) for column in range(objective.space.dim)]
+    refine(objective, lines, rng, 2 * SURVEY_POINTS)
+    return lines
+
+
+def refine(
+    objective: Objective, lines: list[Line], rng: np.random.Generator, most: int = MOST_POINTS
+) -> None:
+    """Add points until the lines' peaks are resolved, or each has so many."""
+    while any(map(len, wanted := [line.refinement(most, rng) for line in lines])):
         latent = np.vstack(
             [line.points(objective, q) for line, q in zip(lines, wanted, strict=True)]
         )
@@ -108,5 +124,3 @@ def scan(
         parts = np.split(values, np.cumsum([len(quantiles) for quantiles in wanted])[:-1])
         for line, quantiles, found in zip(lines, wanted, parts, strict=True):
             line.add(quantiles, found)
-        wanted = [line.refinement(rng) for line in lines]
-    return lines

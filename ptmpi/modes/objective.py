@@ -93,6 +93,11 @@ class Objective:
         predicted = self.known.log_density(self.known.means, self.space) + self.level
         return np.maximum(self(self.known.means), predicted - self.space.dim / 2)
 
+    @property
+    def highest(self) -> float:
+        """The top of all the modes that are known."""
+        return float(max(self.at_known_means.max(), self.to_beat))
+
     def nearest_roots(self, latent: Floats) -> Floats:
         """Those of the known component that is nearest to each point, (n, dim, dim)."""
         return self.known.roots[self.known.nearest(latent, self.space)]

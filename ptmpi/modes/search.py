@@ -10,8 +10,8 @@ from ptmpi.density.mixture import Mixture
 from ptmpi.estimate.coverage import Coverage
 from ptmpi.modes.barriers import suspect_points
 from ptmpi.modes.bfgs import Climbs, climb
-from ptmpi.modes.candidates import by_mass, new_peaks, ridge_parts
-from ptmpi.modes.line_scan import best_on_axes, scan
+from ptmpi.modes.candidates import by_mass, log_total, new_peaks, ridge_parts
+from ptmpi.modes.line_scan import Line, best_on_axes, refine, survey
 from ptmpi.modes.maxima import has_many_maxima
 from ptmpi.modes.objective import Objective
 from ptmpi.modes.profiles import profile_maxima
@@ -22,6 +22,7 @@ from ptmpi.walkers import concatenate, fieldwise
 
 MOST_TURNS, TURN_GAIN = 4, 1.0  # nats that the stepwise parameters must gain for another turn
 MOST_RUGGED = 6  # parameters that get a closer look in one search
+PROMISING, DOMINANT = 10.0, 5.0  # nats over the known modes: in height, and then in mass
 RUGGED_SHARE = 0.4  # of `count`: so many maxima outside the known modes mean rugged
 
 
@@ -65,6 +66,31 @@ def _iterated_scans(objective: Objective, climbs: Climbs, rng: np.random.Generat
     return top
 
 
+def _rugged_in_order(lines: list[Line]) -> list[Line]:
+    """Those with unresolved peaks first, and of those the ones that the likelihood holds least.
+
+    Such a parameter belongs to a component that explains nothing yet.
+    """
+    rugged = (line for line in lines if line.rugged)
+    return sorted(rugged, key=lambda line: (line.is_resolved, -np.median(line.values)))
+
+
+def _dominant_find(
+    objective: Objective, coverage: Coverage, starts: Floats, rng: np.random.Generator
+) -> SearchResult | None:
+    """What these starts lead to, if that far outweighs the known mass.
+
+    The search then ends, as it will be repeated from there, where other peaks stand out better.
+    """
+    if not (objective(starts) > objective.highest + PROMISING).any():
+        return None
+    climbs = _climb_in_turns(objective, starts, np.zeros(len(starts), dtype=bool), rng)
+    peaks = new_peaks(objective, coverage, climbs, rng)
+    if log_total(peaks) < DOMINANT:
+        return None
+    return SearchResult(by_mass(peaks), climbs, np.empty(0, dtype=np.int64), True)
+
+
 def search_from_warm_points(
     objective: Objective,
     coverage: Coverage,
@@ -96,12 +122,15 @@ def search(
     component = objective.known.nearest(cold, space)
     odds = 1 / np.bincount(component)[component]
     bases = cold[rng.choice(len(odds), 2, p=odds / odds.sum())]
-    lines = scan(objective, bases[:1], np.arange(space.dim), rng)
+    lines, starts = survey(objective, bases[0], rng), []
+    for place, line in enumerate(rugged := _rugged_in_order(lines)):
+        refine(objective, [line], rng)
+        if place < MOST_RUGGED and POLICY.rugged_search:
+            starts.append(outstanding_values(objective, line, np.vstack([cold, warm.latent]), rng))
+            if result := _dominant_find(objective, coverage, np.vstack([guesses, starts[-1]]), rng):
+                return result
     scanned = objective.canonical(np.vstack([line.other_peaks(objective) for line in lines]))
-    starts = [scanned[np.argsort(-objective(scanned))[:count]]]
-    rugged = sorted((line for line in lines if line.rugged), key=lambda line: -len(line.values))
-    for line in rugged[: MOST_RUGGED * POLICY.rugged_search]:
-        starts.append(outstanding_values(objective, line, np.vstack([cold, warm.latent]), rng))
+    starts.append(scanned[np.argsort(-objective(scanned))[:count]])
     crest = profile_maxima(objective, lines, rng) if POLICY.profiles else None
     starts += [crest.latent] if crest else []
     chosen, examined = suspect_points(objective, warm.latent, warm.log_posterior(space), count, rng)

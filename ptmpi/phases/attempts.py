@@ -34,6 +34,7 @@ class Attempts:
     tried_until: int = 0  # and at the latest attempt
     search_from: int = 0  # the evaluations from which to search again
     push_from: int = 0  # the `SamplerState.age` from which to push again
+    partition_from: int = 0  # the evaluations from which to count the modes again
     repartitions: int = 0
 
     @staticmethod

@@ -33,6 +33,9 @@ from ptmpi.record import Draws
 from ptmpi.tempering.trace import Trace
 
 MOST_REPARTITIONS = 2  # a neck that is nearly a barrier must not reopen the warm-up for ever
+PARTITION_WAIT = (
+    4  # times the calls of a partition into modes, which the chains get before the next
+)
 EXPLORATION_PER_UNDERRATED = 5  # so that local kernels give way once the proposal fits
 LISTED_MODE = 0.02  # the weight from which a change in the number of modes is worth the draws
 
@@ -90,9 +93,11 @@ def _lacks_round_trips(state: SamplerState, phase: Sampling) -> bool:
     return state.attempts.unlisted and phase.statistics.whole.round_trips < POLICY.least_round_trips
 
 
-def _partition(tools: Tools, state: SamplerState) -> ModePartition:
-    mixture = state.tuning.cold.mixture
-    return find_partition(mixture, for_fitting(state.pool, mixture, tools.space), tools.target)
+def _partition(tools: Tools, state: SamplerState) -> tuple[SamplerState, ModePartition]:
+    mixture, before = state.tuning.cold.mixture, tools.target.calls
+    partition = find_partition(mixture, for_fitting(state.pool, mixture, tools.space), tools.target)
+    wait = PARTITION_WAIT * (tools.target.calls - before)
+    return state.with_attempts(partition_from=tools.evaluations(state) + wait), partition
 
 
 def _by_value(pool: WeightedSample, model: Model) -> WeightedSample:
@@ -111,9 +116,12 @@ def _by_value(pool: WeightedSample, model: Model) -> WeightedSample:
     return replace(pool, latent=latent)
 
 
-def new_statistics(tools: Tools, state: SamplerState, coverage: Coverage) -> ChainStatistics:
-    pool, partition = _by_value(state.pool, tools.problem.model), _partition(tools, state)
-    return ChainStatistics.start(pool, partition, coverage.log_evidence, state.draws)
+def new_statistics(
+    tools: Tools, state: SamplerState, coverage: Coverage
+) -> tuple[SamplerState, ChainStatistics]:
+    state, partition = _partition(tools, state)
+    pool = _by_value(state.pool, tools.problem.model)
+    return state, ChainStatistics.start(pool, partition, coverage.log_evidence, state.draws)
 
 
 def begin(tools: Tools, state: SamplerState, statistics: ChainStatistics) -> SamplerState:
@@ -124,8 +132,10 @@ def begin(tools: Tools, state: SamplerState, statistics: ChainStatistics) -> Sam
 def _with_modes_confirmed(tools: Tools, state: SamplerState, phase: Sampling) -> SamplerState:
     """Reopen the warm-up if a new fit shows other modes than the kept draws are labelled by."""
     count = state.attempts.repartitions
-    if count < MOST_REPARTITIONS and not state.relies_on_tempering:  # a poor fit miscounts them
-        old, new = phase.statistics.partition.weights, _partition(tools, state).weights
+    is_due = count < MOST_REPARTITIONS and state.evaluations >= state.attempts.partition_from
+    if is_due and not state.relies_on_tempering:  # a poor fit miscounts them
+        state, partition = _partition(tools, state)
+        old, new = phase.statistics.partition.weights, partition.weights
         light = min(LISTED_MODE, 0.5 / max(len(old), len(new)))
         # The factor keeps a weight that wavers about the limit from counting as a change.
         if any(np.sum(a > light) > np.sum(b > light / 8) for a, b in ((old, new), (new, old))):

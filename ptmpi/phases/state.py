@@ -45,6 +45,7 @@ class Warmup:
     """Rounds at T=1 whose draws are not kept. Only here may walkers be reseeded."""
 
     waiting_since: int  # the evaluations from which the walkers have had time to settle
+    patience: float = POLICY.patience_to_settle  # the share of those that they get for it
     boosts: int = 0  # rounds in which stuck walkers had one
 
 

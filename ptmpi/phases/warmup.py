@@ -24,9 +24,9 @@ from ptmpi.symmetry import Symmetry
 from ptmpi.tempering.trace import Trace
 from ptmpi.walkers import concatenate
 
-# Attempts wait for the walkers to settle, but for no more than this share of the calls so far,
-# and this many besides. Unsettled, they would only report where the walkers are going.
-PATIENCE, LEAST_PATIENCE = 0.5, 20_000
+# Attempts wait for the walkers to settle, for so many calls and `Warmup.patience`. Unsettled, they
+# would only report where the walkers are going.
+LEAST_PATIENCE = 20_000
 MOST_BOOSTS = 4  # rounds in one warm-up, lest a walker that no boost frees hold it up for ever
 
 
@@ -34,7 +34,7 @@ def end_round(tools: Tools, state: SamplerState, phase: Warmup, trace: Trace) ->
     coverage = Coverage.of_round(state.tuning.cold, trace, tools.space)
     stationary, was_boosted = round_is_stationary(trace), state.tuning.log_boost is not None
     settled = stationary and not is_notable(coverage.unfilled(trace) / 2)
-    overdue = state.evaluations > (1 + PATIENCE) * phase.waiting_since + LEAST_PATIENCE
+    overdue = state.evaluations > (1 + phase.patience) * phase.waiting_since + LEAST_PATIENCE
 
     exploration = POLICY.exploration_weight * rejected_share(trace)
     state = learn(tools, state, trace, coverage, exploration, forget=not stationary)
@@ -61,7 +61,10 @@ def end_round(tools: Tools, state: SamplerState, phase: Warmup, trace: Trace) ->
         state, found = push_if_due(tools, state, coverage)
     state = refit(tools, state, trace)
     if is_notable(found):
-        state = replace(state, phase=Warmup(tools.evaluations(state), phase.boosts))
+        # Walkers that were all put on a new peak have little way to go. With many components to
+        # find, one after another, each wait would otherwise multiply the cost.
+        patience = POLICY.patience_to_settle * (1 - found)
+        state = replace(state, phase=Warmup(tools.evaluations(state), patience, phase.boosts))
     if is_notable(found) or not ended:
         # One long round teaches more about light modes than many short ones.
         wait = 0 if ended else state.attempts.search_from - tools.evaluations(state)
@@ -94,7 +97,7 @@ def _replicate_or_leave(tools: Tools, state: SamplerState, coverage: Coverage) -
         copies = tools.problem.copies_for(POLICY.cold_chains) << doublings // 2
         slowness = 1 << (doublings + 1) // 2
         return restarted(tools, state, copies, "an independent replicate is due", main, slowness)
-    statistics = sampling.new_statistics(tools, state, coverage)
+    state, statistics = sampling.new_statistics(tools, state, coverage)
     if tools.problem.settings.is_dynamic and state.dynamic is None:
         return boosted.begin(tools, state, coverage, statistics)
     return sampling.begin(tools, state, statistics)

@@ -25,7 +25,7 @@ from ptmpi.modes.barriers import barrier_depth
 from ptmpi.modes.bfgs import Climbs, climb
 from ptmpi.modes.candidates import new_peaks
 from ptmpi.modes.laplace import laplace
-from ptmpi.modes.line_scan import scan
+from ptmpi.modes.line_scan import refine, survey
 from ptmpi.modes.maxima import has_many_maxima
 from ptmpi.modes.stepwise import conditional_moments, coordinate_ascent, other_values
 from ptmpi.policy import POLICY
@@ -94,8 +94,10 @@ def test_scan_resolves_a_rugged_axis_and_spends_little_on_a_smooth_one(seed):
         return ripple + 20 * np.exp(-(((quantile - best) * peaks) ** 2)) - 50 * x[:, 1] ** 2
 
     objective = objective_of(lambda x: log_likelihood(x) + normal(x, 0, 1), np.zeros(2))
-    rugged, smooth = scan(objective, np.zeros((1, 2)), np.arange(2), np.random.default_rng(seed))
+    rng = np.random.default_rng(seed)
+    rugged, smooth = survey(objective, np.zeros(2), rng)
     assert rugged.rugged
+    refine(objective, [rugged, smooth], rng)
     assert 2 * peaks < len(rugged.values) < 40 * peaks
     assert special.ndtr(rugged.other_peaks(objective)[0, 0]) == pytest.approx(best, abs=0.5 / peaks)
     assert not smooth.rugged
@@ -106,7 +108,8 @@ def test_scan_resolves_a_rugged_axis_and_spends_little_on_a_smooth_one(seed):
 def test_scan_of_pure_noise_ends():
     rng = np.random.default_rng(0)
     objective = objective_of(lambda x: normal(x, 0, 1) + rng.standard_normal(len(x)), np.zeros(1))
-    assert 1000 < len(scan(objective, np.zeros((1, 1)), np.arange(1), rng)[0].values) < 200_000
+    refine(objective, lines := survey(objective, np.zeros(1), rng), rng)
+    assert 1000 < len(lines[0].values) < 200_000
 
 
 @seeds
@@ -306,7 +309,7 @@ def others_of_an_index(most, stepwise):
     base = np.array([[0.3, -0.45, -0.7]])
     objective = objective_of(None, base[0])
     objective = replace(objective, log_likelihood=log_likelihood, stepwise=np.array(stepwise, int))
-    lines = scan(objective, base, np.arange(3), np.random.default_rng(0))
+    lines = survey(objective, base[0], np.random.default_rng(0))
     found = other_values(objective, lines, most)
     assert (found[:, 0] == 0.3).all()
     return indices(found).tolist()

@@ -10,7 +10,7 @@ from search_problems import objective_of, seeds
 
 from ptmpi.modes import rugged
 from ptmpi.modes.bfgs import climb
-from ptmpi.modes.line_scan import scan
+from ptmpi.modes.line_scan import Line, refine
 
 DAYS = np.random.default_rng(0).uniform(-600, 600, 30)
 TRUE = np.array([0.5, 0.9, 0.25])  # quantiles of the frequency, the amplitude and the phase
@@ -50,7 +50,7 @@ def test_a_frequency_stands_out_though_most_states_have_a_phase_that_hides_it(se
 
     def finds():
         rng = np.random.default_rng(seed)
-        (line,) = scan(objective, states[:1], np.array([0]), rng)
+        refine(objective, [line := Line(states[0], 0, objective.ripple)], rng)
         usual = objective.at(rugged._points(objective, states, 0, rng.random(rugged.USUAL)))
         return has_the_frequency(ndtri(rugged._candidates(objective, line, states, usual))[:, None])
 

@@ -60,3 +60,27 @@ def test_whole_numbers_and_their_unit_are_fitted_in_turns(monkeypatch):
     in_turns = share_at_the_top()
     monkeypatch.setattr(search, "MOST_TURNS", 0)
     assert in_turns > 1.8 * share_at_the_top()
+
+
+def test_a_search_ends_at_a_signal_that_dwarfs_the_known_mass(monkeypatch):
+    days, calls = np.random.default_rng(0).uniform(-300, 300, 40), []
+
+    def log_posterior(x):  # two sinusoids of fixed amplitude, where the data hold one
+        calls.append(len(x))
+        first, phase, second, other = ndtr(x).T[..., None]
+        fitted = np.sin(2 * np.pi * (first * days + phase))
+        fitted += 0.1 * np.sin(2 * np.pi * (second * days + other))
+        residuals = 4 * (np.sin(2 * np.pi * 0.3 * days) - fitted)
+        return -np.square(residuals).sum(axis=-1) / 2 - np.square(x).sum(axis=-1) / 2
+
+    home = np.full(4, 0.5)
+    objective = objective_of(log_posterior, home, 0.3, np.exp(log_posterior(home[None])[0]))
+
+    def calls_to_find():
+        calls.clear()
+        assert searched(objective, 0)[0].missed > 0.99
+        return sum(calls)
+
+    early = calls_to_find()
+    monkeypatch.setattr(search, "PROMISING", np.inf)
+    assert early < 0.8 * calls_to_find()

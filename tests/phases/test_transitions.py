@@ -11,12 +11,14 @@ from scipy import stats
 from stepping import evaluator, next_round, run_until
 
 import ptmpi
-from ptmpi.phases import replicate
+from ptmpi.phases import replicate, sampling
 from ptmpi.phases.machine import begin, is_finished
 from ptmpi.phases.outcome import assessed
 from ptmpi.phases.restart import from_restart, to_restart
+from ptmpi.phases.tools import Tools
 from ptmpi.problem import Problem
 from ptmpi.settings import Settings
+from ptmpi.target import Target
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -95,6 +97,17 @@ def test_pushes_that_kept_finding_mass_lower_the_size_and_widen_the_evidences_er
     assert after.outcome.ess == pytest.approx(before.ess / 3, rel=0.05)
     assert after.outcome.log_evidence_error > 0.012 > before.log_evidence_error
     assert "mixing" in [check.name for check in after.outcome.checks if check.passed is False]
+
+
+@pytest.mark.parametrize("wait", [0, 10**6])
+def test_the_modes_are_counted_again_only_once_the_chains_have_had_their_turn(wait):
+    problem, states = states_of_a_run()
+    state = states[-1].with_attempts(partition_from=wait)
+    target = Target(problem.model, evaluator(problem.model))
+    tools = Tools(problem, target, np.random.default_rng(0))
+    after = sampling._with_modes_confirmed(tools, state, state.phase)
+    assert (target.calls > 0) == (wait == 0)
+    assert after.attempts.partition_from >= state.evaluations + 2 * target.calls
 
 
 def test_a_failed_check_or_too_few_draws_keep_a_run_going():
