@@ -14,7 +14,8 @@ LENGTHS = np.array([0.2, 1, 3])  # of a step, which the line search tries in one
 LONGEST_STEP = 0.25  # in widths of the prior for each parameter, so climbs keep to their basins
 SMALL_GAIN, PATIENCE = 0.03, 4  # a climb ends after so many steps in a row that gain so few nats
 MOST_STEPS = 200
-TRIAL_STEPS, HORIZON = 10, 60  # a climb gives up if HORIZON more steps could not make it matter
+TRIAL_STEPS, HORIZON = 10, 30  # a climb gives up if HORIZON more steps could not make it matter
+LOW = 15.0  # nats under the highest, and a half for each parameter, from which it does not
 FREE_STEPS = 3  # before a climb is asked whether it is on the slope of a known mode
 
 
@@ -98,9 +99,12 @@ def _is_heading_for_known(objective: Objective, climbs: Climbs, asked: Ints, pro
 
 
 def _is_too_low(objective: Objective, value: Floats, rate: Floats) -> Bools:
-    """Whether climbs that gain `rate` a step will stay too low for any volume to give them mass."""
+    """Whether climbs that gain `rate` a step will stay far below the highest.
+
+    One that is wide enough to have mass even so is near its top by then, and is still measured.
+    """
     top = max(objective.highest, value.max())
-    return np.asarray(value + HORIZON * rate < top - 20 - 2 * objective.space.dim)
+    return np.asarray(value + HORIZON * rate < top - LOW - objective.space.dim / 2)
 
 
 def climb(

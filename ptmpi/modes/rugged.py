@@ -26,7 +26,7 @@ STRIDE = 2  # through the first line's grid, as the power varies more slowly tha
 TYPICAL = 3.0  # spreads; values are clipped here so that the peaks do not set the covariance
 NOISE = 0.05  # added to the lines' variances, lest two alike amplify their difference
 BEST_OVERALL = 12
-FIRST_STEPS, STARTS = 6, 16  # of each climb, and the climbs that go on after those
+FIRST_STEPS, STARTS = 6, 10  # of each climb, and the climbs that go on after those
 STATES_TRIED, BASES = 300, 16
 HALVINGS, SHARE_LEFT, USUAL = 4, 0.25, 100
 GENERATIONS, MAXIMA, NEIGHBOURS = 2, 6, 4  # of the hops
@@ -92,7 +92,7 @@ def _candidates(objective: Objective, line: Line, bases: Floats, usual: Floats) 
     return np.unique(np.concatenate([*found, *(_peaks(grid, each) for each in scans)]))
 
 
-def _raised(objective: Objective, latent: Floats) -> Floats:
+def _raised(objective: Objective, latent: Floats, count: int = STARTS) -> Floats:
     """The highest of some starts, after a few steps uphill.
 
     At the foot of a narrow peak, a start may pass for a point of a broad known component.
@@ -101,7 +101,7 @@ def _raised(objective: Objective, latent: Floats) -> Floats:
     latent, values = latent[np.isfinite(values)], values[np.isfinite(values)]
     axes = parameter_axes(objective, latent, values)
     climbs = climb(objective, latent, np.isfinite(values), axes, most_steps=FIRST_STEPS)
-    return objective.canonical(climbs.latent[np.argsort(-climbs.value)[:STARTS]])
+    return objective.canonical(climbs.latent[np.argsort(-climbs.value)[:count]])
 
 
 def outstanding_values(
@@ -158,6 +158,7 @@ def hop(objective: Objective, climbs: Climbs, columns: Ints, rng: np.random.Gene
         if not len(latent):
             break
         latent = latent[np.argsort(-objective(latent))[: MAXIMA * NEIGHBOURS * 2]]
+        latent = _raised(objective, latent, 2 * STARTS)
         more = climb(objective, latent, np.zeros(len(latent), dtype=bool))
         climbs = concatenate([climbs, more])
     return climbs

@@ -32,6 +32,7 @@ class SearchResult:
     climbs: Climbs
     examined: Ints  # of the warm points
     rugged: bool  # there are many local maxima, so replicates must do more
+    used_guesses: bool = True  # or else it ended early
 
 
 def _climb_in_turns(
@@ -50,6 +51,11 @@ def _climb_in_turns(
         for name, array in vars(climb(objective, latent[gained], to_top[active])).items():
             getattr(climbs, name)[active] = array
     return climbs
+
+
+def _climb_from(objective: Objective, starts: Floats, rng: np.random.Generator) -> Climbs:
+    starts = objective.canonical(coordinate_ascent(objective, starts, rng))
+    return _climb_in_turns(objective, starts, np.zeros(len(starts), dtype=bool), rng)
 
 
 def _iterated_scans(objective: Objective, climbs: Climbs, rng: np.random.Generator) -> Climbs:
@@ -76,19 +82,18 @@ def _rugged_in_order(lines: list[Line]) -> list[Line]:
 
 
 def _dominant_find(
-    objective: Objective, coverage: Coverage, starts: Floats, rng: np.random.Generator
+    objective: Objective, coverage: Coverage, climbs: Climbs, rng: np.random.Generator
 ) -> SearchResult | None:
-    """What these starts lead to, if that far outweighs the known mass.
+    """What these climbs have reached, if that far outweighs the known mass.
 
     The search then ends, as it will be repeated from there, where other peaks stand out better.
     """
-    if not (objective(starts) > objective.highest + PROMISING).any():
+    if not (climbs.value > objective.highest + PROMISING).any():
         return None
-    climbs = _climb_in_turns(objective, starts, np.zeros(len(starts), dtype=bool), rng)
     peaks = new_peaks(objective, coverage, climbs, rng)
     if log_total(peaks) < DOMINANT:
         return None
-    return SearchResult(by_mass(peaks), climbs, np.empty(0, dtype=np.int64), True)
+    return SearchResult(by_mass(peaks), climbs, np.empty(0, dtype=np.int64), True, False)
 
 
 def search_from_warm_points(
@@ -101,8 +106,7 @@ def search_from_warm_points(
     """The part of `search` that more warm points can add to."""
     values = warm.log_posterior(objective.space)
     chosen, examined = suspect_points(objective, warm.latent, values, count, rng)
-    starts = objective.canonical(coordinate_ascent(objective, warm.latent[chosen], rng))
-    climbs = _climb_in_turns(objective, starts, np.zeros(len(starts), dtype=bool), rng)
+    climbs = _climb_from(objective, warm.latent[chosen], rng)
     peaks = by_mass(new_peaks(objective, coverage, climbs, rng))
     return SearchResult(peaks, climbs, examined, False)
 
@@ -126,9 +130,11 @@ def search(
     for place, line in enumerate(rugged := _rugged_in_order(lines)):
         refine(objective, [line], rng)
         if place < MOST_RUGGED and POLICY.rugged_search:
-            starts.append(outstanding_values(objective, line, np.vstack([cold, warm.latent]), rng))
-            if result := _dominant_find(objective, coverage, np.vstack([guesses, starts[-1]]), rng):
+            latent = outstanding_values(objective, line, np.vstack([cold, warm.latent]), rng)
+            climbs = _climb_from(objective, latent, rng)
+            if result := _dominant_find(objective, coverage, climbs, rng):
                 return result
+            starts.append(climbs.latent)
     scanned = objective.canonical(np.vstack([line.other_peaks(objective) for line in lines]))
     starts.append(scanned[np.argsort(-objective(scanned))[:count]])
     crest = profile_maxima(objective, lines, rng) if POLICY.profiles else None

@@ -94,8 +94,10 @@ def objective_of(tools: Tools, state: SamplerState, coverage: Coverage) -> Objec
 
 
 def start_count(attempts: Attempts) -> int:
-    """Of each kind. There are more after each find."""
-    finds = min(sum(map(is_notable, attempts.found_by("search"))), 20)
+    """Of each kind. There are more after each find, but a series of ever higher modes is one."""
+    found = np.array(attempts.found_by("search"))
+    dominant = found > 1 - POLICY.notable_mass
+    finds = min((found[~dominant] > POLICY.notable_mass).sum() + dominant.any(), 20)
     return min(int(POLICY.search_starts * STARTS_GROWTH**finds), POLICY.most_search_starts)
 
 
@@ -119,15 +121,11 @@ def _search(
     warm, count = warm_points(tools, state, with_fresh=had_ended), start_count(old)
     result = search(objective, coverage, state.cold.latent, starts, warm, count, tools.rng)
     state, found = absorb(tools, state, result.peaks, coverage)
-    attempts = replace(
-        state.attempts.with_result("search", found, tools.evaluations(state)).having_examined(
-            result.examined
-        ),
-        starts=old.starts[:0],
-        guesses=target.model.guess,
-        rugged=old.rugged or (result.rugged and not had_ended),
-    )
     now, cost = tools.evaluations(state), target.calls - before
+    attempts = state.attempts.with_result("search", found, now).having_examined(result.examined)
+    attempts = replace(attempts, rugged=old.rugged or (result.rugged and not had_ended))
+    if result.used_guesses:
+        attempts = replace(attempts, starts=old.starts[:0], guesses=target.model.guess)
     ended = attempts.search_has_ended(target.model)
     # Minor modes take the chains time to learn, while a major find has most of the walkers.
     learning = SEARCH_WAIT * cost * (found < POLICY.major_mass)
