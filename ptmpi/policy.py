@@ -79,6 +79,7 @@ class Policy:
     # A rugged run makes so many empty ones, and goes on to so many times its calls at the last
     # find: if they have reached none of the known mass again, and if half of it.
     patience: tuple[float, float] = (4, 2)
+    most_patience: int = 2_000_000  # calls past that find, or a late one might never be confirmed
     fresh_share: float = 0.04  # of the calls so far, for prior draws from which a search may start
     mode_barrier: float = 1.0  # nats that the posterior must dip between two modes
 

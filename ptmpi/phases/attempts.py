@@ -113,7 +113,8 @@ class Attempts:
             needed = needed if self.rugged and not self._has_one_dominant_mode else 1
         elif self.rugged and not self.unlisted:
             patience = float(np.interp(power, [0, 0.5], POLICY.patience))
-            needed, until = round(patience), patience * self.found_at
+            needed = round(patience)
+            until = min(patience * self.found_at, self.found_at + POLICY.most_patience)
         is_short = self.empty_in_a_row("replicate") < needed or self.tried_until < until
         return POLICY.replicates and is_short
 

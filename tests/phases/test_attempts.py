@@ -75,6 +75,13 @@ def test_among_many_maxima_they_go_on_until_the_run_has_doubled_since_its_last_f
     assert not replace(attempts, recaptured=POLICY.recapture).replicate_is_due
 
 
+def test_among_many_maxima_a_late_find_is_confirmed_within_a_bounded_number_of_calls():
+    attempts = after(*[("replicate", 0)] * 5, rugged=True, found_at=10**7)
+    end = 10**7 + POLICY.most_patience
+    due = [attempts.with_result("replicate", 0, calls).replicate_is_due for calls in (end - 1, end)]
+    assert due == [True, False]
+
+
 def test_among_many_maxima_the_less_they_recapture_the_more_are_made():
     def made(recaptured):
         attempts = after(rugged=True, recaptured=recaptured)
