@@ -120,8 +120,8 @@ class Attempts:
 
     @property
     def _has_one_dominant_mode(self) -> bool:
-        """Whether the latest find left all that was known before it negligible."""
-        finds = [found for _, found in self.made if is_notable(found)]
+        """Whether the latest new mode left all that was known before it negligible."""
+        finds = [found for kind, found in self.made if kind != "push" and is_notable(found)]
         return bool(finds) and finds[-1] > 1 - POLICY.negligible_mass
 
     def checks(self, model: Model) -> tuple[Check, ...]:

@@ -94,7 +94,9 @@ def test_among_many_maxima_the_less_they_recapture_the_more_are_made():
 
 @pytest.mark.parametrize(("found", "is_due"), [(0, True), (MAJOR, True), (1 - 1e-9, False)])
 def test_among_many_maxima_one_recapture_will_do_only_for_a_mode_that_dwarfs_all(found, is_due):
-    attempts = after(("search", found), ("replicate", 0), rugged=True, recaptured=1.0)
+    attempts = after(
+        ("search", found), ("push", NOTABLE), ("replicate", 0), rugged=True, recaptured=1.0
+    )
     assert attempts.replicate_is_due == is_due
     assert not replace(attempts, rugged=False).replicate_is_due
 
