@@ -61,13 +61,16 @@ class Policy:
     # Missed mass, as shares of the posterior
     notable_mass: float = 0.005  # a find of this much reopens the warm-up
     major_mass: float = 0.5  # and one of this much voids all the earlier attempts
+    tail_find: float = 0.2  # a push that finds less has only extended a known mode
     negligible_mass: float = 1e-4  # a mode lighter than this is not listed
     underrated: float = 3.0  # nats of importance weight past which chains are slow to come or go
     thin: float = 2.0  # and past which a push counts a point: tails show there first
     # Pushes that found mass, for no doubt and for full. Each reaches only part of what is left.
     push_finds: tuple[float, float] = (1, 3)
     outward_bias: float = 6.0  # nats by which the outward walkers are kept from known regions
-    patience_to_settle: float = 0.5  # of the calls so far, for which attempts wait for the walkers
+    # Attempts wait for the walkers to settle, for this share of the calls so far and so many more.
+    # Unsettled, they would only report where the walkers are going.
+    settling: tuple[float, int] = (0.5, 20_000)
     search_starts: int = 20  # of each kind, in the first search; finds raise it
     most_search_starts: int = 192
     basin_starts: int = 64  # of a replicate among many maxima, each from a basin of its own

@@ -43,6 +43,11 @@ def log_total(candidates: list[Candidate]) -> float:
     return float(np.logaddexp.reduce([0, *(each.log_mass for each in candidates)]))
 
 
+def _floor(candidates: list[Candidate]) -> float:
+    """The log mass that is negligible beside that."""
+    return log_total(candidates) + float(np.log(POLICY.negligible_mass))
+
+
 def _weighed(
     objective: Objective, coverage: Coverage, peak: Mixture, rng: np.random.Generator
 ) -> Candidate:
@@ -75,7 +80,7 @@ def new_peaks(
     for index in np.flatnonzero(new)[np.argsort(-climbs.value[new])]:
         if empty >= max(FEWEST_EMPTY, EMPTY_CALLS / space.dim**2) and index not in heaviest:
             continue
-        floor = log_total(peaks) + np.log(POLICY.negligible_mass)
+        floor = _floor(peaks)
         # No peak can hold more than its likelihood, as the prior's whole mass is one.
         most = min(climbs.value[index] + volumes[index] + slack, log_likelihood[index])
         if most - coverage.log_evidence < floor:
@@ -119,4 +124,4 @@ def ridge_parts(
         axes = parameter_axes(objective, point, value)[0]
         part = laplace(objective, point[0], value[0], axes, passes=1)
         parts.append(_weighed(objective, coverage, part, rng))
-    return [part for part in parts if part.log_mass > np.log(POLICY.negligible_mass)]
+    return [part for part in parts if part.log_mass > _floor(peaks)]

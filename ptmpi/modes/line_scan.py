@@ -73,10 +73,8 @@ class Line:
     def rugged(self) -> bool:
         return len(local_maxima(self.values, self.ripple)) > RUGGED
 
-    @property
-    def is_resolved(self) -> bool:
-        """Whether a survey has left no crowd of peaks."""
-        return len(local_maxima(self.values, self.ripple)) * WINDOW < CROWDED * len(self.values) / 2
+    def is_resolved(self, rng: np.random.Generator) -> bool:
+        return not len(self.refinement(MOST_POINTS, rng))
 
     def other_peaks(self, objective: Objective) -> Floats:
         """The highest peaks that a barrier separates from the base."""
@@ -106,7 +104,7 @@ def best_on_axes(objective: Objective, point: Floats, rng: np.random.Generator) 
 
 
 def survey(objective: Objective, base: Floats, rng: np.random.Generator) -> list[Line]:
-    """Every axis through a point, finely enough to tell which are rugged."""
+    """Every axis through a point, finely enough to tell which need more."""
     lines = [Line(base, column, objective.ripple) for column in range(objective.space.dim)]
     refine(objective, lines, rng, 2 * SURVEY_POINTS)
     return lines

@@ -11,7 +11,7 @@ from scipy.special import expit
 from ptmpi.arrays import Floats
 from ptmpi.density.base import WeightedSample
 from ptmpi.density.mixture import Mixture, combine
-from ptmpi.estimate.coverage import LARGEST_LOG_MASS, Coverage, truncated
+from ptmpi.estimate.coverage import LARGEST_LOG_MASS, LEAST_POINTS, Coverage, truncated
 from ptmpi.policy import POLICY
 from ptmpi.target import Target
 from ptmpi.tempering.trace import Trace
@@ -20,7 +20,7 @@ from ptmpi.walkers import Walkers
 from ptmpi.weights import effective_count, normalised, resample
 
 LEAST_UNFILLED = 0.05  # of the posterior; chains soon fill less by themselves
-SHARE_PER_DRAW = 0.025  # of the pool and the walkers, that one of a round's own draws may take
+SHARE_PER_DRAW = 0.025  # of the pool and the walkers, that one draw may take
 ROUGH = 0.25  # of the states underrated
 LARGEST_SHARE = 0.95  # that a find takes of a mixture or pool, lest one estimate erase the rest
 
@@ -62,6 +62,8 @@ def weigh(
     share = float(expit(np.logaddexp.reduce(log_masses, initial=-np.inf)))
     if share < POLICY.negligible_mass:
         return None
+    if share > 1 - POLICY.negligible_mass:  # not even one draw is so heavy by chance
+        missed = max(missed, min(len(states), LEAST_POINTS) * SHARE_PER_DRAW)
     masses = np.bincount(
         candidate.nearest(states.latent, space), normalised(log_masses), candidate.size
     )

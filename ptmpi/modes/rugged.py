@@ -101,7 +101,11 @@ def _raised(objective: Objective, latent: Floats, count: int = STARTS) -> Floats
     latent, values = latent[np.isfinite(values)], values[np.isfinite(values)]
     axes = parameter_axes(objective, latent, values)
     climbs = climb(objective, latent, np.isfinite(values), axes, most_steps=FIRST_STEPS)
-    return objective.canonical(climbs.latent[np.argsort(-climbs.value)[:count]])
+    order = np.argsort(-climbs.value)
+    latent = objective.canonical(climbs.latent[order])
+    # Those in known modes cost no further step, so they take no place from the others.
+    is_new = ~objective.is_proposed(latent, climbs.value[order])
+    return np.asarray(latent[~is_new | (np.cumsum(is_new) <= count)])
 
 
 def outstanding_values(

@@ -1,5 +1,6 @@
 """One multistart search: climb from suspect points, and approximate the new maxima that matter."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,7 +33,7 @@ class SearchResult:
     climbs: Climbs
     examined: Ints  # of the warm points
     rugged: bool  # there are many local maxima, so replicates must do more
-    used_guesses: bool = True  # or else it ended early
+    is_whole: bool = True  # or else it is an early result, from only a few of the starts
 
 
 def _climb_in_turns(
@@ -72,22 +73,18 @@ def _iterated_scans(objective: Objective, climbs: Climbs, rng: np.random.Generat
     return top
 
 
-def _rugged_in_order(lines: list[Line]) -> list[Line]:
+def _in_order(lines: list[Line], rng: np.random.Generator) -> list[Line]:
     """Those with unresolved peaks first, and of those the ones that the likelihood holds least.
 
     Such a parameter belongs to a component that explains nothing yet.
     """
-    rugged = (line for line in lines if line.rugged)
-    return sorted(rugged, key=lambda line: (line.is_resolved, -np.median(line.values)))
+    return sorted(lines, key=lambda line: (line.is_resolved(rng), -np.median(line.values)))
 
 
 def _dominant_find(
     objective: Objective, coverage: Coverage, climbs: Climbs, rng: np.random.Generator
 ) -> SearchResult | None:
-    """What these climbs have reached, if that far outweighs the known mass.
-
-    The search then ends, as it will be repeated from there, where other peaks stand out better.
-    """
+    """What these climbs have reached, if that far outweighs the known mass."""
     if not (climbs.value > objective.highest + PROMISING).any():
         return None
     peaks = new_peaks(objective, coverage, climbs, rng)
@@ -119,21 +116,27 @@ def search(
     warm: WeightedSample,
     count: int,
     rng: np.random.Generator,
-) -> SearchResult:
-    """Climb from the `guesses`, and from up to `count` each of scanned peaks and `warm` points."""
+) -> Iterator[SearchResult]:
+    """Climb from the `guesses`, and from up to `count` each of scanned peaks and `warm` points.
+
+    The whole result comes last. A find that seems to dwarf the known mass comes at once, since
+    other peaks will stand out better in a new search from there.
+    """
     space = objective.space
     # Light components serve as often as heavy ones: their axes cross other parts of the space.
     component = objective.known.nearest(cold, space)
     odds = 1 / np.bincount(component)[component]
     bases = cold[rng.choice(len(odds), 2, p=odds / odds.sum())]
     lines, starts = survey(objective, bases[0], rng), []
-    for place, line in enumerate(rugged := _rugged_in_order(lines)):
+    rugged = 0
+    for line in _in_order(lines, rng):
         refine(objective, [line], rng)
-        if place < MOST_RUGGED and POLICY.rugged_search:
+        rugged += line.rugged
+        if line.rugged and rugged <= MOST_RUGGED and POLICY.rugged_search:
             latent = outstanding_values(objective, line, np.vstack([cold, warm.latent]), rng)
             climbs = _climb_from(objective, latent, rng)
             if result := _dominant_find(objective, coverage, climbs, rng):
-                return result
+                yield result
             starts.append(climbs.latent)
     scanned = objective.canonical(np.vstack([line.other_peaks(objective) for line in lines]))
     starts.append(scanned[np.argsort(-objective(scanned))[:count]])
@@ -159,4 +162,4 @@ def search(
     parts = new_peaks(objective, coverage, climbs, rng)
     if crest and POLICY.profile_ridges:
         parts += ridge_parts(objective, coverage, crest, parts, rng)
-    return SearchResult(by_mass(parts), climbs, examined, is_rugged)
+    yield SearchResult(by_mass(parts), climbs, examined, is_rugged)

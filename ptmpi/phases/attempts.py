@@ -84,7 +84,7 @@ class Attempts:
 
     @property
     def is_recaptured(self) -> bool:
-        return self.recaptured >= POLICY.recapture
+        return self._power >= POLICY.recapture
 
     @property
     def _power(self) -> float:
@@ -108,11 +108,11 @@ class Attempts:
         Among many local maxima they go on longer: modes that only luck found are seldom all. One
         may also reach the same lesser mode as the run by chance, unless that mode dwarfs the rest.
         """
-        needed, until, power = POLICY.least_replicates, 0.0, self._power
-        if power >= POLICY.recapture:
+        needed, until = POLICY.least_replicates, 0.0
+        if self.is_recaptured:
             needed = needed if self.rugged and not self._has_one_dominant_mode else 1
         elif self.rugged and not self.unlisted:
-            patience = float(np.interp(power, [0, 0.5], POLICY.patience))
+            patience = float(np.interp(self._power, [0, 0.5], POLICY.patience))
             needed = round(patience)
             until = min(patience * self.found_at, self.found_at + POLICY.most_patience)
         is_short = self.empty_in_a_row("replicate") < needed or self.tried_until < until
@@ -121,7 +121,8 @@ class Attempts:
     @property
     def _has_one_dominant_mode(self) -> bool:
         """Whether the latest new mode left all that was known before it negligible."""
-        finds = [found for kind, found in self.made if kind != "push" and is_notable(found)]
+        least = {"push": POLICY.tail_find}
+        finds = [found for kind, found in self.made if found > least.get(kind, POLICY.notable_mass)]
         return bool(finds) and finds[-1] > 1 - POLICY.negligible_mass
 
     def checks(self, model: Model) -> tuple[Check, ...]:
@@ -136,7 +137,7 @@ class Attempts:
                     f" They reached {self.recaptured_by_count:.0%} of the heaviest modes, and "
                     f"need {POLICY.recapture_by_count:.0%}."
                 )
-            replicate = Check(replicate.name, self._power >= POLICY.recapture or None, finding)
+            replicate = Check(replicate.name, self.is_recaptured or None, finding)
         return (
             self._search_check(model),
             self._latest("push", "outward push", POLICY.outward_push),

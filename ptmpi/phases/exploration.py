@@ -3,6 +3,7 @@
 Each attempt yields a candidate density, and importance sampling weighs the mass that this adds.
 """
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial, reduce
 
@@ -18,7 +19,7 @@ from ptmpi.modes.objective import Objective
 from ptmpi.modes.outward import push_outwards
 from ptmpi.modes.recombination import recombine
 from ptmpi.modes.reseeding import LARGEST_SHARE, Find, reseed_walkers, weigh
-from ptmpi.modes.search import search
+from ptmpi.modes.search import SearchResult, search
 from ptmpi.phases.attempts import Attempts, is_notable
 from ptmpi.phases.state import SamplerState
 from ptmpi.phases.tools import Tools
@@ -46,7 +47,8 @@ def absorb(
         return state, 0.0
     find, mixture = weighed
     room = POLICY.room_for_peaks * POLICY.cold_components - state.tuning.cold.mixture.size
-    if find.share > 1 - DWARFED:  # what was known would only blur the fits
+    if find.share > 1 - DWARFED and find.missed > POLICY.major_mass:
+        # What was known would only blur the fits.
         rung = replace(state.tuning.cold, mixture=mixture, blend=None)
         state = replace(state.with_cold(rung), pool=state.pool[:0], underrated=0.0)
     elif mixture.size <= room:
@@ -56,6 +58,17 @@ def absorb(
     if find.missed > POLICY.major_mass:  # what took long to learn was only a minor part
         state = replace(state, learning=round(state.learning * (1 - find.missed)))
     return filled(tools, state, find), find.missed
+
+
+def absorb_first_find(
+    tools: Tools, state: SamplerState, results: Iterable[SearchResult], coverage: Coverage
+) -> tuple[SamplerState, float, SearchResult]:
+    """The same for a search, which goes on to its end unless an early result proves notable."""
+    for result in results:
+        after, found = absorb(tools, state, result.peaks, coverage)
+        if is_notable(found):
+            break
+    return after, found, result
 
 
 def filled(tools: Tools, state: SamplerState, find: Find) -> SamplerState:
@@ -97,7 +110,7 @@ def start_count(attempts: Attempts) -> int:
     """Of each kind. There are more after each find, but a series of ever higher modes is one."""
     found = np.array(attempts.found_by("search"))
     dominant = found > 1 - POLICY.notable_mass
-    finds = min((found[~dominant] > POLICY.notable_mass).sum() + dominant.any(), 20)
+    finds = min(int((found[~dominant] > POLICY.notable_mass).sum() + dominant.any()), 20)
     return min(int(POLICY.search_starts * STARTS_GROWTH**finds), POLICY.most_search_starts)
 
 
@@ -119,12 +132,12 @@ def _search(
     doubtful = means[~objective.is_known(means)][: POLICY.search_starts]
     starts = target.canonical(np.vstack([guesses, old.starts, doubtful, predicted]))
     warm, count = warm_points(tools, state, with_fresh=had_ended), start_count(old)
-    result = search(objective, coverage, state.cold.latent, starts, warm, count, tools.rng)
-    state, found = absorb(tools, state, result.peaks, coverage)
+    results = search(objective, coverage, state.cold.latent, starts, warm, count, tools.rng)
+    state, found, result = absorb_first_find(tools, state, results, coverage)
     now, cost = tools.evaluations(state), target.calls - before
     attempts = state.attempts.with_result("search", found, now).having_examined(result.examined)
     attempts = replace(attempts, rugged=old.rugged or (result.rugged and not had_ended))
-    if result.used_guesses:
+    if result.is_whole:
         attempts = replace(attempts, starts=old.starts[:0], guesses=target.model.guess)
     ended = attempts.search_has_ended(target.model)
     # Minor modes take the chains time to learn, while a major find has most of the walkers.

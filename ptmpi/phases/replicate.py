@@ -10,17 +10,25 @@ from functools import partial
 import numpy as np
 
 from ptmpi.adapt.pool import for_fitting
-from ptmpi.arrays import Floats
+from ptmpi.arrays import Bools, Floats
 from ptmpi.density.base import WeightedSample
 from ptmpi.density.clusters import cluster_sample
+from ptmpi.density.mixture import Mixture
 from ptmpi.estimate.coverage import Coverage
 from ptmpi.modes.basins import highest_in_each_basin
 from ptmpi.modes.search import search, search_from_warm_points
 from ptmpi.phases.attempts import is_notable
-from ptmpi.phases.exploration import absorb, objective_of, start_count, warm_points
+from ptmpi.phases.exploration import (
+    absorb,
+    absorb_first_find,
+    objective_of,
+    start_count,
+    warm_points,
+)
 from ptmpi.phases.state import SMC, SamplerState, Suspended
 from ptmpi.phases.tools import Tools
 from ptmpi.policy import POLICY
+from ptmpi.space import Space
 from ptmpi.weights import resample
 
 NOISE = 0.2  # over the root of the particles' number: a share of missed mass that may be chance
@@ -29,32 +37,36 @@ COUNTED_MODES = 10  # the heaviest. Among hundreds, the light ones are also the 
 FAR = 5.0  # standard deviations of a component's chi-squared, past which a point is not in it
 
 
-def _recaptured(
+def _recaptures(
     tools: Tools, state: SamplerState, coverage: Coverage, latent: Floats, values: Floats
-) -> SamplerState:
-    """Count the known modes in which some of these points lie, given their log posterior."""
+) -> Floats:
+    """The earlier ones, and those of these points that are as high as the nearest known mode."""
     space, mixture = tools.space, state.tuning.cold.mixture
     sample = for_fitting(state.pool, mixture, space)
     known = sample.log_posterior(space)
     mode_of, modes, masses = cluster_sample(mixture, sample, 1, space)
     means = np.bincount(modes, sample.weights * known, len(masses)) / (masses + 1e-300)
     is_high = values > means[mode_of[mixture.nearest(latent, space)]]
-    reached = latent[is_high | coverage.matches(latent, values, space)]
-    # The mode of an earlier point may have been dropped since, for a far heavier one.
-    points = np.vstack([state.attempts.recaptures, reached])
-    radii = mixture.squared_radii(points, space).min(axis=0)
-    points = points[radii < space.dim + FAR * np.sqrt(2 * space.dim)]
-    firsts = np.unique(mixture.nearest(points, space), return_index=True)[1]
-    return _with_power(tools, state.with_attempts(recaptures=points[firsts]))
+    is_high |= coverage.matches(latent, values, space)
+    return np.vstack(
+        [state.attempts.recaptures, latent[is_high & _is_inside(mixture, latent, space)]]
+    )
+
+
+def _is_inside(mixture: Mixture, latent: Floats, space: Space) -> Bools:
+    radii = mixture.squared_radii(latent, space).min(axis=0)
+    return np.asarray(radii < space.dim + FAR * np.sqrt(2 * space.dim))
 
 
 def _with_power(tools: Tools, state: SamplerState) -> SamplerState:
     """With the shares of the known modes that have been recaptured, by mass and by count."""
-    space, mixture = tools.space, state.tuning.cold.mixture
+    space, mixture, points = tools.space, state.tuning.cold.mixture, state.attempts.recaptures
     sample = for_fitting(state.pool, mixture, space)
     mode_of, _, masses = cluster_sample(mixture, sample, 1, space)
-    reached = mode_of[mixture.nearest(state.attempts.recaptures, space)]
-    is_reached = np.isin(np.arange(len(masses)), reached)
+    # A point's mode may have been dropped since, for a far heavier one.
+    points = points[_is_inside(mixture, points, space)]
+    components, firsts = np.unique(mixture.nearest(points, space), return_index=True)
+    is_reached = np.isin(np.arange(len(masses)), mode_of[components])
     # Where every mode is light, any mass that matters is in several, and one of them would show.
     several = max(1, MASS_THAT_MATTERS / masses.max())
     heaviest = np.argsort(-masses)[:COUNTED_MODES]
@@ -63,7 +75,9 @@ def _with_power(tools: Tools, state: SamplerState) -> SamplerState:
         float(1 - max(0.0, 1 - share) ** several)
         for share in (masses[is_reached].sum(), is_reached[heaviest].mean())
     )
-    return state.with_attempts(recaptured=by_mass, recaptured_by_count=by_count)
+    return state.with_attempts(
+        recaptures=points[firsts], recaptured=by_mass, recaptured_by_count=by_count
+    )
 
 
 def _searched(
@@ -78,6 +92,7 @@ def _searched(
     if state.attempts.is_recaptured and not state.attempts.rugged:
         objective = objective_of(tools, state, coverage)
         result = search_from_warm_points(objective, coverage, warm, POLICY.search_starts // 2, rng)
+        state, found = absorb(tools, state, result.peaks, coverage)
     else:
         cold, count = replicate.cold, start_count(state.attempts)
         own = Coverage.of(replicate.tuning.cold, cold, tools.space)
@@ -93,10 +108,12 @@ def _searched(
             values = warm.log_posterior(tools.space)
             tops = highest_in_each_basin(objective, warm.latent, values, POLICY.basin_starts, rng)
             starts = np.vstack([starts, tops])
-        result = search(objective, coverage, cold.latent, starts, warm, count, rng)
-        state = _recaptured(tools, state, coverage, result.climbs.latent, result.climbs.value)
-    state = replace(state, attempts=state.attempts.having_examined(result.examined))
-    return absorb(tools, state, result.peaks, coverage)
+        results = search(objective, coverage, cold.latent, starts, warm, count, rng)
+        after, found, result = absorb_first_find(tools, state, results, coverage)
+        climbs = result.climbs
+        points = _recaptures(tools, state, coverage, climbs.latent, climbs.value)
+        state = after.with_attempts(recaptures=points)
+    return replace(state, attempts=state.attempts.having_examined(result.examined)), found
 
 
 def _missed(particles: WeightedSample, excess: Floats, smc: SMC, coverage: Coverage) -> float:
@@ -111,9 +128,9 @@ def compare_replicate(
     """Resume the main run, and give it whatever only the replicate has found."""
     space, coverage, particles = tools.space, main.coverage, replicate.pool.with_total(1)
     cold = WeightedSample.of(replicate.cold)
-    state = _recaptured(
-        tools, replicate.resuming(main), coverage, cold.latent, cold.log_posterior(space)
-    )
+    state = replicate.resuming(main)
+    points = _recaptures(tools, state, coverage, cold.latent, cold.log_posterior(space))
+    state = _with_power(tools, state.with_attempts(recaptures=points))
     state, found = absorb(tools, state, replicate.tuning.cold.mixture, coverage)
     excess = coverage.excess(particles.latent, particles.log_likelihood, space)
     found = max(found, _missed(particles, excess, smc, coverage))

@@ -82,7 +82,7 @@ def from_restart(problem: Problem, restart: Restart, evaluate: Evaluate) -> Samp
     # The stored modes are searched from, so that a light one is not lost.
     attempts = Attempts.none_yet(WeightedSample.of(warm), modes.latent)
     state = SamplerState(
-        Warmup(0),
+        Warmup.after(0),
         walkers,
         Tuning(rung, copies, SHORTEST_ROUND),
         pool,

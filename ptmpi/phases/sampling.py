@@ -33,9 +33,7 @@ from ptmpi.record import Draws
 from ptmpi.tempering.trace import Trace
 
 MOST_REPARTITIONS = 2  # a neck that is nearly a barrier must not reopen the warm-up for ever
-PARTITION_WAIT = (
-    4  # times the calls of a partition into modes, which the chains get before the next
-)
+PARTITION_WAIT = 4  # times the calls of a partition, which the chains get before the next
 EXPLORATION_PER_UNDERRATED = 5  # so that local kernels give way once the proposal fits
 LISTED_MODE = 0.02  # the weight from which a change in the number of modes is worth the draws
 
@@ -53,7 +51,7 @@ def end_round(tools: Tools, state: SamplerState, phase: Sampling, trace: Trace) 
     if not is_notable(found):
         state, found = push_if_due(tools, state, coverage)
     if is_notable(found):
-        state = state.warming_up(f"a later attempt found {found:.1%} of missed mass")
+        state = state.warming_up(f"a later attempt found {found:.1%} of missed mass", found)
     elif _lacks_round_trips(state, phase) and (respaced := with_ladder_respaced(tools, state)):
         state = respaced.warming_up("the ladder had to be respaced")
     elif phase.statistics.is_stale:

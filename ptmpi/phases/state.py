@@ -44,9 +44,17 @@ class SMC:
 class Warmup:
     """Rounds at T=1 whose draws are not kept. Only here may walkers be reseeded."""
 
-    waiting_since: int  # the evaluations from which the walkers have had time to settle
-    patience: float = POLICY.patience_to_settle  # the share of those that they get for it
+    overdue_from: int  # the evaluations from which attempts no longer wait for settled walkers
     boosts: int = 0  # rounds in which stuck walkers had one
+
+    @staticmethod
+    def after(evaluations: int, found: float = 0, boosts: int = 0) -> Warmup:
+        """Walkers that were all put on a new peak have little way to go, so they get less time.
+
+        With many components to find, one after another, each wait would multiply the cost.
+        """
+        share, least = POLICY.settling
+        return Warmup(round(evaluations * (1 + share * (1 - found))) + least, boosts)
 
 
 @dataclass(frozen=True)
@@ -116,8 +124,8 @@ class SamplerState:
         outcome = replace(self.outcome, events=(*self.outcome.events, event))
         return replace(self, phase=phase, outcome=outcome)
 
-    def warming_up(self, reason: str) -> SamplerState:
-        return self.entering(Warmup(self.evaluations), reason)
+    def warming_up(self, reason: str, found: float = 0) -> SamplerState:
+        return self.entering(Warmup.after(self.evaluations, found), reason)
 
     def suspended(self, coverage: Coverage) -> Suspended:
         return Suspended(self.walkers, self.tuning, self.pool, coverage)

@@ -24,9 +24,6 @@ from ptmpi.symmetry import Symmetry
 from ptmpi.tempering.trace import Trace
 from ptmpi.walkers import concatenate
 
-# Attempts wait for the walkers to settle, for so many calls and `Warmup.patience`. Unsettled, they
-# would only report where the walkers are going.
-LEAST_PATIENCE = 20_000
 MOST_BOOSTS = 4  # rounds in one warm-up, lest a walker that no boost frees hold it up for ever
 
 
@@ -34,7 +31,7 @@ def end_round(tools: Tools, state: SamplerState, phase: Warmup, trace: Trace) ->
     coverage = Coverage.of_round(state.tuning.cold, trace, tools.space)
     stationary, was_boosted = round_is_stationary(trace), state.tuning.log_boost is not None
     settled = stationary and not is_notable(coverage.unfilled(trace) / 2)
-    overdue = state.evaluations > (1 + phase.patience) * phase.waiting_since + LEAST_PATIENCE
+    overdue = state.evaluations > phase.overdue_from
 
     exploration = POLICY.exploration_weight * rejected_share(trace)
     state = learn(tools, state, trace, coverage, exploration, forget=not stationary)
@@ -61,10 +58,7 @@ def end_round(tools: Tools, state: SamplerState, phase: Warmup, trace: Trace) ->
         state, found = push_if_due(tools, state, coverage)
     state = refit(tools, state, trace)
     if is_notable(found):
-        # Walkers that were all put on a new peak have little way to go. With many components to
-        # find, one after another, each wait would otherwise multiply the cost.
-        patience = POLICY.patience_to_settle * (1 - found)
-        state = replace(state, phase=Warmup(tools.evaluations(state), patience, phase.boosts))
+        state = replace(state, phase=Warmup.after(tools.evaluations(state), found, phase.boosts))
     if is_notable(found) or not ended:
         # One long round teaches more about light modes than many short ones.
         wait = 0 if ended else state.attempts.search_from - tools.evaluations(state)
@@ -86,7 +80,7 @@ def after_replicate(tools: Tools, state: SamplerState, smc: SMC, main: Suspended
     state = state if state.tuning.hot else _with_ladder(tools, state, smc)
     if not is_notable(found):
         return _replicate_or_leave(tools, state, main.coverage)
-    state = state.warming_up(f"the replicate found {found:.1%} of missed mass")
+    state = state.warming_up(f"the replicate found {found:.1%} of missed mass", found)
     return planned(tools, refit(tools, state))
 
 

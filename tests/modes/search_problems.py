@@ -77,7 +77,7 @@ def searched(objective, seed, guesses=()):
     cold = rng.normal(known.means[0], known.widths[0], (256, DIM))
     warm = objective.space.draw(rng, 2000)
     warm = WeightedSample.of(target_of(objective)(warm))
-    result = search(objective, coverage_of(objective), cold, guesses, warm, 20, rng)
+    result = next(search(objective, coverage_of(objective), cold, guesses, warm, 20, rng))
     return weighed(objective, result.peaks, rng), result.rugged
 
 

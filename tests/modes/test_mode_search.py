@@ -336,3 +336,13 @@ def test_a_climb_gives_up_sooner_if_a_far_higher_mode_is_known_elsewhere():
         return climb(objective, np.array([[-1.0, 1, 1, 1]]), np.zeros(1, bool)).value[0]
 
     assert height(1e3) < height(-np.inf) - 1
+
+
+def test_a_crowd_of_peaks_in_a_small_part_of_the_prior_makes_a_posterior_rugged():
+    def log_posterior(x):
+        quantile = special.ndtr(x[:, 0])
+        crowd = 10 * np.sin(9000 * quantile) * (np.abs(quantile - 0.5) < 0.04)
+        return 3 * np.sin(6 * np.pi * quantile + 1) + crowd + normal(x, HOME, [1, 0.1, 0.1, 0.1])
+
+    objective = objective_of(log_posterior, mass=1e6)
+    assert sum(searched(objective, seed)[1] for seed in range(4)) >= 3

@@ -112,6 +112,11 @@ def test_among_many_maxima_they_go_on_for_a_while_if_they_miss_light_modes(rugge
     assert verdicts(record(most))[2] is (None if rugged else True)
 
 
+def test_a_mode_is_not_dominant_once_a_push_has_found_much_beside_it():
+    made = ("search", 1 - 1e-9), ("push", 0.45), ("replicate", 0)
+    assert after(*made, rugged=True, recaptured=1.0).replicate_is_due
+
+
 def test_doubt_grows_with_the_pushes_that_found_mass():
     records = [after(*[("push", NOTABLE), ("search", NOTABLE)] * count) for count in range(5)]
     assert [each.with_result("push", 0, 0).doubt for each in records] == [0, 0, 0.5, 1, 1]

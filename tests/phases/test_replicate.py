@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cache, partial
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,7 +12,8 @@ from stepping import evaluator, run_until
 from ptmpi.density.mixture import single
 from ptmpi.estimate.coverage import Coverage
 from ptmpi.phases import particles, replicate
-from ptmpi.phases.exploration import absorb
+from ptmpi.phases.attempts import is_notable
+from ptmpi.phases.exploration import absorb, absorb_first_find
 from ptmpi.phases.machine import is_finished
 from ptmpi.phases.tools import Tools
 from ptmpi.problem import Problem
@@ -38,7 +40,8 @@ def after_reaching(points, earlier):
     )
     values = tools.target.log_likelihood(latent) + tools.space.log_prior(latent)
     state = state.with_attempts(recaptures=earlier)
-    return replicate._recaptured(tools, state, coverage, latent, values).attempts
+    points = replicate._recaptures(tools, state, coverage, latent, values)
+    return replicate._with_power(tools, state.with_attempts(recaptures=points)).attempts
 
 
 @pytest.mark.parametrize("count", [1, 2])
@@ -60,21 +63,42 @@ def test_only_a_replicate_that_is_far_behind_is_hurried(lag, is_hurried):
     assert particles._is_far_behind(phase, new.tuning.cold.beta) == is_hurried
 
 
-@pytest.mark.parametrize(("nats", "is_kept"), [(10, True), (40, False)])
-def test_what_was_known_is_dropped_only_if_a_find_dwarfs_it(nats, is_kept):
-    tools, state, coverage = finished()
-    peak = single(np.array([1.5, -1.5]), 0.01 * np.eye(2), 30)
-    evaluate = tools.target.evaluate
+PEAK = single(np.array([1.5, -1.5]), 0.01 * np.eye(2), 30)
 
-    def with_the_peak(latent):
-        found = evaluate(latent)
-        added = peak.log_density(latent, tools.space) - tools.space.log_prior(latent)
-        is_near = peak.squared_radii(latent, tools.space)[0] < 100
+
+def with_a_peak(nats, squared_radius):
+    """The tools of that run, on a posterior that also has the middle of a heavier peak."""
+    tools, _, coverage = finished()
+
+    def evaluate(latent):
+        found = tools.target.evaluate(latent)
+        added = PEAK.log_density(latent, tools.space) - tools.space.log_prior(latent)
+        is_near = PEAK.squared_radii(latent, tools.space)[0] < squared_radius
         found.log_likelihood[is_near] = (added + coverage.log_evidence + nats)[is_near]
         return found
 
-    tools = replace(tools, target=replace(tools.target, evaluate=with_the_peak))
-    after, found = absorb(tools, state, peak, coverage)
+    return Tools(tools.problem, replace(tools.target, evaluate=evaluate), np.random.default_rng(0))
+
+
+@pytest.mark.parametrize(("nats", "is_kept"), [(10, True), (40, False)])
+def test_what_was_known_is_dropped_only_if_a_find_dwarfs_it(nats, is_kept):
+    _, state, coverage = finished()
+    after, found = absorb(with_a_peak(nats, 100), state, PEAK, coverage)
     assert found > 0.99
     assert (after.tuning.cold.mixture.size > 1) == is_kept
-    assert (np.abs(after.pool.latent - peak.means).max() > 0.5) == is_kept
+    assert (np.abs(after.pool.latent - PEAK.means).max() > 0.5) == is_kept
+
+
+def test_a_draw_or_two_of_enormous_weight_are_a_find_but_drop_nothing():
+    (_, state, coverage), tools = finished(), with_a_peak(60, 0.006)
+    results = [absorb(tools, state, PEAK, coverage) for _ in range(12)]
+    hits = [(after, found) for after, found in results if after is not state]
+    assert all(is_notable(found) for _, found in hits)
+    sizes = [after.tuning.cold.mixture.size for after, found in hits if found < 0.5]
+    assert min(sizes) > state.tuning.cold.mixture.size
+
+
+def test_a_search_goes_on_if_its_early_result_proves_empty():
+    (_, state, coverage), tools = finished(), with_a_peak(10, 100)
+    results = [SimpleNamespace(peaks=peaks) for peaks in (None, PEAK, None)]
+    assert absorb_first_find(tools, state, results, coverage)[2] is results[1]
