@@ -14,7 +14,8 @@ use_environment() {
             "ptmpi needs Python 3.14 or newer: name one with PYTHON=...")'
         echo "Installing $* into $folder" >&2
         "$python" -m venv --clear "$folder"
-        "$folder/bin/python" -m pip install --quiet --disable-pip-version-check "$@"
+        # Most modules are never imported, and compiling them all takes longer than the install.
+        "$folder/bin/python" -m pip install --quiet --disable-pip-version-check --no-compile "$@"
         echo "$wanted" >"$folder/installed"
     fi
     export PATH=$folder/bin:$PATH
