@@ -10,7 +10,8 @@ from ptmpi.arrays import Bools, Floats, Ints
 from ptmpi.modes.objective import Objective
 from ptmpi.space import CIRCLE, Space
 
-POINTS_PER_PARAMETER = 1000  # that are tested, at one call each; a climb costs more with more
+# Points that are tested, at one call each. A small basin holds one or two, which thinning may lose.
+POINTS_PER_PARAMETER = 3000
 SECOND_TESTS, SHORTLIST = 4, 6  # neighbours of each point that is left, and points for each start
 PIECE = 512  # points whose distances are held at once
 

@@ -14,7 +14,7 @@ LENGTHS = np.array([0.2, 1, 3])  # of a step, which the line search tries in one
 LONGEST_STEP = 0.25  # in widths of the prior for each parameter, so climbs keep to their basins
 SMALL_GAIN, PATIENCE = 0.03, 4  # a climb ends after so many steps in a row that gain so few nats
 MOST_STEPS = 200
-TRIAL_STEPS, HORIZON = 10, 30  # a climb gives up if HORIZON more steps could not make it matter
+TRIAL_STEPS, HORIZON = 10, 60  # a climb gives up if HORIZON more steps could not make it matter
 LOW = 15.0  # nats under the highest, and a half for each parameter, from which it does not
 FREE_STEPS = 3  # before a climb is asked whether it is on the slope of a known mode
 
