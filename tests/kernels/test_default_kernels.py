@@ -49,6 +49,20 @@ def test_redrawing_one_parameter_reaches_its_other_peak():
     assert crossed([name for name in POLICY.kernels if name != "redraw"]) == 0
 
 
+def test_differences_of_quantiles_run_along_a_fixed_sum_of_uniform_parameters():
+    model = ptmpi.Model(
+        lambda x: stats.norm.logpdf(x.sum(axis=1), 1, 1e-5), dict.fromkeys("abcd", (0, 1)), True
+    )
+    start = np.random.default_rng(0).dirichlet(np.ones(4), CHAINS)
+
+    def moved(moves):
+        end = after_steps(model, model.to_latent(start), 200, moves)[2].walkers.points[0]
+        return np.square(end - start).mean() / (2 * start.var())  # 1 for independent draws
+
+    assert moved(None) > 0.1
+    assert moved([name for name in POLICY.kernels if name != "quantile"]) < 0.02
+
+
 @pytest.mark.parametrize("off", [None, "block", "factors"])
 def test_blocks_change_their_peaks_one_at_a_time_where_whole_draws_fail(off, monkeypatch):
     """Twelve pairs, each in one of two peaks. The fit is to draws that are twice too wide."""

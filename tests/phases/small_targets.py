@@ -76,16 +76,6 @@ def skewed(dim):
     )
 
 
-def fixed_sum(dim, width):
-    """Only the sum of uniform parameters is measured, and it is one."""
-    return Target(
-        lambda x: log_normal(x.sum(axis=1), 1, width),
-        numbered("x", [(0, 1)] * dim),
-        -special.gammaln(dim),
-        lambda n, rng: rng.dirichlet(np.ones(dim), n),
-    )
-
-
 def funnel(dim, spread):
     def log_likelihood(x):
         return log_normal(x[:, 0], 0, spread) + log_normal(x[:, 1:], 0, np.exp(x[:, :1])).sum(1)

@@ -55,18 +55,11 @@ TRIALS = {
     "latent_classes": Trial("selection15", 80_000, ("transport_maps", "copula"), slow=True),
     "copula": Trial((small.skewed, 16), 400_000, ("transport_maps",), slow=True),
     "transport_maps": Trial(
-        (small.funnel, 6, 1.5), 600_000, ("dilation", "outward_push", "profile_ridges"), slow=True
-    ),
-    "quantile": Trial(
-        (small.fixed_sum, 4, 1e-3),
-        600_000,
-        ("transport_maps", "replicates"),
-        slow=True,
-        keywords={"ess": 500},
+        (small.funnel, 10, 1.5), 400_000, ("dilation", "outward_push", "profile_ridges"), slow=True
     ),
     "dilation": Trial(
-        (small.funnel, 6, 1.5),
-        600_000,
+        (small.funnel, 10, 1.5),
+        400_000,
         ("transport_maps", "outward_push", "profile_ridges"),
         slow=True,
     ),
