@@ -71,6 +71,7 @@ def _dense_terms(
 ) -> tuple[Ints, Ints]:
     """All the linear terms of each parameter whose score has many faint correlations."""
     rank, scores = np.argsort(transport.order), np.clip(scores, -6, 6)
+    scores -= precision @ scores / precision.sum()  # or a wrong location would pass for them
     gains = np.square((scores.T * push) @ scores) / ((scores.T**2 * precision) @ scores**2 + 1e-9)
     gains *= rank[:, None] < rank
     is_dense = is_clearly_above_chance(gains.sum(axis=0) - gains.max(axis=0), rank)

@@ -25,7 +25,9 @@ class Structure:
 
 
 def is_clearly_above_chance(chi_squared: Floats, degrees: Ints) -> Bools:
-    return np.asarray(chi_squared > degrees + 3 * np.sqrt(2 * degrees) + SIGNIFICANT)
+    """By three standard deviations, or by more where many are tested at once."""
+    margin = np.sqrt(9 + 2 * np.log(np.size(degrees)))
+    return np.asarray(chi_squared > degrees + margin * np.sqrt(2 * degrees) + SIGNIFICANT)
 
 
 def normal_scores(values: Floats, weights: Floats) -> Floats:

@@ -11,13 +11,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.fft import dst
 from scipy.sparse.linalg import LinearOperator, cg
 
 from ptmpi.arrays import Floats, Ints
 from ptmpi.density.base import WeightedSample
 from ptmpi.density.marginals import SCORES, SPACING, to_values
 from ptmpi.density.pursuit import FeatureTable, with_new_terms
-from ptmpi.density.structure import SIGNIFICANT
+from ptmpi.density.structure import SIGNIFICANT, is_clearly_above_chance
 from ptmpi.density.transport import Standardised, TransportMap
 from ptmpi.space import Space
 
@@ -28,14 +29,17 @@ LEAST_GAIN = 0.06  # in the loss of each point, for which another step is taken
 STEP_LENGTHS = (1.0, 0.4, 0.1)
 DAMPING = 0.03  # of the curvature
 LOWEST = -1e6  # log density, at points that a map all but rules out
-HINGES = (0, 4, -4, 2, -2, 6, -6, 1, -1, 3, -3, 5, -5, 7, -7)  # knots, the coarsest grid first
-COARSE = 3  # hinges, which show whether a marginal needs reshaping
-SHAPE_PRECISION = 200.0  # added to a hinge's curvature, which damps one that few points reach
+HINGES = np.arange(-7, 8)  # the knots, counted from the middle, at which a marginal may bend
+COARSE = 3  # shapes, which show whether a marginal needs reshaping
+SHAPE_PRECISION = 200.0  # added to a shape's curvature, which damps one that few points reach
 
 
 def _shapes() -> Floats:
-    """Shifts of the normal scores, (knots, hinges), that change neither location nor scale."""
-    hinges = np.abs(SCORES[:, None] - SPACING * np.array(HINGES))
+    """Shifts of the normal scores, (knots, shapes), that change neither location nor scale.
+
+    Their bends are sine waves, the smoothest first, since one hinge alone makes the density jump.
+    """
+    hinges = dst(np.abs(SCORES[:, None] - SPACING * HINGES), type=1, norm="ortho")
     roots, lines = np.exp(-(SCORES[:, None] ** 2) / 8), np.vander(SCORES, 2)
     return np.asarray(hinges - lines @ np.linalg.lstsq(lines * roots, hinges * roots)[0])
 
@@ -123,9 +127,14 @@ class Fit:
         return np.asarray(scores * starts + (scores**2 - 1) * rises)
 
     def _shapes_needed(self, push: Floats, precision: Floats, room: int) -> Ints:
-        """How many each marginal gets: none, unless the values show that its shape is wrong."""
+        """How many each marginal gets: none, unless the values show that its shape is wrong.
+
+        Among many marginals each one's error is hidden by the others', so they count together too.
+        """
         coarse = self._by_shape(slice(None), COARSE)
-        wrong = (np.square(coarse @ push) > SIGNIFICANT * (coarse**2 @ precision)).any(axis=0)
+        gains = np.square(coarse @ push) / (coarse**2 @ precision)
+        wrong = (gains > SIGNIFICANT).any(axis=0)
+        wrong |= is_clearly_above_chance(gains[:, ~wrong].sum(), COARSE * (~wrong).sum())
         return np.asarray(wrong * int(np.clip(room / 2 / (wrong.sum() + 1), COARSE, len(HINGES))))
 
     def improved(self, reshape: bool) -> Fit | None:
@@ -187,8 +196,8 @@ class Fit:
     def refined(self, steps: int) -> Fit:
         """The marginals are reshaped last, or they would absorb the errors of the other terms."""
         fit, points, reshape = self, len(self._errors), False
-        for _ in range(steps if points > 2 * POINTS_PER_TERM * self.data.space.dim else 0):
-            old, fit = fit, fit.improved(reshape) or fit
+        for step in range(steps if points > 2 * POINTS_PER_TERM * self.data.space.dim else 0):
+            old, fit = fit, fit.improved(reshape or 0 < step == steps - 1) or fit
             if old._loss(old._noise) - fit._loss(old._noise) < LEAST_GAIN * points:
                 if reshape or fit._noise == LEAST_NOISE:
                     break

@@ -119,6 +119,20 @@ def test_values_reshape_cusped_marginals(seed):
     assert after < min(0.1, before / 2)
 
 
+def test_many_marginals_are_reshaped_though_the_skew_of_each_is_too_faint_to_show():
+    rng, law = np.random.default_rng(0), stats.loggamma(12, scale=0.1)
+    seen, exact = (law.rvs((n, 150), rng) for n in (2400, 4000))
+
+    def log_density(x):
+        return law.logpdf(x).sum(axis=1)
+
+    space, sample = space_of(seen), sample_of(seen, log_density)
+    start = linear_map(sample, space, np.zeros(150, dtype=bool), np.arange(150))
+    fitted = Fit.of(start, sample, 1.0, space).refined(4).transport
+    assert divergence(start, exact, log_density) > 1
+    assert divergence(fitted, exact, log_density) < 0.15
+
+
 @seeds
 def test_pursuit_finds_a_bend_that_is_too_faint_for_the_positions(seed):
     def log_density(x):
