@@ -73,7 +73,8 @@ class Policy:
     settling: tuple[float, int] = (0.5, 20_000)
     search_starts: int = 20  # of each kind, in the first search; finds raise it
     most_search_starts: int = 192
-    basin_starts: int = 64  # of a replicate among many maxima, each from a basin of its own
+    multistart_effort: float = 1.0  # calls for climbs, to each for an SMC, in a weak replicate
+    rescan_mass: float = 0.05  # periodograms are made again only after they have found this much
     later_search_share: float = 0.03  # of the calls, once draws are being kept
     most_replicate_doublings: int = 4  # of their effort, one for each replicate so far
     recapture: float = 0.97  # of the known mass, which replicates should reach again

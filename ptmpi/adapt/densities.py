@@ -86,7 +86,7 @@ def _marginals(
 def _worth(problem: Problem, rung: Rung, unseen: WeightedSample | None, retried: Bools) -> Floats:
     """For each of `WEIGHED_KINDS`. One that added little gets none, unless it is `retried`."""
     if not rung.blend:
-        return np.full(WEIGHED_KINDS, 1 / len(Kind))
+        return np.full(WEIGHED_KINDS, 1 / WEIGHED_KINDS)
     found = rung.blend.weights
     if unseen:
         least_gain = POLICY.least_density_gain * (not retried.all())

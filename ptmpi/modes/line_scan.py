@@ -27,7 +27,7 @@ def local_maxima(values: Floats, ripple: float) -> Ints:
     return np.flatnonzero(above) + 1
 
 
-def _even_quantiles(rng: np.random.Generator) -> Floats:
+def even_quantiles(rng: np.random.Generator) -> Floats:
     return np.asarray((np.arange(FIRST_POINTS) + rng.uniform(0.05, 0.95)) / FIRST_POINTS)
 
 
@@ -47,22 +47,24 @@ class Line:
         latent[:, self.column] = (quantiles - 0.5) * CIRCLE if turns else ndtri(quantiles)
         return np.asarray(latent)
 
-    def refinement(self, most: int, rng: np.random.Generator) -> Floats:
-        """New quantiles, wherever peaks are too crowded to have been resolved."""
-        if not len(self.values):
-            return _even_quantiles(rng)
-        # Off centre, since on an even grid a fast ripple can pass for a slow one.
-        peaks, gaps = local_maxima(self.values, self.ripple), np.diff(self.quantiles)
-        middles: Floats = self.quantiles[:-1] + gaps * rng.uniform(0.35, 0.65, len(gaps))
+    def _crowded_gaps(self, most: int) -> Ints:
+        """Those between its points, around which peaks are too many to have been resolved."""
+        peaks, gaps = local_maxima(self.values, self.ripple), np.arange(len(self.values) - 1)
         if len(self.values) < SURVEY_POINTS and len(peaks) > 2:
-            return middles
-        centres = np.arange(len(middles))
-        near = np.diff(
-            np.searchsorted(peaks, [centres - WINDOW // 2, centres + WINDOW // 2]), axis=0
-        )
-        crowded: Floats = middles[near[0] >= CROWDED]
-        enough = len(crowded) > len(middles) / 50 and len(self.values) + len(crowded) <= most
+            return gaps
+        before, after = np.searchsorted(peaks, [gaps - WINDOW // 2, gaps + WINDOW // 2])
+        crowded = np.flatnonzero(after - before >= CROWDED)
+        enough = len(crowded) > len(gaps) / 50 and len(self.values) + len(crowded) <= most
         return crowded if enough else crowded[:0]
+
+    def refinement(self, most: int, rng: np.random.Generator) -> Floats:
+        """New quantiles, or none if it is resolved or would have more than so many."""
+        if not len(self.values):
+            return even_quantiles(rng)
+        gaps = self._crowded_gaps(most)
+        # Off centre, since on an even grid a fast ripple can pass for a slow one.
+        steps = np.diff(self.quantiles)[gaps] * rng.uniform(0.35, 0.65, len(gaps))
+        return np.asarray(self.quantiles[gaps] + steps)
 
     def add(self, quantiles: Floats, values: Floats) -> None:
         order = np.argsort(np.append(self.quantiles, quantiles))
@@ -73,8 +75,9 @@ class Line:
     def rugged(self) -> bool:
         return len(local_maxima(self.values, self.ripple)) > RUGGED
 
-    def is_resolved(self, rng: np.random.Generator) -> bool:
-        return not len(self.refinement(MOST_POINTS, rng))
+    @property
+    def is_resolved(self) -> bool:
+        return not len(self._crowded_gaps(MOST_POINTS))
 
     def other_peaks(self, objective: Objective) -> Floats:
         """The highest peaks that a barrier separates from the base."""
@@ -93,7 +96,7 @@ def best_on_axes(objective: Objective, point: Floats, rng: np.random.Generator) 
 
     All the scans' gains are taken at once if that does better.
     """
-    quantiles = _even_quantiles(rng)
+    quantiles = even_quantiles(rng)
     lines = (Line(point, column) for column in range(objective.space.dim))
     latent = np.vstack([line.points(objective, quantiles) for line in lines])
     values, columns = objective(latent).reshape(len(point), -1), np.arange(len(point))

@@ -110,8 +110,8 @@ def push_outwards(
     target: Target,
     doubt: float,
     rng: np.random.Generator,
-) -> Iterator[Mixture]:
-    """A mixture of the places that the first push reaches and then, if asked for, that both do."""
+) -> Iterator[Mixture | None]:
+    """A mixture of any places that the first push reaches and then, if asked for, that both do."""
     space, mixture, level = problem.space, rung.mixture, coverage.threshold - coverage.margin
 
     def bias(latent: Floats, log_likelihood: Floats) -> Floats:
@@ -124,8 +124,8 @@ def push_outwards(
     added = bias(pool.latent, pool.log_likelihood)
     weights = normalised(np.log(pool.weights) + added) + 1e-300
     biased = replace(pool, log_likelihood=pool.log_likelihood + added, weights=weights)
-    if first := _push(problem, rung, biased, coverage, target, bias, doubt, rng)[-2:]:
-        yield combine(first)
+    first = _push(problem, rung, biased, coverage, target, bias, doubt, rng)[-2:]
+    yield combine(first) if first else None
     colder = POLICY.overcooling and _push(problem, rung, pool, coverage, target, None, doubt, rng)
     if colder:
         yield combine(first + colder)

@@ -14,7 +14,7 @@ from scipy.special import ndtr
 
 from ptmpi.arrays import Floats, Ints
 from ptmpi.modes.bfgs import SMALL_GAIN, Climbs, climb, parameter_axes
-from ptmpi.modes.line_scan import FIRST_POINTS, Line, local_maxima
+from ptmpi.modes.line_scan import Line, even_quantiles, local_maxima
 from ptmpi.modes.objective import Objective
 from ptmpi.space import CIRCLE
 from ptmpi.walkers import concatenate
@@ -140,7 +140,7 @@ def _neighbours(
     width = known.widths[known.nearest(maximum[None], objective.space)[0], column]
     near = maximum[column] + OFFSETS * width
     near = (near / CIRCLE + 0.5) % 1 if objective.space.periodic[column] else ndtr(near)
-    quantiles = np.append(near, (np.arange(FIRST_POINTS) + rng.random()) / FIRST_POINTS)
+    quantiles = np.append(near, even_quantiles(rng))
     quantiles = np.unique(quantiles[(quantiles > 1e-6) & (quantiles < 1 - 1e-6)])
     line.add(quantiles, objective.at(line.points(objective, quantiles)))
     return line.other_peaks(objective)[:NEIGHBOURS]

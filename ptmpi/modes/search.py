@@ -23,7 +23,7 @@ from ptmpi.walkers import concatenate, fieldwise
 
 MOST_TURNS, TURN_GAIN = 4, 1.0  # nats that the stepwise parameters must gain for another turn
 MOST_RUGGED = 6  # parameters that get a closer look in one search
-PROMISING, DOMINANT = 10.0, 5.0  # nats over the known modes: in height, and then in mass
+PROMISING = 10.0  # nats over the known modes, from which a maximum is weighed at once
 RUGGED_SHARE = 0.4  # of `count`: so many maxima outside the known modes mean rugged
 
 
@@ -54,7 +54,7 @@ def _climb_in_turns(
     return climbs
 
 
-def _climb_from(objective: Objective, starts: Floats, rng: np.random.Generator) -> Climbs:
+def climb_from(objective: Objective, starts: Floats, rng: np.random.Generator) -> Climbs:
     starts = objective.canonical(coordinate_ascent(objective, starts, rng))
     return _climb_in_turns(objective, starts, np.zeros(len(starts), dtype=bool), rng)
 
@@ -73,12 +73,12 @@ def _iterated_scans(objective: Objective, climbs: Climbs, rng: np.random.Generat
     return top
 
 
-def _in_order(lines: list[Line], rng: np.random.Generator) -> list[Line]:
+def _in_order(lines: list[Line]) -> list[Line]:
     """Those with unresolved peaks first, and of those the ones that the likelihood holds least.
 
     Such a parameter belongs to a component that explains nothing yet.
     """
-    return sorted(lines, key=lambda line: (line.is_resolved(rng), -np.median(line.values)))
+    return sorted(lines, key=lambda line: (line.is_resolved, -np.median(line.values)))
 
 
 def _dominant_find(
@@ -88,7 +88,7 @@ def _dominant_find(
     if not (climbs.value > objective.highest + PROMISING).any():
         return None
     peaks = new_peaks(objective, coverage, climbs, rng)
-    if log_total(peaks) < DOMINANT:
+    if log_total(peaks) < -np.log(POLICY.notable_mass):
         return None
     return SearchResult(by_mass(peaks), climbs, np.empty(0, dtype=np.int64), True, False)
 
@@ -103,7 +103,7 @@ def search_from_warm_points(
     """The part of `search` that more warm points can add to."""
     values = warm.log_posterior(objective.space)
     chosen, examined = suspect_points(objective, warm.latent, values, count, rng)
-    climbs = _climb_from(objective, warm.latent[chosen], rng)
+    climbs = climb_from(objective, warm.latent[chosen], rng)
     peaks = by_mass(new_peaks(objective, coverage, climbs, rng))
     return SearchResult(peaks, climbs, examined, False)
 
@@ -116,11 +116,13 @@ def search(
     warm: WeightedSample,
     count: int,
     rng: np.random.Generator,
+    periodograms: bool = True,
 ) -> Iterator[SearchResult]:
     """Climb from the `guesses`, and from up to `count` each of scanned peaks and `warm` points.
 
     The whole result comes last. A find that seems to dwarf the known mass comes at once, since
-    other peaks will stand out better in a new search from there.
+    other peaks will stand out better in a new search from there. Without `periodograms`, which may
+    take most of the calls, rugged parameters are scanned only coarsely and near maxima.
     """
     space = objective.space
     # Light components serve as often as heavy ones: their axes cross other parts of the space.
@@ -128,13 +130,13 @@ def search(
     odds = 1 / np.bincount(component)[component]
     bases = cold[rng.choice(len(odds), 2, p=odds / odds.sum())]
     lines, starts = survey(objective, bases[0], rng), []
-    rugged = 0
-    for line in _in_order(lines, rng):
+    rugged = 0 if periodograms else sum(line.rugged for line in lines)
+    for line in _in_order(lines) if periodograms else ():
         refine(objective, [line], rng)
         rugged += line.rugged
         if line.rugged and rugged <= MOST_RUGGED and POLICY.rugged_search:
             latent = outstanding_values(objective, line, np.vstack([cold, warm.latent]), rng)
-            climbs = _climb_from(objective, latent, rng)
+            climbs = climb_from(objective, latent, rng)
             if result := _dominant_find(objective, coverage, climbs, rng):
                 yield result
             starts.append(climbs.latent)

@@ -31,7 +31,7 @@ class Attempts:
     recaptured: float = 0.0  # the share of the known mass in the modes of `recaptures`
     recaptured_by_count: float = 1.0  # the share of the heaviest modes that are among those
     found_at: int = 0  # the evaluations at the latest notable find
-    tried_until: int = 0  # and at the latest attempt
+    tried_until: int = 0  # and at the latest attempt, or round of sampling
     search_from: int = 0  # the evaluations from which to search again
     push_from: int = 0  # the `SamplerState.age` from which to push again
     partition_from: int = 0  # the evaluations from which to count the modes again
@@ -62,6 +62,14 @@ class Attempts:
             failed = found > POLICY.major_mass or (each == kind and is_notable(found))
             empty = 0 if failed else empty + (each == kind)
         return empty
+
+    @property
+    def periodograms_are_due(self) -> bool:
+        """After a search has found little they would repeat themselves, until a major find."""
+        for kind, found in reversed(self.made):
+            if found > POLICY.major_mass or (kind == "search" and found < POLICY.rescan_mass):
+                return found > POLICY.major_mass
+        return True
 
     def untried_guesses(self, model: Model) -> Floats:
         tried = np.isclose(model.guess[:, None], self.guesses).all(axis=-1).any(axis=-1)
@@ -108,15 +116,15 @@ class Attempts:
         Among many local maxima they go on longer: modes that only luck found are seldom all. One
         may also reach the same lesser mode as the run by chance, unless that mode dwarfs the rest.
         """
-        needed, until = POLICY.least_replicates, 0.0
+        empty, needed = self.empty_in_a_row("replicate"), POLICY.least_replicates
+        is_early = False
         if self.is_recaptured:
             needed = needed if self.rugged and not self._has_one_dominant_mode else 1
         elif self.rugged and not self.unlisted:
             patience = float(np.interp(self._power, [0, 0.5], POLICY.patience))
-            needed = round(patience)
-            until = min(patience * self.found_at, self.found_at + POLICY.most_patience)
-        is_short = self.empty_in_a_row("replicate") < needed or self.tried_until < until
-        return POLICY.replicates and is_short
+            is_early = empty < round(patience) or self.tried_until < patience * self.found_at
+            is_early &= self.tried_until < self.found_at + POLICY.most_patience
+        return POLICY.replicates and (empty < needed or is_early)
 
     @property
     def _has_one_dominant_mode(self) -> bool:
@@ -138,6 +146,8 @@ class Attempts:
                     f"need {POLICY.recapture_by_count:.0%}."
                 )
             replicate = Check(replicate.name, self.is_recaptured or None, finding)
+            if self.replicate_is_due:
+                replicate = Check(replicate.name, False, f"{finding} Another one is due.")
         return (
             self._search_check(model),
             self._latest("push", "outward push", POLICY.outward_push),

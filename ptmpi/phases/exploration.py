@@ -3,9 +3,10 @@
 Each attempt yields a candidate density, and importance sampling weighs the mass that this adds.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial, reduce
+from operator import attrgetter
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from ptmpi.modes.objective import Objective
 from ptmpi.modes.outward import push_outwards
 from ptmpi.modes.recombination import recombine
 from ptmpi.modes.reseeding import LARGEST_SHARE, Find, reseed_walkers, weigh
-from ptmpi.modes.search import SearchResult, search
+from ptmpi.modes.search import search
 from ptmpi.phases.attempts import Attempts, is_notable
 from ptmpi.phases.state import SamplerState
 from ptmpi.phases.tools import Tools
@@ -60,14 +61,18 @@ def absorb(
     return filled(tools, state, find), find.missed
 
 
-def absorb_first_find(
-    tools: Tools, state: SamplerState, results: Iterable[SearchResult], coverage: Coverage
-) -> tuple[SamplerState, float, SearchResult]:
-    """The same for a search, which goes on to its end unless an early result proves notable."""
+def absorb_first_find[Result](
+    tools: Tools,
+    state: SamplerState,
+    results: Iterable[Result],
+    candidate_of: Callable[[Result], Mixture | None],
+    coverage: Coverage,
+) -> tuple[SamplerState, float, Result]:
+    """The same for an attempt that goes on to its last result, unless an early one is notable."""
     for result in results:
-        after, found = absorb(tools, state, result.peaks, coverage)
+        after, found = absorb(tools, state, candidate_of(result), coverage)
         if is_notable(found):
-            break
+            break  # the attempt will be repeated, from a better fit
     return after, found, result
 
 
@@ -132,8 +137,9 @@ def _search(
     doubtful = means[~objective.is_known(means)][: POLICY.search_starts]
     starts = target.canonical(np.vstack([guesses, old.starts, doubtful, predicted]))
     warm, count = warm_points(tools, state, with_fresh=had_ended), start_count(old)
-    results = search(objective, coverage, state.cold.latent, starts, warm, count, tools.rng)
-    state, found, result = absorb_first_find(tools, state, results, coverage)
+    cold, rng = state.cold.latent, tools.rng
+    results = search(objective, coverage, cold, starts, warm, count, rng, old.periodograms_are_due)
+    state, found, result = absorb_first_find(tools, state, results, attrgetter("peaks"), coverage)
     now, cost = tools.evaluations(state), target.calls - before
     attempts = state.attempts.with_result("search", found, now).having_examined(result.examined)
     attempts = replace(attempts, rugged=old.rugged or (result.rugged and not had_ended))
@@ -172,13 +178,11 @@ def push_if_due(
     if not POLICY.outward_push or state.age < state.attempts.push_from:
         return state, 0.0
     coverage = replace(coverage, margin=POLICY.thin)
-    problem, rung, before, found = tools.problem, state.tuning.cold, state, 0.0
-    for candidate in push_outwards(
+    problem, rung = tools.problem, state.tuning.cold
+    reached = push_outwards(
         problem, rung, state.pool, coverage, tools.target, state.doubt, tools.rng
-    ):
-        state, missed = absorb(tools, before, candidate, coverage)
-        if is_notable(found := max(found, missed)):
-            break  # the attempt will be repeated, from a better fit
+    )
+    state, found, _ = absorb_first_find(tools, state, reached, lambda each: each, coverage)
     attempts = state.attempts.with_result("push", found, tools.evaluations(state))
     has_found = any(map(is_notable, attempts.found_by("push")[-2:]))
     waits = max(3 * state.age, PUSH_WAIT), max(state.age, PUSH_WAIT / 3)

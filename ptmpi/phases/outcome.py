@@ -44,18 +44,16 @@ class Provisional:
 
 
 def provisional(problem: Problem, state: SamplerState) -> Provisional:
-    outcome, beta, phase, space = state.outcome, state.tuning.cold.beta, state.phase, problem.space
-    stepping = state.steps_left > 0
+    beta, stepping, state = state.tuning.cold.beta, state.steps_left > 0, state.main_run
+    outcome, phase, space = state.outcome, state.phase, problem.space
     if outcome.modes:
         return Provisional(beta, stepping, len(outcome.modes), outcome.log_evidence)
-    if isinstance(phase, SMC) and phase.replicate_of:
-        state = state.resuming(phase.replicate_of)
     rung, pool, symmetry = state.tuning.cold, state.pool.thinned(GLANCE), state.tuning.symmetry
     *_, masses = cluster_sample(rung.mixture, pool, rung.beta, space)
     modes = int((masses > min(POLICY.notable_mass, masses.max() / 2)).sum())
     if (offset := problem.model.log_evidence_offset) is None:
         return Provisional(beta, stepping, modes, None)
-    if isinstance(phase, SMC) and not phase.replicate_of:  # the mean only rises with beta
+    if isinstance(phase, SMC):  # the mean only rises with beta
         value = phase.log_evidence + (1 - beta) * float(state.cold.log_likelihood.mean())
     else:
         value = Coverage.of(rung, state.cold, space).log_evidence
@@ -65,14 +63,14 @@ def provisional(problem: Problem, state: SamplerState) -> Provisional:
 
 
 def kept_statistics(state: SamplerState) -> ChainStatistics | None:
-    phase = state.phase
+    phase = state.main_run.phase
     if isinstance(phase, Sampling | Boosted) and phase.statistics.batches:
         return phase.statistics
     return None
 
 
 def _phase_shown(state: SamplerState) -> PhaseName:
-    if isinstance(state.phase, SMC) and not state.phase.replicate_of:
+    if isinstance(state.main_run.phase, SMC):
         return "anneal"
     return "sampling" if kept_statistics(state) else "warm-up"
 
@@ -208,7 +206,7 @@ def assessed(problem: Problem, state: SamplerState) -> SamplerState:
         outcome = replace(outcome, checks=(Check("search", done, finding),))
         return replace(state, outcome=outcome, enough_for=math.inf if done else 0)
     if statistics := kept_statistics(state):
-        outcome = _with_estimates(problem, state, statistics, outcome)
+        outcome = _with_estimates(problem, state.main_run, statistics, outcome)
         first = checks.size_check(outcome.ess, problem.settings.ess)
         enough_for = _enough_for(outcome)
     else:

@@ -4,19 +4,20 @@ What only the replicate reaches is missed mass. What it reaches again shows its 
 capture-recapture: a replicate that misses the known modes would miss unknown ones too.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from operator import attrgetter
 
 import numpy as np
 
 from ptmpi.adapt.pool import for_fitting
-from ptmpi.arrays import Bools, Floats
+from ptmpi.arrays import Floats
 from ptmpi.density.base import WeightedSample
-from ptmpi.density.clusters import cluster_sample
-from ptmpi.density.mixture import Mixture
 from ptmpi.estimate.coverage import Coverage
-from ptmpi.modes.basins import highest_in_each_basin
-from ptmpi.modes.search import search, search_from_warm_points
+from ptmpi.modes.objective import Objective
+from ptmpi.modes.recapture import KnownModes
+from ptmpi.modes.search import SearchResult, climb_from, search, search_from_warm_points
 from ptmpi.phases.attempts import is_notable
 from ptmpi.phases.exploration import (
     absorb,
@@ -25,95 +26,73 @@ from ptmpi.phases.exploration import (
     start_count,
     warm_points,
 )
+from ptmpi.phases.particles import restarted
 from ptmpi.phases.state import SMC, SamplerState, Suspended
 from ptmpi.phases.tools import Tools
 from ptmpi.policy import POLICY
-from ptmpi.space import Space
+from ptmpi.walkers import concatenate
 from ptmpi.weights import resample
 
 NOISE = 0.2  # over the root of the particles' number: a share of missed mass that may be chance
-MASS_THAT_MATTERS = 0.02
-COUNTED_MODES = 10  # the heaviest. Among hundreds, the light ones are also the hard ones to reach
-FAR = 5.0  # standard deviations of a component's chi-squared, past which a point is not in it
+MOST_CLIMB_VALUES = 4_000_000  # in the axes of the climbs from the prior, which bounds memory
 
 
-def _recaptures(
-    tools: Tools, state: SamplerState, coverage: Coverage, latent: Floats, values: Floats
-) -> Floats:
-    """The earlier ones, and those of these points that are as high as the nearest known mode."""
-    space, mixture = tools.space, state.tuning.cold.mixture
-    sample = for_fitting(state.pool, mixture, space)
-    known = sample.log_posterior(space)
-    mode_of, modes, masses = cluster_sample(mixture, sample, 1, space)
-    means = np.bincount(modes, sample.weights * known, len(masses)) / (masses + 1e-300)
-    is_high = values > means[mode_of[mixture.nearest(latent, space)]]
-    is_high |= coverage.matches(latent, values, space)
-    return np.vstack(
-        [state.attempts.recaptures, latent[is_high & _is_inside(mixture, latent, space)]]
-    )
+def begin(tools: Tools, state: SamplerState, coverage: Coverage) -> SamplerState:
+    """The steps and the particles double in turn: either may be what the last one lacked."""
+    doublings, main = state.attempts.replicate_doublings, state.suspended(coverage)
+    copies = tools.problem.copies_for(POLICY.cold_chains) << doublings // 2
+    slowness = 1 << (doublings + 1) // 2
+    return restarted(tools, state, copies, "an independent replicate is due", main, slowness)
 
 
-def _is_inside(mixture: Mixture, latent: Floats, space: Space) -> Bools:
-    radii = mixture.squared_radii(latent, space).min(axis=0)
-    return np.asarray(radii < space.dim + FAR * np.sqrt(2 * space.dim))
+def _known_modes(tools: Tools, state: SamplerState) -> KnownModes:
+    mixture = state.tuning.cold.mixture
+    return KnownModes.of(mixture, for_fitting(state.pool, mixture, tools.space), tools.space)
 
 
-def _with_power(tools: Tools, state: SamplerState) -> SamplerState:
-    """With the shares of the known modes that have been recaptured, by mass and by count."""
-    space, mixture, points = tools.space, state.tuning.cold.mixture, state.attempts.recaptures
-    sample = for_fitting(state.pool, mixture, space)
-    mode_of, _, masses = cluster_sample(mixture, sample, 1, space)
-    # A point's mode may have been dropped since, for a far heavier one.
-    points = points[_is_inside(mixture, points, space)]
-    components, firsts = np.unique(mixture.nearest(points, space), return_index=True)
-    is_reached = np.isin(np.arange(len(masses)), mode_of[components])
-    # Where every mode is light, any mass that matters is in several, and one of them would show.
-    several = max(1, MASS_THAT_MATTERS / masses.max())
-    heaviest = np.argsort(-masses)[:COUNTED_MODES]
-    heaviest = heaviest[masses[heaviest] > POLICY.negligible_mass]
-    by_mass, by_count = (
-        float(1 - max(0.0, 1 - share) ** several)
-        for share in (masses[is_reached].sum(), is_reached[heaviest].mean())
-    )
-    return state.with_attempts(
-        recaptures=points[firsts], recaptured=by_mass, recaptured_by_count=by_count
-    )
+def _with_recaptures(state: SamplerState, known: KnownModes, points: Floats) -> SamplerState:
+    points, by_mass, by_count = known.recaptured(np.vstack([state.attempts.recaptures, points]))
+    return state.with_attempts(recaptures=points, recaptured=by_mass, recaptured_by_count=by_count)
 
 
-def _searched(
-    tools: Tools, state: SamplerState, replicate: SamplerState, coverage: Coverage
-) -> tuple[SamplerState, float]:
+def _maxima_from_prior(tools: Tools, objective: Objective, calls: float) -> Floats:
+    """The highest different ones, of those that climbs from prior draws reach in so many calls."""
+    space, rng, before, first = tools.space, tools.rng, tools.target.calls, POLICY.search_starts
+    climbs = climb_from(objective, space.draw(rng, first), rng)
+    more = first * (calls / (tools.target.calls - before + 1) - 1)
+    if (more := int(min(more, MOST_CLIMB_VALUES / space.dim**2))) > 0:
+        climbs = concatenate([climbs, climb_from(objective, space.draw(rng, more), rng)])
+    return climbs.highest(2 * POLICY.search_starts)
+
+
+def _searches(
+    tools: Tools, state: SamplerState, replicate: SamplerState, coverage: Coverage, calls: int
+) -> Iterator[SearchResult]:
     """Climb from the replicate's warm points, which may show a basin that its particles left.
 
     If they have not reached the known modes, or local maxima are so many that one empty search
-    proves little, it makes a whole search, blind to those modes.
+    proves little, it makes a whole search, blind to those modes. `calls` are those of its SMC.
     """
-    warm, rng = warm_points(tools, replicate, with_fresh=True), tools.rng
-    if state.attempts.is_recaptured and not state.attempts.rugged:
+    warm, rng, attempts = warm_points(tools, replicate, with_fresh=True), tools.rng, state.attempts
+    if attempts.is_recaptured and not attempts.rugged:
         objective = objective_of(tools, state, coverage)
-        result = search_from_warm_points(objective, coverage, warm, POLICY.search_starts // 2, rng)
-        state, found = absorb(tools, state, result.peaks, coverage)
-    else:
-        cold, count = replicate.cold, start_count(state.attempts)
-        own = Coverage.of(replicate.tuning.cold, cold, tools.space)
+        yield search_from_warm_points(objective, coverage, warm, POLICY.search_starts // 2, rng)
+        return
+    own = Coverage.of(replicate.tuning.cold, replicate.cold, tools.space)
+    objective = replace(
+        objective_of(tools, replicate, own),
         # A climb that reaches the known mass has shown all that it can, and stops.
-        matches = partial(coverage.matches, space=tools.space)
-        height = float(np.median(WeightedSample.of(state.cold).log_posterior(tools.space)))
-        objective = replace(
-            objective_of(tools, replicate, own), is_proposed=matches, to_beat=height
-        )
-        # Warm points follow the tempering, which has just failed, so prior draws start climbs too.
-        starts = tools.space.draw(rng, POLICY.search_starts << state.attempts.replicate_doublings)
-        if state.attempts.rugged and POLICY.basin_starts:
-            values = warm.log_posterior(tools.space)
-            tops = highest_in_each_basin(objective, warm.latent, values, POLICY.basin_starts, rng)
-            starts = np.vstack([starts, tops])
-        results = search(objective, coverage, cold.latent, starts, warm, count, rng)
-        after, found, result = absorb_first_find(tools, state, results, coverage)
-        climbs = result.climbs
-        points = _recaptures(tools, state, coverage, climbs.latent, climbs.value)
-        state = after.with_attempts(recaptures=points)
-    return replace(state, attempts=state.attempts.having_examined(result.examined)), found
+        is_proposed=partial(coverage.matches, space=tools.space),
+        to_beat=float(np.median(WeightedSample.of(state.cold).log_posterior(tools.space))),
+    )
+    # Warm points follow the tempering, which has just failed, so prior draws start climbs too.
+    # They get many calls once an earlier replicate has failed too.
+    effort = POLICY.multistart_effort * (
+        attempts.replicate_doublings > 0 and not attempts.is_recaptured
+    )
+    starts = _maxima_from_prior(tools, objective, effort * calls)
+    count = start_count(attempts)
+    yield from search(objective, coverage, replicate.cold.latent, starts, warm, count, rng)
 
 
 def _missed(particles: WeightedSample, excess: Floats, smc: SMC, coverage: Coverage) -> float:
@@ -122,15 +101,15 @@ def _missed(particles: WeightedSample, excess: Floats, smc: SMC, coverage: Cover
     return float(coverage.missed(excess, masses) - NOISE / np.sqrt(particles.count))
 
 
-def compare_replicate(
+def compare(
     tools: Tools, replicate: SamplerState, smc: SMC, main: Suspended
 ) -> tuple[SamplerState, float]:
     """Resume the main run, and give it whatever only the replicate has found."""
     space, coverage, particles = tools.space, main.coverage, replicate.pool.with_total(1)
-    cold = WeightedSample.of(replicate.cold)
-    state = replicate.resuming(main)
-    points = _recaptures(tools, state, coverage, cold.latent, cold.log_posterior(space))
-    state = _with_power(tools, state.with_attempts(recaptures=points))
+    state, cold = replicate.resuming(main), WeightedSample.of(replicate.cold)
+    known, calls = _known_modes(tools, state), state.evaluations - state.attempts.tried_until
+    reached = known.reached(coverage, cold.latent, cold.log_posterior(space))
+    state = _with_recaptures(state, known, reached)
     state, found = absorb(tools, state, replicate.tuning.cold.mixture, coverage)
     excess = coverage.excess(particles.latent, particles.log_likelihood, space)
     found = max(found, _missed(particles, excess, smc, coverage))
@@ -139,10 +118,14 @@ def compare_replicate(
         chosen = np.unique(resample(unknown, 2 * POLICY.search_starts, tools.rng))
         state = state.with_attempts(starts=particles.latent[chosen])
     elif POLICY.mode_search and not state.attempts.unlisted:
-        state, in_peaks = _searched(tools, state, replicate, coverage)
-        found = max(found, in_peaks)
-    state = _with_power(tools, state)
+        results = _searches(tools, state, replicate, coverage, calls)
+        state, more, last = absorb_first_find(tools, state, results, attrgetter("peaks"), coverage)
+        state = replace(state, attempts=state.attempts.having_examined(last.examined))
+        found = max(found, more)
+        reached = known.reached(coverage, last.climbs.latent, last.climbs.value)
+    if state.tuning.cold.mixture is not known.mixture:
+        known = _known_modes(tools, state)
+    state, now = _with_recaptures(state, known, reached), tools.evaluations(state)
     # The replicate's calls are no growth of the main run, so they bring no search nearer.
-    now = tools.evaluations(state)
     attempts = replace(state.attempts, search_from=max(state.attempts.search_from, 2 * now))
     return replace(state, attempts=attempts.with_result("replicate", found, now)), found

@@ -12,7 +12,7 @@ from ptmpi.phases import warmup
 from ptmpi.phases.attempts import Attempts
 from ptmpi.phases.machine import begin, ready_for_round
 from ptmpi.phases.particles import at_prior
-from ptmpi.phases.state import SMC, Boosted, SamplerState, Warmup
+from ptmpi.phases.state import Boosted, SamplerState, Warmup
 from ptmpi.phases.tools import Tools
 from ptmpi.policy import POLICY
 from ptmpi.problem import SHORTEST_ROUND, Problem
@@ -29,9 +29,8 @@ FEWEST_STATES = 50  # of another run, that are worth starting from
 
 
 def to_restart(state: SamplerState) -> Restart:
-    if isinstance(state.phase, SMC) and state.phase.replicate_of:
-        state = state.resuming(state.phase.replicate_of)
-    elif isinstance(state.phase, Boosted):
+    state = state.main_run
+    if isinstance(state.phase, Boosted):
         state = state.resuming(state.phase.exact)
     tuning, walkers, pool = state.tuning, state.walkers, state.pool.thinned(SAMPLE_POINTS)
     return Restart(

@@ -15,6 +15,7 @@ from ptmpi.estimate.stationarity import burned_in
 from ptmpi.estimate.statistics import ChainStatistics
 from ptmpi.model import Model
 from ptmpi.modes.partition import find_partition
+from ptmpi.phases import replicate
 from ptmpi.phases.adaptation import (
     check_resolution,
     is_well_mixed,
@@ -47,7 +48,9 @@ def end_round(tools: Tools, state: SamplerState, phase: Sampling, trace: Trace) 
     growth = _refit_growth(state, phase, tools.problem.model)
     fit_is_due = state.draws + trace.cold_draws >= growth * phase.draws_at_fit
     state = learn(tools, state, trace, coverage, exploration, may_refit=fit_is_due)
-    state, found = search_if_due(tools, state, coverage)
+    state, found = search_if_due(
+        tools, state.with_attempts(tried_until=state.evaluations), coverage
+    )
     if not is_notable(found):
         state, found = push_if_due(tools, state, coverage)
     if is_notable(found):
@@ -56,6 +59,8 @@ def end_round(tools: Tools, state: SamplerState, phase: Sampling, trace: Trace) 
         state = respaced.warming_up("the ladder had to be respaced")
     elif phase.statistics.is_stale:
         state = state.warming_up("the walkers have moved far since the draws were first kept")
+    elif _lacks_only_replicates(state):
+        return replicate.begin(tools, state, coverage)
     elif not fit_is_due:
         return planned(tools, state)
     check_resolution(tools, state)
@@ -85,6 +90,15 @@ def _refit_growth(state: SamplerState, phase: Sampling, model: Model) -> float:
     """Only a new fit carries a thin tail further, while a well-mixed run has little to learn."""
     has_thin_tail = tails_check(phase.statistics, model, state.outcome.ess).passed is False
     return float(POLICY.refit_growth ** (0.5 if has_thin_tail else 1 + is_well_mixed(state)))
+
+
+def _lacks_only_replicates(state: SamplerState) -> bool:
+    """They come last, so that a small budget still gives draws, and tempering counts as trying.
+
+    The first check is of the `ess` wanted, which may decide only where a run stops.
+    """
+    failed = [check.name for check in state.outcome.checks[1:] if check.passed is False]
+    return state.attempts.replicate_is_due and failed == ["replicate"] and state.outcome.ess > 0
 
 
 def _lacks_round_trips(state: SamplerState, phase: Sampling) -> bool:

@@ -27,6 +27,7 @@ class Suspended:
     tuning: Tuning
     pool: WeightedSample
     coverage: Coverage
+    sampling: Sampling | None = None  # if it goes on with that, and keeps its draws
 
 
 @dataclass(frozen=True)
@@ -128,10 +129,18 @@ class SamplerState:
         return self.entering(Warmup.after(self.evaluations, found), reason)
 
     def suspended(self, coverage: Coverage) -> Suspended:
-        return Suspended(self.walkers, self.tuning, self.pool, coverage)
+        sampling = self.phase if isinstance(self.phase, Sampling) else None
+        return Suspended(self.walkers, self.tuning, self.pool, coverage, sampling)
 
     def resuming(self, main: Suspended) -> SamplerState:
         return replace(self, walkers=main.walkers, tuning=main.tuning, pool=main.pool)
+
+    @property
+    def main_run(self) -> SamplerState:
+        """As it was left, if a replicate is under way."""
+        if not (isinstance(self.phase, SMC) and (main := self.phase.replicate_of)):
+            return self
+        return replace(self.resuming(main), phase=main.sampling or Warmup(0))
 
     def with_cold(self, rung: Rung) -> SamplerState:
         return replace(self, tuning=replace(self.tuning, cold=rung))

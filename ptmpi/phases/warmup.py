@@ -11,12 +11,11 @@ from ptmpi.methods.cooling import BestFitSettings
 from ptmpi.methods.multiplier import stuck_boost
 from ptmpi.modes.reseeding import among_proposals
 from ptmpi.modes.symmetries import find_symmetry
-from ptmpi.phases import boosted, polish, sampling
+from ptmpi.phases import boosted, polish, replicate, sampling
 from ptmpi.phases.adaptation import check_resolution, learn, planned, refit, with_ladder_respaced
 from ptmpi.phases.attempts import is_notable
 from ptmpi.phases.exploration import filled, push_if_due, search_if_due
 from ptmpi.phases.particles import restarted
-from ptmpi.phases.replicate import compare_replicate
 from ptmpi.phases.state import SMC, SamplerState, Suspended, Warmup
 from ptmpi.phases.tools import Tools
 from ptmpi.policy import POLICY
@@ -76,23 +75,27 @@ def begin(tools: Tools, state: SamplerState, smc: SMC | None, reason: str) -> Sa
 
 
 def after_replicate(tools: Tools, state: SamplerState, smc: SMC, main: Suspended) -> SamplerState:
-    state, found = compare_replicate(tools, state, smc, main)
+    state, found = replicate.compare(tools, state, smc, main)
     state = state if state.tuning.hot else _with_ladder(tools, state, smc)
-    if not is_notable(found):
+    if is_notable(found):
+        state = state.warming_up(f"the replicate found {found:.1%} of missed mass", found)
+        return planned(tools, refit(tools, state))
+    if not main.sampling:
         return _replicate_or_leave(tools, state, main.coverage)
-    state = state.warming_up(f"the replicate found {found:.1%} of missed mass", found)
-    return planned(tools, refit(tools, state))
+    state = state.entering(main.sampling, "the replicate found no missed mass")
+    if state.attempts.replicate_is_due:
+        return replicate.begin(tools, state, main.coverage)
+    return planned(tools, state)
 
 
 def _replicate_or_leave(tools: Tools, state: SamplerState, coverage: Coverage) -> SamplerState:
-    if state.attempts.replicate_is_due:
-        # The steps and the particles double in turn: either may be what the last one lacked.
-        doublings, main = state.attempts.replicate_doublings, state.suspended(coverage)
-        copies = tools.problem.copies_for(POLICY.cold_chains) << doublings // 2
-        slowness = 1 << (doublings + 1) // 2
-        return restarted(tools, state, copies, "an independent replicate is due", main, slowness)
+    """After an empty replicate, any others wait for the sampling, which boosted chains skip."""
+    is_boosted_next = tools.problem.settings.is_dynamic and state.dynamic is None
+    may_wait = state.attempts.empty_in_a_row("replicate") and not is_boosted_next
+    if state.attempts.replicate_is_due and not may_wait:
+        return replicate.begin(tools, state, coverage)
     state, statistics = sampling.new_statistics(tools, state, coverage)
-    if tools.problem.settings.is_dynamic and state.dynamic is None:
+    if is_boosted_next:
         return boosted.begin(tools, state, coverage, statistics)
     return sampling.begin(tools, state, statistics)
 

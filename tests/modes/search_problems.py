@@ -12,7 +12,7 @@ import ptmpi
 from ptmpi.adapt.densities import prior_rung
 from ptmpi.density.base import WeightedSample
 from ptmpi.density.blend import Blend
-from ptmpi.density.mixture import combine, single, stack
+from ptmpi.density.mixture import single, stack
 from ptmpi.estimate.coverage import Coverage
 from ptmpi.modes.objective import Objective
 from ptmpi.modes.outward import push_outwards
@@ -86,5 +86,5 @@ def pushed(objective, cold, rng):
     problem, pool = Problem(target.model, Settings(seed=1)), WeightedSample.of(target(cold))
     weights = problem.kernel_set.first_weights
     rung = replace(prior_rung(problem, cold), beta=1.0, mixture=objective.known, weights=weights)
-    both = list(push_outwards(problem, rung, pool, coverage_of(objective), target, 1.0, rng))
-    return weighed(objective, combine(both) if both else None, rng)
+    *_, reached = push_outwards(problem, rung, pool, coverage_of(objective), target, 1.0, rng)
+    return weighed(objective, reached, rng)

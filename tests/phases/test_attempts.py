@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import ptmpi
 from ptmpi.phases.attempts import Attempts
+from ptmpi.phases.exploration import start_count
 from ptmpi.policy import POLICY
 
 KINDS = "search", "push", "replicate"
@@ -64,7 +65,7 @@ def test_replicates_that_miss_the_known_mass_are_repeated_and_then_prove_nothing
     most = POLICY.least_replicates
     records = [after(*[("replicate", 0)] * count) for count in range(most + 1)]
     assert [each.replicate_is_due for each in records] == [True] * most + [False]
-    assert verdicts(records[-1])[2] is None
+    assert [verdicts(each)[2] for each in records] == [False] * most + [None]
 
 
 def test_among_many_maxima_they_go_on_until_the_run_has_doubled_since_its_last_find():
@@ -86,7 +87,7 @@ def test_among_many_maxima_the_less_they_recapture_the_more_are_made():
     def made(recaptured):
         attempts = after(rugged=True, recaptured=recaptured)
         while attempts.replicate_is_due:
-            attempts = attempts.with_result("replicate", 0, 10**9)
+            attempts = attempts.with_result("replicate", 0, 10**6)
         return len(attempts.made)
 
     assert [made(share) for share in (0, 0.9, 1)] == [4, 2, 2]
@@ -115,6 +116,23 @@ def test_among_many_maxima_they_go_on_for_a_while_if_they_miss_light_modes(rugge
 def test_a_mode_is_not_dominant_once_a_push_has_found_much_beside_it():
     made = ("search", 1 - 1e-9), ("push", 0.45), ("replicate", 0)
     assert after(*made, rugged=True, recaptured=1.0).replicate_is_due
+
+
+@pytest.mark.parametrize(
+    ("finds", "are_due"),
+    [([], True), ([NOTABLE], True), ([EMPTY], False), ([0.02, NOTABLE], False)],
+)
+def test_periodograms_are_repeated_only_while_they_find_much(finds, are_due):
+    attempts = after(*(("search", found) for found in finds))
+    assert attempts.periodograms_are_due == are_due
+    assert attempts.with_result("push", MAJOR, 0).periodograms_are_due
+
+
+def test_a_series_of_ever_higher_modes_raises_the_number_of_starts_only_once():
+    def count(*finds):
+        return start_count(after(*(("search", found) for found in finds)))
+
+    assert count() < count(1.0) == count(1.0, 1.0, 1.0) < count(1.0, NOTABLE)
 
 
 def test_doubt_grows_with_the_pushes_that_found_mass():

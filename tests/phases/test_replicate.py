@@ -2,19 +2,19 @@
 
 from dataclasses import replace
 from functools import cache, partial
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from small_targets import peaks
-from stepping import evaluator, run_until
+from stepping import evaluator, next_round, run_until, stepped
 
 from ptmpi.density.mixture import single
 from ptmpi.estimate.coverage import Coverage
-from ptmpi.phases import particles, replicate
+from ptmpi.phases import exploration, particles, replicate
 from ptmpi.phases.attempts import is_notable
 from ptmpi.phases.exploration import absorb, absorb_first_find
-from ptmpi.phases.machine import is_finished
+from ptmpi.phases.machine import is_finished, report
+from ptmpi.phases.state import SMC, Sampling
 from ptmpi.phases.tools import Tools
 from ptmpi.problem import Problem
 from ptmpi.settings import Settings
@@ -39,9 +39,10 @@ def after_reaching(points, earlier):
         tools.problem.model.to_latent(np.reshape(x, (-1, 2))) for x in (points, earlier)
     )
     values = tools.target.log_likelihood(latent) + tools.space.log_prior(latent)
-    state = state.with_attempts(recaptures=earlier)
-    points = replicate._recaptures(tools, state, coverage, latent, values)
-    return replicate._with_power(tools, state.with_attempts(recaptures=points)).attempts
+    state, known = state.with_attempts(recaptures=earlier), replicate._known_modes(tools, state)
+    return replicate._with_recaptures(
+        state, known, known.reached(coverage, latent, values)
+    ).attempts
 
 
 @pytest.mark.parametrize("count", [1, 2])
@@ -58,9 +59,33 @@ def test_a_recapture_of_a_mode_that_was_dropped_counts_for_no_other():
 @pytest.mark.parametrize(("lag", "is_hurried"), [(0, False), (50, True)])
 def test_only_a_replicate_that_is_far_behind_is_hurried(lag, is_hurried):
     tools, state, coverage = finished()
-    new = particles.from_prior(tools, 4, state.suspended(coverage))
-    phase = replace(new.phase, log_evidence=new.phase.log_evidence - lag)
-    assert particles._is_far_behind(phase, new.tuning.cold.beta) == is_hurried
+    state = replicate.begin(tools, state, coverage)
+    phase = replace(state.phase, log_evidence=state.phase.log_evidence - lag, slowness=16)
+    state, _ = next_round(tools.problem, replace(state, phase=phase))
+    assert (state.tuning.steps <= particles.FIRST_STEPS) == is_hurried
+
+
+def test_later_replicates_come_once_the_draws_pass_and_keep_those():
+    tools, state, _ = finished()
+    problem, first = tools.problem, state.outcome.first_kept_round
+    state = run_until(
+        problem, lambda each: isinstance(each.phase, SMC), state.with_attempts(rugged=True)
+    )
+    outcome, provisional_draws = report(problem, stepped(problem, state))
+    assert [check.name for check in outcome.checks if check.passed is False] == ["replicate"]
+    assert (outcome.phase, provisional_draws) == ("sampling", None)
+    assert outcome.ess > 1000
+    state = run_until(problem, lambda each: isinstance(each.phase, Sampling), state)
+    assert state.outcome.converged
+    assert first <= state.outcome.first_kept_round == outcome.first_kept_round
+
+
+@pytest.mark.parametrize("calls", [2000, 20_000])
+def test_climbs_from_the_prior_take_the_calls_that_they_are_given(calls):
+    tools, state, coverage = finished()
+    objective, before = exploration.objective_of(tools, state, coverage), tools.target.calls
+    replicate._maxima_from_prior(tools, objective, calls)
+    assert calls / 2 < tools.target.calls - before < 2 * calls
 
 
 PEAK = single(np.array([1.5, -1.5]), 0.01 * np.eye(2), 30)
@@ -100,5 +125,5 @@ def test_a_draw_or_two_of_enormous_weight_are_a_find_but_drop_nothing():
 
 def test_a_search_goes_on_if_its_early_result_proves_empty():
     (_, state, coverage), tools = finished(), with_a_peak(10, 100)
-    results = [SimpleNamespace(peaks=peaks) for peaks in (None, PEAK, None)]
-    assert absorb_first_find(tools, state, results, coverage)[2] is results[1]
+    candidates = None, PEAK, None
+    assert absorb_first_find(tools, state, range(3), candidates.__getitem__, coverage)[2] == 1
