@@ -13,6 +13,7 @@ from exact import (
     fresh_d,
     fresh_e,
     fresh_f,
+    fresh_g,
     hierarchies,
     peaks,
     ridges,
@@ -77,6 +78,7 @@ SUITES = {
     "fresh_d": fresh_d.FRESH_D,
     "fresh_e": fresh_e.FRESH_E,
     "fresh_f": fresh_f.FRESH_F,
+    "fresh_g": fresh_g.FRESH_G,
 }
 VARIED = first.FIRST | shapes.SHAPES
 
