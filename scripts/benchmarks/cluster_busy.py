@@ -1,8 +1,12 @@
-"""How busy are 64 ranks, with a likelihood that sleeps for 10 to 30 ms at random?
+"""How busy are 64 ranks, with a likelihood that sleeps for a random time?
 
 Each sampler gets the same 10-parameter Gaussian and number of calls, warm-up included. The clock
 runs from when all ranks have imported everything until the last is done. It takes over two minutes
-a sampler. The peers need `pip install emcee ptmcmcsampler`.
+a sampler. The peers need `pip install emcee ptmcmcsampler`. With `--target`, ptmpi alone makes a
+default run of that exact target.
+
+Each call sleeps for a half to one and a half times `--sleep`. The last column counts each sleep as
+the time asked for, not the time it took.
 """
 
 import argparse
@@ -12,6 +16,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from importlib import import_module
 
 import numpy as np
@@ -25,11 +30,11 @@ MODULES = {
 work = np.zeros(3)  # calls, seconds of sleep asked for, seconds inside the likelihood
 
 
-def log_likelihood(x):
-    start, pause = time.perf_counter(), random.uniform(0.01, 0.03)
+def log_likelihood(x, target=None):
+    start, pause = time.perf_counter(), arguments.sleep * random.uniform(0.5, 1.5)
     time.sleep(pause)
     work[:] += 1, pause, time.perf_counter() - start
-    return -0.5 * float(x @ x)
+    return float(target.log_likelihood(x[None])[0]) if target else -0.5 * float(x @ x)
 
 
 def log_prior(x):
@@ -40,11 +45,16 @@ def log_probability(x):
     return log_likelihood(x) if log_prior(x) == 0 else -np.inf
 
 
-def run_ptmpi(comm, evaluations, folder):
+def run_ptmpi(comm, evaluations, folder, target=None):
     import ptmpi
 
-    model = ptmpi.Model(log_likelihood, {f"x{index}": (-BOUND, BOUND) for index in range(DIM)})
-    result = ptmpi.sample(model, output=folder, seed=1, ess=None, max_evaluations=evaluations)
+    if target:
+        priors, job = target.priors, {"progress": False}
+    else:
+        priors = {f"x{index}": (-BOUND, BOUND) for index in range(DIM)}
+        job = {"ess": None, "max_evaluations": evaluations}
+    model = ptmpi.Model(partial(log_likelihood, target=target), priors)
+    result = ptmpi.sample(model, output=folder, seed=arguments.seed, **job)
     if comm.rank == 0:
         print(result.record.outcome.effort, file=sys.stderr)
 
@@ -57,9 +67,8 @@ def run_emcee(comm, evaluations, folder):
     with MPICommExecutor(comm) as pool:
         if pool is not None:
             sampler = emcee.EnsembleSampler(walkers, DIM, log_probability, pool=pool)
-            sampler.run_mcmc(
-                np.random.default_rng(1).normal(size=(walkers, DIM)), evaluations // walkers
-            )
+            start = np.random.default_rng(arguments.seed).normal(size=(walkers, DIM))
+            sampler.run_mcmc(start, evaluations // walkers)
 
 
 def run_ptmcmcsampler(comm, evaluations, folder):
@@ -69,7 +78,7 @@ def run_ptmcmcsampler(comm, evaluations, folder):
         DIM, log_likelihood, log_prior, np.eye(DIM), comm=comm, outDir=folder, verbose=False
     )
     steps = evaluations // comm.size // 1000 * 1000 or 1000  # it saves every thousand
-    sampler.sample(np.random.default_rng(comm.rank).normal(size=DIM), steps)
+    sampler.sample(np.random.default_rng([arguments.seed, comm.rank]).normal(size=DIM), steps)
 
 
 def on_each_rank(name, evaluations, folder):
@@ -83,10 +92,12 @@ def on_each_rank(name, evaluations, folder):
         "mpi4py.futures",
     ):
         import_module(module)
-    comm = MPI.COMM_WORLD
+    comm, run = MPI.COMM_WORLD, globals()[f"run_{name.lower()}"]
+    if arguments.target:
+        run = partial(run, target=import_module("exact").make(arguments.target))
     comm.Barrier()
     start = time.perf_counter()
-    globals()[f"run_{name.lower()}"](comm, evaluations, folder)
+    run(comm, evaluations, folder)
     wall = comm.allreduce(time.perf_counter() - start, MPI.MAX)
     calls, asked, inside = comm.allreduce(work)
     if comm.rank == 0:
@@ -94,32 +105,40 @@ def on_each_rank(name, evaluations, folder):
         print(f"\n| {name} | {calls:,.0f} | {wall:.1f} | {calls / wall:,.0f} | {shares} |")
 
 
-def main():
+def read_arguments():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("samplers", nargs="*", default=list(MODULES))
+    parser.add_argument("samplers", nargs="*", help=f"any of {', '.join(MODULES)} (all)")
     parser.add_argument("--ranks", type=int, default=64)
     parser.add_argument("--evaluations", type=int, default=400_000)
-    parser.add_argument("--inside", help=argparse.SUPPRESS)
-    arguments = parser.parse_args()
+    parser.add_argument("--target", metavar="NAME", help="an exact target, such as manywell8")
+    parser.add_argument("--sleep", type=float, default=0.02, help="mean seconds a call (0.02)")
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--timeout", type=int, default=1800, help="seconds for mpirun (1800)")
+    parser.add_argument("--inside", nargs=2, help=argparse.SUPPRESS)
+    given = parser.parse_args()
+    given.samplers = given.samplers or (["ptmpi"] if given.target else list(MODULES))
+    if given.target and given.samplers != ["ptmpi"]:
+        parser.error("--target is for ptmpi alone")
+    return given
+
+
+def main():
     if arguments.inside:
-        return on_each_rank(arguments.samplers[0], arguments.evaluations, arguments.inside)
+        name, folder = arguments.inside
+        return on_each_rank(name, arguments.evaluations, folder)
     # Without this, the peers' blocking calls would spin on the few cores that there are.
     env = os.environ | {"MPIR_CVAR_ENABLE_HEAVY_YIELD": "1", "OMP_NUM_THREADS": "1"}
-    env["MPIEXEC_TIMEOUT"] = str(120 + arguments.evaluations // arguments.ranks // 4)
+    env["MPIEXEC_TIMEOUT"] = str(arguments.timeout)
     print("| Sampler | Calls | Seconds | Calls a second | Time in likelihood | Less oversleep |")
     print("| --- " * 6 + "|")
     for name in arguments.samplers:
         with tempfile.TemporaryDirectory() as folder:
-            script = [
-                __file__,
-                name,
-                f"--evaluations={arguments.evaluations}",
-                f"--inside={folder}",
-            ]
+            script = [*sys.argv, "--inside", name, folder]
             words = ["mpirun", "-n", str(arguments.ranks), sys.executable, "-m", "mpi4py", *script]
             done = subprocess.run(words, env=env, stdout=subprocess.PIPE, text=True, check=True)
         print(*(line for line in done.stdout.splitlines() if line.startswith("| ")), flush=True)
 
 
 if __name__ == "__main__":
+    arguments = read_arguments()
     main()
