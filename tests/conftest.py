@@ -1,5 +1,6 @@
 import io
 import os
+import shutil
 import time
 
 # Set before NumPy loads, and passed on to the jobs that tests start.
@@ -22,6 +23,14 @@ def pytest_configure(config):
     """Under mpirun, one rank's report is enough. A failure on any rank is printed below."""
     if int(os.environ.get("OMPI_COMM_WORLD_RANK") or os.environ.get("PMI_RANK") or 0):
         config.get_terminal_writer()._file = io.StringIO()
+
+
+def pytest_collection_modifyitems(config, items):
+    """A slow MPI test is left out, since to skip it would be a failure."""
+    if not config.getoption("--slow"):
+        left_out = [each for each in items if all(map(each.get_closest_marker, ("slow", "mpi")))]
+        config.hook.pytest_deselected(items=left_out)
+        items[:] = [each for each in items if each not in left_out]
 
 
 def pytest_runtest_setup(item):
@@ -69,6 +78,27 @@ def unbroken(unbroken_run):
 @pytest.fixture(scope="session")
 def final_status(unbroken_run):
     return 0 if unbroken_run.converged else 3
+
+
+@pytest.fixture(scope="session")
+def first_half(tmp_path_factory):
+    """The folder of that job, at jobs.HALF of its budget. Tests change only copies of it."""
+    import two_peaks
+    from jobs import HALF, JOB
+
+    import ptmpi
+
+    folder = tmp_path_factory.mktemp("first half")
+    ptmpi.sample(two_peaks.model(), output=folder, **JOB | {"max_evaluations": HALF})
+    return folder
+
+
+@pytest.fixture
+def half_done(first_half, output):
+    """Starts `output` there, for a test that has no need of the warm-up. Gives its evaluations."""
+    import ptmpi
+
+    return ptmpi.load(shutil.copytree(first_half, output)).evaluations
 
 
 @pytest.fixture(autouse=True)

@@ -18,6 +18,7 @@ from ptmpi.record import Effort
 
 MODEL = Path(__file__).parent / "scenarios" / "two_peaks.py"
 JOB = {"seed": 3, "ess": None, "max_evaluations": 30_000}
+HALF = JOB["max_evaluations"] // 2  # past the warm-up, which takes most of the job's time
 JOB_FLAGS = [f"--{name.replace('_', '-')}={value}" for name, value in JOB.items()]
 
 

@@ -170,11 +170,11 @@ def test_from_a_thread(unbroken):
     ],
     ids=["raises", "nan", "killed", "exits"],
 )
-def test_a_failure_in_a_fork_loses_nothing(output, unbroken, fault, message):
+def test_a_failure_in_a_fork_loses_nothing(output, unbroken, half_done, fault, message):
     with pytest.raises(package.ModelError, match=message):
-        package.sample(in_a_fork(fault, after=10_000), processes=2, output=output, **JOB)
+        package.sample(in_a_fork(fault, after=4000), processes=2, output=output, **JOB)
     assert package.load(output).status == "failed"
-    assert package.load(output).evaluations > 10_000
+    assert package.load(output).evaluations > half_done
     assert_resumes(output, unbroken)
 
 
@@ -185,8 +185,9 @@ def test_a_crash_in_a_fork_is_named(output):
 
 
 @pytest.mark.parametrize("whom", [slow(os.getpid), os.getppid], ids=["a fork", "rank 0"])
+@pytest.mark.usefixtures("half_done")
 def test_ctrl_c_saves(output, unbroken, whom):
-    model = in_a_fork(lambda: os.kill(whom(), signal.SIGINT), after=5000)
+    model = in_a_fork(lambda: os.kill(whom(), signal.SIGINT), after=3000)
     with pytest.raises(KeyboardInterrupt):
         package.sample(model, processes=2, output=output, **JOB)
     assert package.load(output).status == "stopped"
@@ -210,7 +211,7 @@ def test_a_fork_stuck_in_compiled_code_is_ended_with_its_subprocess(output, impa
         os.kill(os.getppid(), signal.SIGUSR1)
         two_peaks.misbehave("hang-in-c")
 
-    result = package.sample(in_a_fork(hang, after=5000), processes=2, output=output, **JOB)
+    result = package.sample(in_a_fork(hang), processes=2, output=output, **JOB)
     assert result.status == "stopped"
     assert "rank 1 did not answer" in result.to_dict()["failure"]
     assert_ends(lambda: int(note.read_text()) in living())

@@ -119,7 +119,7 @@ def test_a_closure_that_cannot_be_pickled_edits_its_argument_and_reseeds(output,
 
 def test_names_stay_text(output, tmp_path):
     names = ["<b>", "=A1", "a/b", "θ_1"]
-    sample(lambda p: -(p**2).sum(1), dict.fromkeys(names, (-5, 5)), output=output)
+    sample(lambda p: -(p**2).sum(1), dict.fromkeys(names, (-5, 5)), output=output, ess=50)
     result = ptmpi.load(output)
     assert result.names == names
     assert "&lt;b&gt;" in result._repr_html_()

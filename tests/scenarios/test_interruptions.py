@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 import two_peaks
 from jobs import (
+    HALF,
     JOB,
     JOB_FLAGS,
     MODEL,
@@ -71,10 +72,10 @@ def test_two_signals_during_a_save(output, unbroken, monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["SIGUSR1", slow("SIGTERM"), "SIGINT"])
-def test_signals_save_and_give_status_75(output, unbroken, name):
-    text = ptmpi("run", MODEL, f"fault={name}", "after=20000", "-o", output, *JOB_FLAGS, status=75)
+def test_signals_save_and_give_status_75(output, unbroken, half_done, name):
+    text = ptmpi("run", MODEL, f"fault={name}", "after=10000", "-o", output, *JOB_FLAGS, status=75)
     assert f"stopped by {name}" in text
-    assert package.load(output).evaluations > 10_000
+    assert package.load(output).evaluations > half_done
     assert fingerprint(sample(output)) == unbroken
 
 
@@ -84,62 +85,57 @@ def test_even_no_time_at_all_makes_progress(output, unbroken):
     assert fingerprint(sample(output)) == unbroken
 
 
-def test_a_slow_step_is_saved_call_by_call(output, unbroken, monkeypatch):
-    before = sample(output, max_evaluations=20_000).evaluations
+def test_a_slow_step_is_saved_call_by_call(output, unbroken, half_done, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr("ptmpi.run.driver.SLOW_STEP", 0)
         patch.setattr("ptmpi.calls.evaluator.Evaluator.rows_per_piece", lambda *arguments: 1)
         patch.setattr("ptmpi.run.job.confirm_model", lambda *arguments: None)
         stopped = sample(output, two_peaks.model("SIGUSR1", after="14"))
-    assert before < stopped.evaluations <= before + 14
+    assert half_done < stopped.evaluations <= half_done + 14
     forget_signals()
     assert fingerprint(sample(output)) == unbroken
 
 
-def test_nan_stops_at_the_point_and_loses_nothing(output, unbroken):
+def test_nan_stops_at_the_point_and_loses_nothing(output, unbroken, half_done):
     with pytest.raises(package.ModelError, match=r"(?i)nan.*x ?=.*nan_is_zero"):
-        sample(output, two_peaks.model("nan", after="20000"))
-    assert package.load(output).evaluations > 10_000
+        sample(output, two_peaks.model("nan", after="10000"))
+    assert package.load(output).evaluations > half_done
     assert fingerprint(sample(output)) == unbroken
 
 
 @pytest.fixture(scope="module")
-def saved_twice(tmp_path_factory):
-    """A folder whose last save has new draws, and the bits that extending it gives."""
-    folder = tmp_path_factory.mktemp("saved twice")
-    for budget in (30_000, 50_000):
-        sample(folder, max_evaluations=budget)
-    return folder, fingerprint(sample(None, max_evaluations=52_000))
+def saved_twice(first_half, tmp_path_factory):
+    """A folder whose last save has new draws."""
+    folder = shutil.copytree(first_half, tmp_path_factory.mktemp("saved twice") / "run")
+    sample(folder, max_evaluations=JOB["max_evaluations"] - 2000)
+    return folder
 
 
 @pytest.mark.parametrize(
     ("kind", "damage"),
     [("state", "cut"), ("draws", "changed"), slow("state", "changed"), slow("draws", "cut")],
 )
-def test_the_newest_file_is_damaged(output, saved_twice, capsys, kind, damage):
-    folder, unbroken = saved_twice
-    shutil.copytree(folder, output)
+def test_the_newest_file_is_damaged(output, saved_twice, unbroken, capsys, kind, damage):
+    shutil.copytree(saved_twice, output)
     path = max(output.glob(f"{kind}-*.h5"))
     content = bytearray(path.read_bytes())
     content[len(content) // 2] ^= 0x10
     path.write_bytes(content[: len(content) // 2] if damage == "cut" else content)
     with pytest.warns(UserWarning, match=f"{path.name} is damaged"):
-        assert package.load(output).evaluations <= 30_000
-    assert fingerprint(sample(output, max_evaluations=52_000)) == unbroken
+        assert package.load(output).evaluations <= HALF
+    assert fingerprint(sample(output)) == unbroken
     assert "falling back" in capsys.readouterr().err
     assert fingerprint(output) == unbroken
 
 
-def test_no_room_for_a_save(output, unbroken):
-    before = sample(output, max_evaluations=20_000).evaluations
-
+def test_no_room_for_a_save(output, unbroken, half_done):
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
 
     text = ptmpi("run", MODEL, "-o", output, *JOB_FLAGS, preexec_fn=limit, status=1)
     assert re.search("could not write .*intact", text)
     assert "Traceback" not in text
-    assert package.load(output).evaluations == before
+    assert package.load(output).evaluations == half_done
     assert fingerprint(sample(output)) == unbroken
 
 
@@ -166,9 +162,12 @@ def test_a_reader_and_a_second_job_do_not_disturb_a_run(
     assert fingerprint(output) == unbroken
 
 
-@pytest.mark.parametrize("budget", [None, 20_000])
-def test_changed_data_are_refused(output, budget):
-    sample(output, **({"max_evaluations": budget} if budget else {"max_time": 0}))
+@pytest.mark.parametrize("is_sampling", [False, True])
+def test_changed_data_are_refused(output, first_half, is_sampling):
+    if is_sampling:
+        shutil.copytree(first_half, output)
+    else:
+        sample(output, max_time=0)
     files = {path: path.read_bytes() for path in output.glob("*.h5")}
     with pytest.raises(package.InputError, match="changed since the run was saved"):
         sample(output, two_peaks.model(shift="0.1"))
@@ -185,8 +184,8 @@ def test_changed_data_show_beside_a_huge_constant(output):
         sample(output, model(0.01))
 
 
+@pytest.mark.usefixtures("half_done")
 def test_another_job_is_refused_and_the_same_one_resumed(output, unbroken):
-    sample(output, max_evaluations=10_000)
     for change in ({"seed": 4}, {"walkers": 20}, {"moves": "dream"}):
         with pytest.raises(package.InputError, match=f"different job .{next(iter(change))} was"):
             sample(output, **change)
@@ -241,7 +240,7 @@ def test_with_no_folder_a_run_stops_before_memory_runs_out(monkeypatch):
 
 
 def test_a_batch_log_has_timed_lines_that_arrive_at_once(output):
-    words = ["run", MODEL, "fault=hang", "after=20000", "-o", output, *JOB_FLAGS]
+    words = ["run", MODEL, "fault=hang", "after=3000", "-o", output, *JOB_FLAGS]
     with started(command(*words)) as process:
         process.stdout.readline()
         line = process.stdout.readline()  # the job never ends, so only a flush can bring this

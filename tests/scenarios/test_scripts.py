@@ -21,10 +21,10 @@ def script(text, *words, ranks=1, **keywords):
     return started(line, {"PYTHONPATH": os.pathsep.join(sys.path)}, **keywords)
 
 
-def test_ctrl_c_saves_and_ends_the_loop(output, unbroken):
+def test_ctrl_c_saves_and_ends_the_loop(output, unbroken, half_done):
     with pytest.raises(KeyboardInterrupt):
-        package.sample(two_peaks.model("SIGINT", after="20000"), output=output, **JOB)
-    assert package.load(output).evaluations > 10_000
+        package.sample(two_peaks.model("SIGINT", after="10000"), output=output, **JOB)
+    assert package.load(output).evaluations > half_done
     assert fingerprint(package.sample(two_peaks.model(), output=output, **JOB)) == unbroken
 
 
@@ -48,26 +48,27 @@ def test_a_search_that_a_signal_leaves_with_no_point_exits_75(after):
         assert caught.value.code == 75
 
 
-def test_max_time_does_not_stop_later_fits(unbroken):
+@pytest.mark.usefixtures("half_done")
+def test_max_time_does_not_stop_later_fits(output, unbroken):
     assert package.sample(two_peaks.model(), max_time=0).status == "stopped"
-    assert fingerprint(package.sample(two_peaks.model(), **JOB)) == unbroken
+    assert fingerprint(package.sample(two_peaks.model(), output=output, **JOB)) == unbroken
 
 
 EXITS_FROM_ITS_HANDLER = """
 import signal, sys, ptmpi, two_peaks
 from jobs import JOB
 signal.signal(signal.SIGALRM, lambda *_: sys.exit(77))
-model = two_peaks.model("SIGALRM", rank=sys.argv[2], after="10000")
+model = two_peaks.model("SIGALRM", rank=sys.argv[2], after="4000")
 ptmpi.sample(model, output=sys.argv[1], **JOB)
 """
 
 
 @pytest.mark.parametrize("ranks", [slow(1), 2])
-def test_the_callers_own_handler_exits_after_the_save(output, unbroken, ranks):
+def test_the_callers_own_handler_exits_after_the_save(output, unbroken, half_done, ranks):
     with script(EXITS_FROM_ITS_HANDLER, output, ranks - 1, ranks=ranks) as process:
         assert "Traceback" not in finish(process, 77)
     assert package.load(output).status == "stopped"
-    assert package.load(output).evaluations > 3000
+    assert package.load(output).evaluations > half_done
     assert fingerprint(package.sample(two_peaks.model(), output=output, **JOB)) == unbroken
 
 
@@ -108,7 +109,7 @@ def test_ranks_that_do_not_share_the_folder_get_the_draws(tmp_path, unbroken):
         finish(process, 0)
 
 
-@pytest.mark.parametrize(("after", "status"), [(1, 1), (20_000, 75)])
+@pytest.mark.parametrize(("after", "status"), [(1, 1), (5000, 75)])
 def test_a_requeued_job_must_gain_something(output, after, status):
     words = ["run", MODEL, "fault=SIGUSR1", f"after={after}", "-o", output, *JOB_FLAGS]
     text = ptmpi(*words, env={"SLURM_RESTART_COUNT": "1"}, status=status)
