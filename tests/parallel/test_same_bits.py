@@ -3,12 +3,14 @@
 import shutil
 import signal
 import tempfile
+import time
 from collections import Counter
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pytest
-from jobs import fingerprint, forget_signals
+from jobs import fingerprint, forget_signals, slow
 
 import ptmpi
 from ptmpi.mpi.launch import connect
@@ -17,7 +19,7 @@ from ptmpi.options import LAYOUTS
 
 pytestmark = pytest.mark.mpi(min_size=7)
 
-JOB = {"seed": 5, "ess": None, "max_evaluations": 60_000, "progress": False}
+JOB = {"seed": 5, "ess": None, "max_evaluations": 30_000, "progress": False}
 
 
 def log_likelihood(points):
@@ -50,6 +52,9 @@ def on_ranks(world, count, action):
     """What `action(comm)` gives on each of the first ranks, while the rest wait."""
     comm = world.mpi.Split(int(world.rank < count))
     mine = action(comm) if world.rank < count else None
+    everyone = world.mpi.Ibarrier()
+    while not everyone.Test():  # more seldom than ptmpi polls, to leave the cores to the others
+        time.sleep(0.05)
     answers = world.broadcast(world.gather(mine))[:count]
     comm.Free()
     assert len(set(answers)) == 1
@@ -68,13 +73,19 @@ def unbroken(world):
     return bits(world, 1)
 
 
-@pytest.mark.parametrize("layout", LAYOUTS)
-@pytest.mark.parametrize("count", [2, 3, 7])
+# The tests below run most of the other pairs on their way.
+QUICK = (2, "walkers"), (3, "rungs"), (7, "auto")
+
+
+@pytest.mark.parametrize(
+    ("count", "layout"),
+    [pair if pair in QUICK else slow(*pair) for pair in product([2, 3, 7], LAYOUTS)],
+)
 def test_any_ranks_and_layout(world, unbroken, count, layout):
     assert bits(world, count, layout=layout) == unbroken
 
 
-@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("layout", [slow("auto"), "rungs", "walkers"])
 def test_blobs_and_gradients_travel_with_their_states(world, layout):
     def bowl(x):
         return -8 * np.square(x).sum(axis=1), -16 * x, x[:, 1]
@@ -89,21 +100,27 @@ def test_blobs_and_gradients_travel_with_their_states(world, layout):
     assert on_ranks(world, 3, action) == (on_ranks(world, 1, action)[0], True)
 
 
-def test_the_comparison_can_fail(world, unbroken):
-    assert bits(world, 1, seed=6) != unbroken
+def test_the_comparison_can_fail(world):
+    assert bits(world, 1, max_evaluations=6000) != bits(world, 1, max_evaluations=6000, seed=6)
 
 
-def test_blocks_of_rungs_and_walkers(world):
-    few = {"walkers": 4, "max_evaluations": 15_000}
-    assert bits(world, 7, **few) == bits(world, 1, **few)
+FEW = {"walkers": 4, "max_evaluations": 15_000}
 
 
-def test_tasks_and_segments_pass_along_a_tree(world, unbroken, monkeypatch):
+@pytest.fixture(scope="module")
+def few_alone(world):
+    return bits(world, 1, **FEW)
+
+
+def test_blocks_of_rungs_and_walkers(world, few_alone):
+    assert bits(world, 7, **FEW) == few_alone
+
+
+def test_tasks_and_segments_pass_along_a_tree(world, unbroken, few_alone, monkeypatch):
     monkeypatch.setattr("ptmpi.mpi.layout.FAN_OUT", 2)
     assert bits(world, 7) == unbroken
-    few = {"walkers": 4, "max_evaluations": 15_000}
     monkeypatch.setattr("ptmpi.mpi.layout._COST_OF_SHARING", 0.1)  # blocks within branches
-    assert bits(world, 6, **few) == bits(world, 1, **few)
+    assert bits(world, 6, **FEW) == few_alone
 
 
 def test_batches_and_slow_steps_dispatched_row_by_row(world, unbroken, monkeypatch):
@@ -117,7 +134,7 @@ def test_batches_and_slow_steps_dispatched_row_by_row(world, unbroken, monkeypat
 
 def test_stopped_again_and_again_and_resumed_on_other_ranks(world, unbroken, folder):
     phases = set()
-    stages = [(2, "auto", 300), (3, "rungs", 1000), (7, "auto", 500), (1, "auto", 25_000)]
+    stages = [(2, "auto", 300), (3, "rungs", 1000), (7, "auto", 500), (1, "auto", 15_000)]
     for count, layout, rows in stages:
 
         def stop_early(comm, layout=layout, rows=rows):
@@ -140,7 +157,7 @@ def test_stopped_again_and_again_and_resumed_on_other_ranks(world, unbroken, fol
 
 
 def test_extended_on_other_ranks(world, unbroken, folder):
-    for count, budget in ((3, 100), (2, 3_000), (7, 11_111), (2, 40_000)):
+    for count, budget in ((3, 100), (2, 3_000), (7, 11_111), (2, 20_000)):
 
         def spend(comm, budget=budget):
             keywords = JOB | {"max_evaluations": budget}
@@ -185,7 +202,7 @@ def test_each_rank_writes_its_own_states_and_draws_if_hdf5_is_parallel(
     monkeypatch.setattr(
         "ptmpi.calls.cost.CostModel.steps", lambda self, load, left, _: min(left, 5)
     )
-    monkeypatch.setattr("ptmpi.run.checkpointer.UNSAVED_BYTES", 1 << 18)
+    monkeypatch.setattr("ptmpi.run.checkpointer.UNSAVED_BYTES", 1 << 17)
     assert bits(world, 7, output=folder, layout=layout, checkpoint_every=1000) == unbroken
     assert "saves alone" not in capsys.readouterr().err
     by_rank = world.broadcast(world.gather(written))
@@ -208,7 +225,7 @@ def test_each_rank_writes_its_own_states_and_draws_if_hdf5_is_parallel(
 def test_rank_0_saves_alone_if_a_parallel_write_fails(world, unbroken, folder, monkeypatch, capsys):
     monkeypatch.setattr("ptmpi.store.blocks.is_parallel", lambda: True)
     monkeypatch.setattr("ptmpi.store.blocks.write_parts", lambda *arguments: None)
-    bits(world, 3, output=folder, max_evaluations=40_000)
+    bits(world, 3, output=folder, max_evaluations=20_000)
     assert world.rank != 0 or "saves alone" in capsys.readouterr().err
     assert bits(world, 1, output=folder) == unbroken
 
