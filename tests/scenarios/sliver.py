@@ -13,7 +13,7 @@ import two_peaks
 
 import ptmpi
 
-LOW, HIGH = 3.7, 3.72
+LOW, HIGH = 3.7, 3.74
 
 
 def zero():
@@ -22,7 +22,7 @@ def zero():
 
 def forks():
     with multiprocessing.Pool(1) as pool:  # its exit sends SIGTERM
-        return pool.apply(zero)
+        return pool.apply(float, ["-inf"])  # to call `zero`, it would have to import ptmpi
 
 
 def terminates():

@@ -24,7 +24,7 @@ from ptmpi.process.requeue import Hang
 
 MODEL = sliver.__file__
 LIMIT = 0.4  # seconds of a call; on a busy machine a sound one may pause for over 0.1
-JOB = {"seed": 3, "ess": None, "max_evaluations": 20_000}
+JOB = {"seed": 3, "ess": None, "max_evaluations": 6000}  # some ten calls meet the sliver
 FLAGS = [f"--{name.replace('_', '-')}={value}" for name, value in JOB.items()]
 
 

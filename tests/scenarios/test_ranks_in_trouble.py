@@ -122,34 +122,37 @@ def signal_during_a_hang(output, rank, fault):
         finish(job, 75)
 
 
-CASES = {
-    fail_during_a_long_call: [(1, "hang"), (0, "hang-in-c")],
-    signal_during_a_hang: [(0, "hang"), (1, "hang"), (1, "hang-in-c")],
-}
+def in_the_background(scenario, *cases):
+    names = [f"{rank}-{fault}" for rank, fault in cases]
+    return pytest.mark.parametrize("case", [(scenario, *case) for case in cases], ids=names)
 
 
 @pytest.fixture(scope="module", autouse=True)
-def background(tmp_path_factory):
+def background(request, tmp_path_factory):
     """These jobs mostly wait for a rank to count as late, so they run beside the tests above."""
-    with ThreadPoolExecutor(sum(map(len, CASES.values()))) as pool:
+    chosen = [
+        item.callspec.params["case"]
+        for item in request.session.items
+        if item.path == request.path and "case" in item.fixturenames
+    ]
+    with ThreadPoolExecutor(len(chosen) or 1) as pool:
         jobs = {}
-        for scenario, cases in CASES.items():
-            for case in cases:
-                output = tmp_path_factory.mktemp("job") / "a run"
-                jobs[scenario, case] = output, pool.submit(scenario, output, *case)
+        for scenario, rank, fault in chosen:
+            output = tmp_path_factory.mktemp("job") / "a run"
+            jobs[scenario, rank, fault] = output, pool.submit(scenario, output, rank, fault)
         yield jobs
 
 
-@pytest.mark.parametrize("case", CASES[fail_during_a_long_call], ids=str)
+@in_the_background(fail_during_a_long_call, (1, "hang"), (0, "hang-in-c"))
 def test_a_failure_ends_ranks_that_are_inside_a_long_call(background, case):
-    output, job = background[fail_during_a_long_call, case]
+    output, job = background[case]
     assert job.result().count("Traceback") == 1
     assert ("by force" in job.result()) == ("hang-in-c" in case)
     assert package.load(output).status == "failed"
 
 
-@pytest.mark.parametrize("case", CASES[signal_during_a_hang], ids=str)
+@in_the_background(signal_during_a_hang, (0, "hang"), (1, "hang"), (1, "hang-in-c"))
 def test_a_call_that_never_returns_is_named_and_a_signal_still_saves(background, unbroken, case):
-    output, job = background[signal_during_a_hang, case]
+    output, job = background[case]
     job.result()
     assert resumed(output) == unbroken
