@@ -16,7 +16,7 @@ from ptmpi.cli.main import main
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-MANY_RUNS = "results.md", "moves.md", "models.md"
+MANY_RUNS = "results.md", "moves.md", "models.md", "dynamic-temperature.md"
 BLOCK = re.compile(r"^( *)```python *\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
 
 

@@ -26,6 +26,7 @@ from ptmpi.walkers import Walkers
 
 WALKERS, REFERENCE_DRAWS = 4096, 100_000
 HOT = 0.3
+LEVELS = np.array([0.05, 0.3, 0.7, 0.95])
 # In standard errors. A sound kernel fails each of some 70 comparisons 7 times in a million.
 TOLERANCE = 4.5
 
@@ -75,19 +76,31 @@ def unpacked(rows):
     return Walkers.plain(rows[..., :4], rows[..., 4:8], rows[..., 8])
 
 
-def _features(states):
-    a, b, c, angle = states.points.reshape(-1, 4).T
+def _features(points, values):
+    a, b, c, angle = points.T
     turns = [angle, np.cos(angle), c * np.sin(angle)]
-    return np.column_stack([a, b, c, b - a, *turns, states.log_likelihood.ravel()])
+    return np.column_stack([a, b, c, b - a, *turns, values])
+
+
+@cache
+def _thresholds(beta):
+    """Quantiles of exact draws. These need no latent values, which are slow to compute."""
+    rng, found, size = np.random.default_rng(0), np.empty((0, 8)), 100_000
+    while len(found) < REFERENCE_DRAWS:
+        b, c = (PRIORS[name].rvs(size, random_state=rng) for name in "bc")
+        points = np.column_stack([rng.uniform(0, 4, size), b, c, rng.uniform(0, 2 * np.pi, size)])
+        values = log_likelihood(points)
+        kept = np.isfinite(values) & (np.exp(values) ** beta > rng.random(size))
+        found = np.vstack([found, _features(points[kept], values[kept])])
+    return np.quantile(found[:REFERENCE_DRAWS], LEVELS, 0)
 
 
 def distance(states, beta):
     """The largest gap between the states' distribution and the exact one, in standard errors."""
-    levels = np.array([0.05, 0.3, 0.7, 0.95])
-    thresholds = np.quantile(_features(unpacked(exact(beta, REFERENCE_DRAWS, 0))), levels, 0)
-    shares = (_features(states)[:, None] <= thresholds).mean(axis=0)
-    variance = levels * (1 - levels) * (1 / states.log_likelihood.size + 1 / REFERENCE_DRAWS)
-    return np.abs((shares.T - levels) / np.sqrt(variance)).max()
+    features = _features(states.points.reshape(-1, 4), states.log_likelihood.ravel())
+    shares = (features[:, None] <= _thresholds(beta)).mean(axis=0)
+    variance = LEVELS * (1 - LEVELS) * (1 / states.log_likelihood.size + 1 / REFERENCE_DRAWS)
+    return np.abs((shares.T - LEVELS) / np.sqrt(variance)).max()
 
 
 @cache

@@ -78,9 +78,14 @@ def run(model, exact):
     return result
 
 
+def test_the_evidence_of_a_hierarchy():
+    run(ptmpi.from_numpyro(hierarchy, jnp.asarray(Y), noise=0.5), hierarchy_evidence())
+
+
 def test_a_hierarchy():
     model = ptmpi.from_numpyro(hierarchy, jnp.asarray(Y), noise=0.5)
-    result = run(model, hierarchy_evidence())
+    result = ptmpi.sample(model, seed=1, max_evaluations=15_000, progress=False)
+    assert len(result.samples)
     mean, spread, *effects = result.samples.T
     assert result.names[:3] == ["mean", "spread", "effects[0]"]
     assert (list(result.derived), model.data_summary[-5:]) == (["gap"], "curve")

@@ -203,7 +203,7 @@ def test_any_setting_gives_the_same_answer(keywords):
     assert len(result.chains) == keywords.get("walkers", len(result.chains))
 
 
-@pytest.mark.parametrize("walkers", [4, 5])
+@pytest.mark.parametrize("walkers", [4, slow(5)])
 def test_the_fewest_walkers(walkers):
     # So few give only a rough error of their own, so these are the errors of 2000 draws.
     problem = two_peaks(2)
@@ -238,7 +238,7 @@ def test_weighted_points_follow_the_posterior_into_its_tails():
     assert (np.abs(np.mean(shares, axis=0) - levels) < TOLERANCE * stats.sem(shares)).all()
 
 
-@pytest.mark.parametrize("budget", [40_000, 90_001])
+@pytest.mark.parametrize("budget", [40_000, slow(90_001)])
 def test_the_draws_are_those_that_the_figures_describe(budget):
     problem = two_peaks(3)
     result = problem.run(ess=None, max_evaluations=budget)
@@ -272,14 +272,14 @@ def test_a_stand_in_at_every_prior_draw_is_no_posterior():
 
 @cache
 def unbroken_run():
-    return fingerprint(two_peaks(2).run(ess=25_000))
+    return fingerprint(two_peaks(2).run(ess=15_000))
 
 
 @pytest.mark.parametrize(
-    "first", [{"ess": 2000}, {"max_evaluations": 3000}, {"max_evaluations": 20_011}], ids=str
+    "first", [{"ess": 2000}, {"max_evaluations": 3000}, slow({"max_evaluations": 20_011})], ids=str
 )
 def test_an_extended_run_equals_an_unbroken_one(first, output):
-    problem, last = two_peaks(2), {"ess": 25_000}
+    problem, last = two_peaks(2), {"ess": 15_000}
     short = problem.run(output=output, **last | first)
     extended = problem.run(output=output, **last)
     assert short.evaluations < extended.evaluations

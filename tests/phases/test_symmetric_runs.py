@@ -5,8 +5,9 @@ from itertools import permutations
 
 import numpy as np
 import pytest
+from exact.tools import log_normal
 from jobs import fingerprint
-from scipy import special, stats
+from scipy import stats
 
 import ptmpi
 
@@ -20,11 +21,11 @@ LOG_EVIDENCE = -4 * np.log(20)
 
 
 def log_terms(x):
-    return np.log(WEIGHTS) + stats.norm.logpdf(x[:, None, 1:], PEAKS, WIDTH).sum(axis=-1)
+    return np.log(WEIGHTS) + log_normal(x[:, None, 1:], PEAKS, WIDTH).sum(axis=-1)
 
 
 def log_likelihood(x):
-    return special.logsumexp(log_terms(x), axis=1) + stats.norm.logpdf(x[:, 0], 1, 0.5)
+    return np.logaddexp.reduce(log_terms(x), axis=1) + log_normal(x[:, 0], 1, 0.5)
 
 
 MODEL = ptmpi.Model(

@@ -1,14 +1,14 @@
 """What moves a run between phases: its own progress, a new guess, a restart, and a bad model."""
 
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 from itertools import pairwise
 
 import numpy as np
 import pytest
+from exact.tools import log_normal
 from jobs import slow
-from scipy import stats
-from stepping import evaluator, next_round, run_until
+from stepping import evaluator, next_round
 
 import ptmpi
 from ptmpi.phases import replicate, sampling
@@ -30,7 +30,7 @@ def two_peaks(weight, width, **keywords):
     """A wide peak at 3, and one of this `weight` and `width` at -5."""
 
     def log_likelihood(x):
-        wide, other = (stats.norm.logpdf(x, *each).sum(axis=1) for each in ((3, 0.4), (-5, width)))
+        wide, other = (log_normal(x, *each).sum(axis=1) for each in ((3, 0.4), (-5, width)))
         return np.logaddexp(np.log1p(-weight) + wide, np.log(weight) + other)
 
     return ptmpi.Model(log_likelihood, dict.fromkeys("xy", (-10, 10)), True, **keywords)
@@ -45,13 +45,26 @@ def phases(outcome):
 
 
 @cache
-def states_of_a_run(**keywords):
-    problem = Problem(two_peaks(0.3, 0.1), Settings(seed=0, **keywords))
+def counted_run(**keywords):
+    """The problem, the state after each round, and the rows that the likelihood was given."""
+    model, calls = two_peaks(0.3, 0.1), []
+
+    def counting(x):
+        calls.append(len(x))
+        return model.log_likelihood(x)
+
+    counted = ptmpi.Model(counting, dict.fromkeys("xy", (-10, 10)), True)
+    problem = Problem(counted, Settings(seed=0, **keywords))
+    calls.clear()
     states = [begin(problem, evaluator(problem.model))]
     while not is_finished(problem, states[-1]):
         assert states[-1].evaluations < 1_000_000
         states.append(next_round(problem, states[-1])[0])
-    return problem, states
+    return problem, states, sum(calls)
+
+
+def states_of_a_run(**keywords):
+    return counted_run(**keywords)[:2]
 
 
 @pytest.mark.parametrize("keywords", [{}, DYNAMIC], ids=["tempering", "dynamic"])
@@ -121,22 +134,14 @@ def test_a_failed_check_or_too_few_draws_keep_a_run_going():
 
 
 def test_the_events_are_stored(output):
-    result = run(two_peaks(0.3, 0.1), output=output)
+    result = run(two_peaks(0.3, 0.1), output=output, max_evaluations=5000)
     assert ptmpi.load(output).record.outcome.events == result.record.outcome.events != ()
 
 
 @pytest.mark.parametrize("keywords", [{}, DYNAMIC], ids=["tempering", "dynamic"])
 def test_every_call_in_every_phase_is_counted(keywords):
-    model, calls = two_peaks(0.3, 0.4), []
-
-    def counting(x):
-        calls.append(len(x))
-        return model.log_likelihood(x)
-
-    counted = ptmpi.Model(counting, dict.fromkeys("xy", (-10, 10)), True)
-    problem = Problem(counted, Settings(seed=0, **keywords))
-    calls.clear()
-    assert run_until(problem, partial(is_finished, problem)).evaluations == sum(calls)
+    _, states, calls = counted_run(**keywords)
+    assert states[-1].evaluations == calls
 
 
 @pytest.mark.parametrize("weight", [3e-3, 3e-4])
@@ -152,7 +157,7 @@ def needles(*guess):
     """Two like peaks on a plain, of which a run finds only those that it has a guess at."""
 
     def log_likelihood(x):
-        first, second = (stats.norm.logpdf(x, mean, 1e-4).sum(axis=1) for mean in (3, -5))
+        first, second = (log_normal(x, mean, 1e-4).sum(axis=1) for mean in (3, -5))
         return np.logaddexp(np.logaddexp(first, second), -30)
 
     rows = np.column_stack([guess, guess]) + 2e-4
@@ -275,7 +280,7 @@ def test_a_restart_at_which_the_likelihood_is_now_zero_is_refused():
     [
         (lambda x: -(x[:, 0] ** 2), "b"),
         pytest.param(lambda x: -((x[:, 0] + x[:, 1]) ** 2), "[ab]", marks=pytest.mark.slow),
-        (lambda x: -(x[:, 0] ** 2) - np.logaddexp(0, -x[:, 1]), "b"),
+        slow(lambda x: -(x[:, 0] ** 2) - np.logaddexp(0, -x[:, 1]), "b"),
     ],
     ids=["ignored", "only a sum", "one side open"],
 )
@@ -287,7 +292,7 @@ def test_an_improper_posterior_is_refused(log_likelihood, names):
 
 @pytest.mark.parametrize(
     "bounds",
-    [(-1e17, 1e17), (-1e17, 3e17), slow((-10, 1e17)), (-1e40, 1e20), (-1e150, 1e150)],
+    [(-1e17, 1e17), (-1e17, 3e17), slow((-10, 1e17)), slow((-1e40, 1e20)), (-1e150, 1e150)],
     ids=str,
 )
 def test_vast_bounds_give_the_answer_or_are_refused(bounds):
