@@ -5,6 +5,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit 1
 unset PYTHONDONTWRITEBYTECODE
 
 # use_environment FOLDER PIP_ARGUMENT...: make or update it, and put it first on PATH.
+# If UV names that program, it installs in place of pip.
 use_environment() {
     local folder=$PWD/$1 python=${PYTHON:-python3} wanted
     shift
@@ -13,9 +14,15 @@ use_environment() {
         "$python" -c 'import sys; sys.version_info >= (3, 14) or sys.exit(
             "ptmpi needs Python 3.14 or newer: name one with PYTHON=...")'
         echo "Installing $* into $folder" >&2
-        "$python" -m venv --clear "$folder"
-        # Most modules are never imported, and compiling them all takes longer than the install.
-        "$folder/bin/python" -m pip install --quiet --disable-pip-version-check --no-compile "$@"
+        if [ -n "${UV:-}" ]; then
+            "$python" -m venv --clear --without-pip "$folder"
+            # uv would rather take an old numba, which sets no limit on NumPy, than an older NumPy.
+            "$UV" pip install --quiet --python "$folder" --constraints <(echo 'numba>=0.68') "$@"
+        else
+            "$python" -m venv --clear "$folder"
+            # Most modules are never imported, and compiling them all takes longer than the install.
+            "$folder/bin/python" -m pip install --quiet --disable-pip-version-check --no-compile "$@"
+        fi
         echo "$wanted" >"$folder/installed"
     fi
     export PATH=$folder/bin:$PATH
@@ -34,7 +41,11 @@ allow_crowded_ranks() {
 
 # The tests that run inside mpirun. tests/conftest.py makes a skipped one fail.
 run_mpi_tests() {
+    local tests=(-p no:cacheprovider $(grep -l 'mark\.mpi' tests/parallel/*.py))
+    # In a new environment, each rank would otherwise compile every module for itself.
+    python -m pytest --collect-only "${tests[@]}" >/dev/null || true
+    python -c 'import ptmpi.result, ptmpi.run.job, ptmpi.store.folder'
     allow_crowded_ranks
     MPIEXEC_TIMEOUT=900 mpirun -n 7 python -m mpi4py -m pytest -xq --only-mpi -m mpi \
-        -p no:cacheprovider --no-header --color=no tests/parallel "$@"
+        --no-header --color=no "${tests[@]}" "$@"
 }
