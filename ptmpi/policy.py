@@ -63,6 +63,7 @@ class Policy:
     major_mass: float = 0.5  # and one of this much voids all the earlier attempts
     tail_find: float = 0.2  # a push that finds less has only extended a known mode
     negligible_mass: float = 1e-4  # a mode lighter than this is not listed
+    light_mode: float = 0.05  # and one lighter than this has too few chains to find its extent
     underrated: float = 3.0  # nats of importance weight past which chains are slow to come or go
     thin: float = 2.0  # and past which a push counts a point: tails show there first
     # Pushes that found mass, for no doubt and for full. Each reaches only part of what is left.

@@ -102,6 +102,30 @@ def _push(
     return [*mixtures[1:], fit_rung(problem, rung, pool, POLICY.hot_components, rng)[0].mixture]
 
 
+def umbrella(
+    problem: Problem,
+    rung: Rung,
+    pool: WeightedSample,
+    coverage: Coverage,
+    target: Target,
+    doubt: float,
+    rng: np.random.Generator,
+) -> list[Mixture]:
+    """The mixtures of its last two rounds, or none if the proposal is thin nowhere there."""
+    space, mixture, level = problem.space, rung.mixture, coverage.threshold - coverage.margin
+
+    def bias(latent: Floats, log_likelihood: Floats) -> Floats:
+        terms = mixture.log_terms(mixture.squared_radii(latent, space))
+        evened = terms + np.log(mixture.evened(0.5).weights / mixture.weights)[:, None]
+        excess = coverage.excess(latent, log_likelihood, space) - level
+        return np.clip(excess, 0, POLICY.outward_bias) + log_sum_exp(evened) - log_sum_exp(terms)
+
+    added = bias(pool.latent, pool.log_likelihood)
+    weights = normalised(np.log(pool.weights) + added) + 1e-300
+    biased = replace(pool, log_likelihood=pool.log_likelihood + added, weights=weights)
+    return _push(problem, rung, biased, coverage, target, bias, doubt, rng)[-2:]
+
+
 def push_outwards(
     problem: Problem,
     rung: Rung,
@@ -112,19 +136,8 @@ def push_outwards(
     rng: np.random.Generator,
 ) -> Iterator[Mixture | None]:
     """A mixture of any places that the first push reaches and then, if asked for, that both do."""
-    space, mixture, level = problem.space, rung.mixture, coverage.threshold - coverage.margin
-
-    def bias(latent: Floats, log_likelihood: Floats) -> Floats:
-        terms = mixture.log_terms(mixture.squared_radii(latent, space))
-        evened = terms + np.log(mixture.evened(0.5).weights / mixture.weights)[:, None]
-        excess = coverage.excess(latent, log_likelihood, space) - level
-        return np.clip(excess, 0, POLICY.outward_bias) + log_sum_exp(evened) - log_sum_exp(terms)
-
     pool = pool.thinned(POOL_POINTS)
-    added = bias(pool.latent, pool.log_likelihood)
-    weights = normalised(np.log(pool.weights) + added) + 1e-300
-    biased = replace(pool, log_likelihood=pool.log_likelihood + added, weights=weights)
-    first = _push(problem, rung, biased, coverage, target, bias, doubt, rng)[-2:]
+    first = umbrella(problem, rung, pool, coverage, target, doubt, rng)
     yield combine(first) if first else None
     colder = POLICY.overcooling and _push(problem, rung, pool, coverage, target, None, doubt, rng)
     if colder:

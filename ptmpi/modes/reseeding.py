@@ -72,7 +72,7 @@ def weigh(
     return Find(states, log_masses, share, missed), mixture
 
 
-def _softened(log_weights: Floats) -> Floats:
+def softened(log_weights: Floats) -> Floats:
     """A rough shape would otherwise leave copies of one draw."""
     return np.asarray(log_weights / max(1, log_weights.std()))
 
@@ -85,7 +85,7 @@ def among_proposals(trace: Trace, coverage: Coverage) -> Find | None:
     # Under a rough proposal the heaviest draws are chance, and would replace better states.
     if not new.any() or coverage.underrated_share > ROUGH:
         return None
-    log_weights = _softened(excess[new])
+    log_weights = softened(excess[new])
     most = SHARE_PER_DRAW * effective_count(normalised(log_weights))
     if (missed := min(coverage.unfilled(trace), most)) < LEAST_UNFILLED:
         return None
@@ -94,7 +94,7 @@ def among_proposals(trace: Trace, coverage: Coverage) -> Find | None:
 
 def reseed_walkers(walkers: Walkers, find: Find, rng: np.random.Generator) -> None:
     """Replace, in place, the share of (rungs, walkers) states that should be in the find."""
-    weights = normalised(_softened(find.log_weights))
+    weights = normalised(softened(find.log_weights))
     size, shape = walkers.log_likelihood.size, walkers.log_likelihood.shape
     chosen = resample(weights, round(find.missed * size), rng)
     walkers[np.unravel_index(rng.permutation(size)[: len(chosen)], shape)] = find.states[chosen]

@@ -11,7 +11,7 @@ from ptmpi.model import Model
 from ptmpi.policy import POLICY
 from ptmpi.record import Check
 
-Kind = Literal["search", "push", "replicate"]
+Kind = Literal["search", "light modes", "push", "replicate"]
 
 
 def is_notable(found: float) -> bool:
@@ -69,6 +69,14 @@ class Attempts:
         for kind, found in reversed(self.made):
             if found > POLICY.major_mass or (kind == "search" and found < POLICY.rescan_mass):
                 return found > POLICY.major_mass
+        return True
+
+    @property
+    def light_modes_are_due(self) -> bool:
+        """They are extended after any mode is found, and again for as long as that finds mass."""
+        for kind, found in reversed(self.made):
+            if kind == "light modes" or (kind != "push" and found > POLICY.negligible_mass):
+                return kind != "light modes" or is_notable(found)
         return True
 
     def untried_guesses(self, model: Model) -> Floats:

@@ -16,6 +16,7 @@ from ptmpi.density.base import WeightedSample
 from ptmpi.density.em import fewest_points
 from ptmpi.density.mixture import Mixture
 from ptmpi.estimate.coverage import Coverage
+from ptmpi.modes.light_modes import extend_light_modes
 from ptmpi.modes.objective import Objective
 from ptmpi.modes.outward import push_outwards
 from ptmpi.modes.recombination import recombine
@@ -171,13 +172,29 @@ def search_if_due(
     return _search(tools, state, coverage, near)
 
 
+def _extend_if_due(
+    tools: Tools, state: SamplerState, coverage: Coverage
+) -> tuple[SamplerState, float]:
+    if not (POLICY.light_mode and state.attempts.light_modes_are_due):
+        return state, 0.0
+    problem, rung = tools.problem, state.tuning.cold
+    reached = extend_light_modes(problem, rung, state.pool, coverage, tools.target, tools.rng)
+    state, found = absorb(tools, state, reached, coverage)
+    attempts = state.attempts.with_result("light modes", found, tools.evaluations(state))
+    return replace(state, attempts=attempts), found
+
+
 def push_if_due(
     tools: Tools, state: SamplerState, coverage: Coverage
 ) -> tuple[SamplerState, float]:
-    """The same for the outward push, due after its own finds and then ever more rarely."""
-    if not POLICY.outward_push or state.age < state.attempts.push_from:
-        return state, 0.0
+    """The same for the outward push, due after its own finds and then ever more rarely.
+
+    Light modes come first, before a push has added pieces of tails that would pass for them.
+    """
     coverage = replace(coverage, margin=POLICY.thin)
+    state, found = _extend_if_due(tools, state, coverage)
+    if is_notable(found) or not POLICY.outward_push or state.age < state.attempts.push_from:
+        return state, found
     problem, rung = tools.problem, state.tuning.cold
     reached = push_outwards(
         problem, rung, state.pool, coverage, tools.target, state.doubt, tools.rng

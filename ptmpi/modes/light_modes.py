@@ -1,0 +1,79 @@
+"""Find the extent of the modes that are too light to hold walkers.
+
+The fit of such a mode, and so its mass, may be that of only the part about its maximum. Importance
+sampling cannot show that, so each gets chains of its own for as long as its mass grows.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ptmpi.density.base import WeightedSample
+from ptmpi.density.clusters import cluster_sample
+from ptmpi.density.mixture import Mixture, combine
+from ptmpi.estimate.coverage import LARGEST_LOG_MASS, Coverage, truncated
+from ptmpi.modes.outward import umbrella
+from ptmpi.modes.reseeding import Find, softened
+from ptmpi.policy import POLICY
+from ptmpi.problem import Problem
+from ptmpi.target import Target
+from ptmpi.tempering.tuning import Rung
+
+MOST_MODES, MOST_PUSHES = 2, 8  # which bound the calls
+DRAWS = 256  # before each push: they weigh the mode, and its chains start among them
+LEAST_GROWTH = 1.5  # of the new mass, over two pushes, since that of one is noisy
+LEAST_NEW = 0.25  # of the mode's mass
+
+
+def _is_growing(gains: list[float], mass: float) -> bool:
+    """By the new mass before each push, and the latest whole, which includes any that was known.
+
+    A mode that is light no longer gets walkers, or has proved to be part of another.
+    """
+    has_stalled = len(gains) > 2 and gains[-1] < LEAST_GROWTH * gains[-3]
+    is_new = gains[-1] > max(POLICY.negligible_mass, LEAST_NEW * mass)
+    return is_new and mass < POLICY.light_mode and not has_stalled
+
+
+def _extended(
+    problem: Problem, rung: Rung, coverage: Coverage, target: Target, rng: np.random.Generator
+) -> list[Mixture]:
+    """Umbrella pushes from the rung's mixture, as if its mode were the whole posterior.
+
+    Each is biased away from the last one's fit, so together they follow a long ridge.
+    """
+    space, reached, gains = problem.space, list[Mixture](), list[float]()
+    for _ in range(MOST_PUSHES):
+        states = target(rung.mixture.draw(DRAWS, space, rng))
+        states = states[np.isfinite(states.log_likelihood)]
+        values = states.latent, states.log_likelihood, space
+        log_weights = coverage.log_density(*values) - rung.mixture.log_density(states.latent, space)
+        masses = np.exp(np.minimum(log_weights, LARGEST_LOG_MASS)) / DRAWS
+        gains.append(truncated(masses[coverage.excess(*values) > coverage.threshold]).sum())
+        if not len(states) or (reached and not _is_growing(gains, truncated(masses).sum())):
+            break
+        pool = Find(states, softened(log_weights), 1, 1).sample(problem.walkers)
+        own = Coverage.of(replace(rung, blend=None), pool.states(problem.model, DRAWS, rng), space)
+        own = replace(own, margin=coverage.margin)
+        if not (more := umbrella(problem, rung, pool, own, target, 0, rng)):
+            break
+        rung, reached = replace(rung, mixture=more[-1]), [*reached, more[-1]]
+    return reached
+
+
+def extend_light_modes(
+    problem: Problem,
+    rung: Rung,
+    pool: WeightedSample,
+    coverage: Coverage,
+    target: Target,
+    rng: np.random.Generator,
+) -> Mixture | None:
+    """A mixture of any places that the heaviest few of them reach."""
+    mode_of = cluster_sample(rung.mixture, pool, 1, problem.space)[0]
+    masses, reached = np.bincount(mode_of, rung.mixture.weights), list[Mixture]()
+    light = [mode for mode in np.argsort(-masses)[1:] if masses[mode] < POLICY.light_mode]
+    for mode in light[:MOST_MODES]:
+        alone = replace(rung, mixture=rung.mixture.select(mode_of == mode).with_total(1))
+        reached += _extended(problem, alone, coverage, target, rng)
+    return combine(reached) if reached else None
