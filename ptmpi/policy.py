@@ -74,6 +74,7 @@ class Policy:
     settling: tuple[float, int] = (0.5, 20_000)
     search_starts: int = 20  # of each kind, in the first search; finds raise it
     most_search_starts: int = 192
+    ordered_starts: tuple[float, ...] = (-2, -1.2, 1.2, 2)  # latent values, for every parameter
     multistart_effort: float = 1.0  # calls for climbs, to each for an SMC, in a weak replicate
     rescan_mass: float = 0.05  # periodograms are made again only after they have found this much
     later_search_share: float = 0.03  # of the calls, once draws are being kept

@@ -5,9 +5,10 @@ from scipy.special import ndtr
 
 from ptmpi.arrays import Floats, Ints
 from ptmpi.modes.objective import Objective
+from ptmpi.policy import POLICY
 
 EXAMINED = 4  # warm points for each start, both by rank and at random
-PROBES = np.array([0.15, 0.5])[:, None]  # parts of the way to a known component
+PROBES = np.array([0.15, 0.5, 0.7, 0.85])[:, None]  # parts of the way to a known component
 
 
 def _quantile_offsets(objective: Objective, latent: Floats, mean: Floats) -> Floats:
@@ -36,9 +37,9 @@ def shallowness(objective: Objective, latent: Floats, value: Floats) -> tuple[Fl
 
 
 def barrier_depth(objective: Objective, latent: Floats, value: Floats) -> Floats:
-    """How far the path to the nearest known component dips below an even rise, as a share of it.
+    """How far the path to the nearest known component dips, as a share of its whole rise.
 
-    Within one log-concave mode it never does, whatever that mode's tails. The path may run
+    Within one log-concave mode it neither falls nor dips below an even rise. The path may run
     straight in the prior's quantiles or, failing that, in latent space.
     """
     space, towards = objective.space, shallowness(objective, latent, value)[1]
@@ -46,8 +47,12 @@ def barrier_depth(objective: Objective, latent: Floats, value: Floats) -> Floats
 
     def depth(rows: Ints, probes: Floats) -> Floats:
         gain = np.maximum(rise[rows], 0)
-        dip = (value[rows] + PROBES * gain - objective(probes[:, rows])) / PROBES
-        return np.asarray(np.minimum(dip.max(axis=0) / (gain + space.dim), 1e3))
+        values = np.maximum(objective(probes[:, rows]), -1e100)
+        dip = (value[rows] + PROBES * gain - values) / PROBES
+        # From far below, a path may pass over another mode and still keep above an even rise.
+        fall = -np.diff(values, axis=0) - POLICY.mode_barrier - objective.ripple
+        deepest = np.maximum(dip.max(axis=0), fall.max(axis=0))
+        return np.asarray(np.minimum(deepest / (gain + space.dim), 1e3))
 
     bent, straight = space.between(latent, ends, PROBES.ravel())
     depths = depth(np.arange(len(latent)), bent)

@@ -144,6 +144,8 @@ def search(
     starts.append(scanned[np.argsort(-objective(scanned))[:count]])
     crest = profile_maxima(objective, lines, rng) if POLICY.profiles else None
     starts += [crest.latent] if crest else []
+    # In an ordered phase all parameters are high, or all low, as next to no prior draw is.
+    starts.append(np.outer(POLICY.ordered_starts, np.ones(space.dim)))
     chosen, examined = suspect_points(objective, warm.latent, warm.log_posterior(space), count, rng)
     latent = np.vstack([guesses, *starts, warm.latent[chosen]])
     latent = objective.canonical(coordinate_ascent(objective, latent, rng))

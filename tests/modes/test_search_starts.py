@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 from scipy.special import ndtr, ndtri
-from search_problems import objective_of, searched
+from search_problems import HOME, WIDTH, normal, objective_of, searched
 
 from ptmpi.modes import search
+from ptmpi.modes.barriers import barrier_depth
 from ptmpi.policy import POLICY
 
 SEEDS = range(6)
@@ -36,6 +37,28 @@ def test_a_period_is_found_from_an_alias_whose_phase_hides_it(monkeypatch):
     assert finds() >= 5
     monkeypatch.setattr(POLICY, "rugged_search", False)
     assert finds() <= 1
+
+
+def test_a_mode_whose_basin_has_every_parameter_high_is_found(monkeypatch):
+    def log_posterior(x):
+        return np.where(
+            np.abs(x - 2).max(axis=-1) < 0.2, normal(x, 1.9, 0.03), normal(x, HOME, WIDTH)
+        )
+
+    def finds():
+        return sum(bool(searched(objective_of(log_posterior), seed)[0]) for seed in SEEDS)
+
+    assert finds() == len(SEEDS)
+    monkeypatch.setattr(POLICY, "ordered_starts", ())
+    assert finds() == 0
+
+
+def test_a_point_far_beyond_another_mode_is_not_on_the_slope_of_the_known_one():
+    def log_posterior(x):
+        return np.logaddexp(normal(x, HOME, WIDTH), normal(x, HOME + 0.9, WIDTH))
+
+    objective, latent = objective_of(log_posterior), HOME + np.array([[3.0], [-3.0]])
+    assert (barrier_depth(objective, latent, objective(latent)) > 0).tolist() == [True, False]
 
 
 def test_whole_numbers_and_their_unit_are_fitted_in_turns(monkeypatch):

@@ -128,6 +128,14 @@ def test_periodograms_are_repeated_only_while_they_find_much(finds, are_due):
     assert attempts.with_result("push", MAJOR, 0).periodograms_are_due
 
 
+def test_light_modes_are_extended_after_any_new_mode_and_until_that_finds_nothing():
+    done = after(("light modes", NOTABLE), ("light modes", EMPTY), ("push", NOTABLE))
+    assert after().light_modes_are_due
+    assert after(("light modes", NOTABLE)).light_modes_are_due
+    assert not done.with_result("replicate", 0, 0).light_modes_are_due
+    assert done.with_result("replicate", EMPTY, 0).light_modes_are_due
+
+
 def test_a_series_of_ever_higher_modes_raises_the_number_of_starts_only_once():
     def count(*finds):
         return start_count(after(*(("search", found) for found in finds)))

@@ -39,6 +39,7 @@ TRIALS = {
     "mode-difference": Trial((small.fourth_corner,), 200_000, ("recombination",), slow=True),
     "profiles": Trial("sunspots", 1_000_000, slow=True),
     "multistart_effort": Trial("wilson", 3_000_000, slow=True),
+    "light_mode": Trial("dipolar_couplings", 400_000, slow=True),
     "symmetry": Trial((small.exchangeable, 6), 100_000, slow=True),
     "outward_push": Trial(
         (hierarchies.centred_schools, 4), 400_000, ("profile_ridges",), slow=True
