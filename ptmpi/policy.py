@@ -76,7 +76,7 @@ class Policy:
     most_search_starts: int = 192
     ordered_starts: tuple[float, ...] = (-2, -1.2, 1.2, 2)  # latent values, for every parameter
     multistart_effort: float = 1.0  # calls for climbs, to each for an SMC, in a weak replicate
-    rescan_mass: float = 0.05  # periodograms are made again only after they have found this much
+    rescan_mass: float = 0.05  # a search that finds less need not repeat its periodograms
     later_search_share: float = 0.03  # of the calls, once draws are being kept
     most_replicate_doublings: int = 4  # of their effort, one for each replicate so far
     recapture: float = 0.97  # of the known mass, which replicates should reach again

@@ -134,7 +134,9 @@ class Fit:
         coarse = self._by_shape(slice(None), COARSE)
         gains = np.square(coarse @ push) / (coarse**2 @ precision)
         wrong = (gains > SIGNIFICANT).any(axis=0)
-        wrong |= is_clearly_above_chance(gains[:, ~wrong].sum(), COARSE * (~wrong).sum())
+        wrong |= is_clearly_above_chance(
+            gains.sum(axis=0) @ ~wrong, np.array(COARSE * (~wrong).sum())
+        )
         return np.asarray(wrong * int(np.clip(room / 2 / (wrong.sum() + 1), COARSE, len(HINGES))))
 
     def improved(self, reshape: bool) -> Fit | None:
@@ -197,7 +199,8 @@ class Fit:
         """The marginals are reshaped last, or they would absorb the errors of the other terms."""
         fit, points, reshape = self, len(self._errors), False
         for step in range(steps if points > 2 * POINTS_PER_TERM * self.data.space.dim else 0):
-            old, fit = fit, fit.improved(reshape or 0 < step == steps - 1) or fit
+            is_last_of_several = 0 < step == steps - 1
+            old, fit = fit, fit.improved(reshape or is_last_of_several) or fit
             if old._loss(old._noise) - fit._loss(old._noise) < LEAST_GAIN * points:
                 if reshape or fit._noise == LEAST_NOISE:
                     break

@@ -39,8 +39,8 @@ def shallowness(objective: Objective, latent: Floats, value: Floats) -> tuple[Fl
 def barrier_depth(objective: Objective, latent: Floats, value: Floats) -> Floats:
     """How far the path to the nearest known component dips, as a share of its whole rise.
 
-    Within one log-concave mode it neither falls nor dips below an even rise. The path may run
-    straight in the prior's quantiles or, failing that, in latent space.
+    On the way to the top of a log-concave mode it neither falls nor dips below an even rise. It may
+    run straight in the prior's quantiles or, failing that, in latent space.
     """
     space, towards = objective.space, shallowness(objective, latent, value)[1]
     ends, rise = objective.known.means[towards], objective.at_known_means[towards] - value

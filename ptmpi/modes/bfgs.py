@@ -26,12 +26,6 @@ class Climbs:
     roots: Floats  # (n, smooth columns, dim): axes that whiten the peak, as far as it is known
     known: Bools  # (n,): it was only on its way to a known mode
 
-    def highest(self, count: int) -> Floats:
-        """So many of their ends, one for each maximum, as far as values tell those apart."""
-        order = np.argsort(-self.value)[: np.isfinite(self.value).sum()]
-        is_new = np.diff(self.value[order], prepend=np.inf) < -SMALL_GAIN
-        return np.asarray(self.latent[order[is_new][:count]])
-
 
 def _slopes(objective: Objective, latent: Floats, value: Floats, roots: Floats) -> Floats:
     if objective.gradient:

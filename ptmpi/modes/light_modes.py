@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ptmpi.arrays import Floats
 from ptmpi.density.base import WeightedSample
 from ptmpi.density.clusters import cluster_sample
 from ptmpi.density.mixture import Mixture, combine
@@ -16,6 +17,7 @@ from ptmpi.modes.outward import umbrella
 from ptmpi.modes.reseeding import Find, softened
 from ptmpi.policy import POLICY
 from ptmpi.problem import Problem
+from ptmpi.space import Space
 from ptmpi.target import Target
 from ptmpi.tempering.tuning import Rung
 
@@ -28,7 +30,7 @@ LEAST_NEW = 0.25  # of the mode's mass
 def _is_growing(gains: list[float], mass: float) -> bool:
     """By the new mass before each push, and the latest whole, which includes any that was known.
 
-    A mode that is light no longer gets walkers, or has proved to be part of another.
+    A mode that is no longer light will get walkers, or has proved to be part of another.
     """
     has_stalled = len(gains) > 2 and gains[-1] < LEAST_GROWTH * gains[-3]
     is_new = gains[-1] > max(POLICY.negligible_mass, LEAST_NEW * mass)
@@ -61,19 +63,27 @@ def _extended(
     return reached
 
 
-def extend_light_modes(
+def light_modes(
+    mixture: Mixture, pool: WeightedSample, done: Floats, space: Space
+) -> list[Mixture]:
+    """The components of the heaviest few, but for those that hold one of the `done` points."""
+    mode_of = cluster_sample(mixture, pool, 1, space)[0]
+    masses = np.bincount(mode_of, mixture.weights)
+    is_due = masses < min(POLICY.light_mode, masses.max())
+    is_due[mode_of[mixture.nearest(done, space)]] = False
+    chosen = [mode for mode in np.argsort(-masses) if is_due[mode]][:MOST_MODES]
+    return [mixture.select(mode_of == mode).with_total(1) for mode in chosen]
+
+
+def extend(
     problem: Problem,
     rung: Rung,
-    pool: WeightedSample,
+    modes: list[Mixture],
     coverage: Coverage,
     target: Target,
     rng: np.random.Generator,
 ) -> Mixture | None:
-    """A mixture of any places that the heaviest few of them reach."""
-    mode_of = cluster_sample(rung.mixture, pool, 1, problem.space)[0]
-    masses, reached = np.bincount(mode_of, rung.mixture.weights), list[Mixture]()
-    light = [mode for mode in np.argsort(-masses)[1:] if masses[mode] < POLICY.light_mode]
-    for mode in light[:MOST_MODES]:
-        alone = replace(rung, mixture=rung.mixture.select(mode_of == mode).with_total(1))
-        reached += _extended(problem, alone, coverage, target, rng)
+    """A mixture of any places that chains reach from these modes."""
+    rungs = (replace(rung, mixture=mode) for mode in modes)
+    reached = [part for each in rungs for part in _extended(problem, each, coverage, target, rng)]
     return combine(reached) if reached else None

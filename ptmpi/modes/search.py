@@ -24,6 +24,7 @@ from ptmpi.walkers import concatenate, fieldwise
 MOST_TURNS, TURN_GAIN = 4, 1.0  # nats that the stepwise parameters must gain for another turn
 MOST_RUGGED = 6  # parameters that get a closer look in one search
 PROMISING = 10.0  # nats over the known modes, from which a maximum is weighed at once
+UNEQUAL = 0.05  # the spread of an ordered start, since equal values make some likelihoods singular
 RUGGED_SHARE = 0.4  # of `count`: so many maxima outside the known modes mean rugged
 
 
@@ -145,7 +146,8 @@ def search(
     crest = profile_maxima(objective, lines, rng) if POLICY.profiles else None
     starts += [crest.latent] if crest else []
     # In an ordered phase all parameters are high, or all low, as next to no prior draw is.
-    starts.append(np.outer(POLICY.ordered_starts, np.ones(space.dim)))
+    levels = np.reshape(POLICY.ordered_starts, (-1, 1))
+    starts.append(rng.normal(levels, UNEQUAL, (len(levels), space.dim)))
     chosen, examined = suspect_points(objective, warm.latent, warm.log_posterior(space), count, rng)
     latent = np.vstack([guesses, *starts, warm.latent[chosen]])
     latent = objective.canonical(coordinate_ascent(objective, latent, rng))

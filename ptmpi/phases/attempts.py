@@ -24,9 +24,11 @@ class Attempts:
     starts: Floats  # (n, dim): other points that the next search must start from
     guesses: Floats  # (n, dim): those of the model's that have been searched from
     recaptures: Floats  # (n, dim): points at which replicates reached modes that were known
+    extended: Floats  # (n, dim): a point of each light mode whose mass has ceased to grow
     made: tuple[tuple[Kind, float], ...] = ()  # each with the share of the posterior that it found
     symmetry_tested: bool = False
     rugged: bool = False  # there are many local maxima
+    has_periodograms: bool = False  # which found little, and which no major find has outdated
     unlisted: bool = False  # the modes are too many to list
     recaptured: float = 0.0  # the share of the known mass in the modes of `recaptures`
     recaptured_by_count: float = 1.0  # the share of the heaviest modes that are among those
@@ -39,15 +41,18 @@ class Attempts:
 
     @staticmethod
     def none_yet(warm: WeightedSample, starts: Floats | None = None) -> Attempts:
-        no_points = warm.latent[:0]
-        return Attempts(warm, no_points if starts is None else starts, no_points, no_points)
+        none = warm.latent[:0]
+        return Attempts(warm, none if starts is None else starts, none, none, none)
 
     def with_result(self, kind: Kind, found: float, evaluations: int) -> Attempts:
         attempts = replace(self, made=(*self.made, (kind, found)), tried_until=evaluations)
         attempts = replace(attempts, found_at=evaluations) if is_notable(found) else attempts
-        if found > POLICY.major_mass or (kind == "replicate" and is_notable(found)):
+        if found > POLICY.major_mass:
+            return replace(attempts, search_from=0, push_from=0, has_periodograms=False)
+        if kind == "replicate" and is_notable(found):
             return replace(attempts, search_from=0, push_from=0)
-        return attempts
+        is_extended = kind == "light modes" and is_notable(found)
+        return replace(attempts, push_from=0) if is_extended else attempts
 
     def having_examined(self, rows: Ints) -> Attempts:
         return replace(self, warm=self.warm[np.setdiff1d(np.arange(len(self.warm)), rows)])
@@ -62,14 +67,6 @@ class Attempts:
             failed = found > POLICY.major_mass or (each == kind and is_notable(found))
             empty = 0 if failed else empty + (each == kind)
         return empty
-
-    @property
-    def periodograms_are_due(self) -> bool:
-        """After a search has found little they would repeat themselves, until a major find."""
-        for kind, found in reversed(self.made):
-            if found > POLICY.major_mass or (kind == "search" and found < POLICY.rescan_mass):
-                return found > POLICY.major_mass
-        return True
 
     @property
     def light_modes_are_due(self) -> bool:
@@ -137,7 +134,7 @@ class Attempts:
     @property
     def _has_one_dominant_mode(self) -> bool:
         """Whether the latest new mode left all that was known before it negligible."""
-        least = {"push": POLICY.tail_find}
+        least = dict.fromkeys(("light modes", "push"), POLICY.tail_find)
         finds = [found for kind, found in self.made if found > least.get(kind, POLICY.notable_mass)]
         return bool(finds) and finds[-1] > 1 - POLICY.negligible_mass
 

@@ -44,7 +44,8 @@ def end_round(tools: Tools, state: SamplerState, phase: Boosted, trace: Trace) -
         if is_notable(found):
             exact = exact.warming_up(f"a new guess led to {found:.1%} of missed mass")
             return planned(tools, refit(tools, exact))
-        state = replace(state, attempts=exact.attempts)
+        # Nothing was found, and these chains cannot wait for more replicates.
+        state = replace(state, attempts=replace(exact.attempts, rugged=state.attempts.rugged))
     state = _retuned(tools, state, phase, dynamic, trace)
     if phase.settling_rounds is not None:
         return _steered(problem, state, phase, dynamic, trace, phase.settling_rounds + 1)

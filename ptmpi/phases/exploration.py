@@ -16,7 +16,7 @@ from ptmpi.density.base import WeightedSample
 from ptmpi.density.em import fewest_points
 from ptmpi.density.mixture import Mixture
 from ptmpi.estimate.coverage import Coverage
-from ptmpi.modes.light_modes import extend_light_modes
+from ptmpi.modes.light_modes import extend, light_modes
 from ptmpi.modes.objective import Objective
 from ptmpi.modes.outward import push_outwards
 from ptmpi.modes.recombination import recombine
@@ -139,13 +139,15 @@ def _search(
     starts = target.canonical(np.vstack([guesses, old.starts, doubtful, predicted]))
     warm, count = warm_points(tools, state, with_fresh=had_ended), start_count(old)
     cold, rng = state.cold.latent, tools.rng
-    results = search(objective, coverage, cold, starts, warm, count, rng, old.periodograms_are_due)
+    results = search(objective, coverage, cold, starts, warm, count, rng, not old.has_periodograms)
     state, found, result = absorb_first_find(tools, state, results, attrgetter("peaks"), coverage)
     now, cost = tools.evaluations(state), target.calls - before
     attempts = state.attempts.with_result("search", found, now).having_examined(result.examined)
     attempts = replace(attempts, rugged=old.rugged or (result.rugged and not had_ended))
     if result.is_whole:
         attempts = replace(attempts, starts=old.starts[:0], guesses=target.model.guess)
+        if found < POLICY.rescan_mass:
+            attempts = replace(attempts, has_periodograms=True)
     ended = attempts.search_has_ended(target.model)
     # Minor modes take the chains time to learn, while a major find has most of the walkers.
     learning = SEARCH_WAIT * cost * (found < POLICY.major_mass)
@@ -172,15 +174,21 @@ def search_if_due(
     return _search(tools, state, coverage, near)
 
 
-def _extend_if_due(
+def extend_if_due(
     tools: Tools, state: SamplerState, coverage: Coverage
 ) -> tuple[SamplerState, float]:
+    """The same for the light modes. Each is extended until that finds nothing, and then no more."""
     if not (POLICY.light_mode and state.attempts.light_modes_are_due):
         return state, 0.0
-    problem, rung = tools.problem, state.tuning.cold
-    reached = extend_light_modes(problem, rung, state.pool, coverage, tools.target, tools.rng)
+    rung, done = state.tuning.cold, state.attempts.extended
+    coverage = replace(coverage, margin=POLICY.thin)
+    modes = light_modes(rung.mixture, state.pool, done, tools.space)
+    reached = extend(tools.problem, rung, modes, coverage, tools.target, tools.rng)
     state, found = absorb(tools, state, reached, coverage)
     attempts = state.attempts.with_result("light modes", found, tools.evaluations(state))
+    if not is_notable(found):
+        centres = [mode.means[mode.weights.argmax()] for mode in modes]
+        attempts = replace(attempts, extended=np.vstack([done, *centres]))
     return replace(state, attempts=attempts), found
 
 
@@ -191,11 +199,14 @@ def push_if_due(
 
     Light modes come first, before a push has added pieces of tails that would pass for them.
     """
-    coverage = replace(coverage, margin=POLICY.thin)
-    state, found = _extend_if_due(tools, state, coverage)
+    state, found = extend_if_due(tools, state, coverage)
     if is_notable(found) or not POLICY.outward_push or state.age < state.attempts.push_from:
         return state, found
-    problem, rung = tools.problem, state.tuning.cold
+    problem, rung, coverage = (
+        tools.problem,
+        state.tuning.cold,
+        replace(coverage, margin=POLICY.thin),
+    )
     reached = push_outwards(
         problem, rung, state.pool, coverage, tools.target, state.doubt, tools.rng
     )

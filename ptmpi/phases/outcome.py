@@ -78,6 +78,8 @@ def _phase_shown(state: SamplerState) -> PhaseName:
 def with_milestone(state: SamplerState, trace: Trace) -> SamplerState:
     """Add a round to the history, which only plots read."""
     old, boost = state.outcome, state.tuning.log_boost
+    if isinstance(state.phase, SMC) and kept_statistics(state):
+        return state  # a replicate's rounds would pass for those of the kept draws
     milestone = Milestone(
         state.evaluations,
         _phase_shown(state),

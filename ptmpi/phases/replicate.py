@@ -15,6 +15,7 @@ from ptmpi.adapt.pool import for_fitting
 from ptmpi.arrays import Floats
 from ptmpi.density.base import WeightedSample
 from ptmpi.estimate.coverage import Coverage
+from ptmpi.modes.maxima import different_maxima
 from ptmpi.modes.objective import Objective
 from ptmpi.modes.recapture import KnownModes
 from ptmpi.modes.search import SearchResult, climb_from, search, search_from_warm_points
@@ -40,6 +41,7 @@ MOST_CLIMB_VALUES = 4_000_000  # in the axes of the climbs from the prior, which
 def begin(tools: Tools, state: SamplerState, coverage: Coverage) -> SamplerState:
     """The steps and the particles double in turn: either may be what the last one lacked."""
     doublings, main = state.attempts.replicate_doublings, state.suspended(coverage)
+    main = replace(main, evaluations=tools.evaluations(state))
     copies = tools.problem.copies_for(POLICY.cold_chains) << doublings // 2
     slowness = 1 << (doublings + 1) // 2
     return restarted(tools, state, copies, "an independent replicate is due", main, slowness)
@@ -55,14 +57,18 @@ def _with_recaptures(state: SamplerState, known: KnownModes, points: Floats) -> 
     return state.with_attempts(recaptures=points, recaptured=by_mass, recaptured_by_count=by_count)
 
 
-def _maxima_from_prior(tools: Tools, objective: Objective, calls: float) -> Floats:
-    """The highest different ones, of those that climbs from prior draws reach in so many calls."""
-    space, rng, before, first = tools.space, tools.rng, tools.target.calls, POLICY.search_starts
-    climbs = climb_from(objective, space.draw(rng, first), rng)
-    more = first * (calls / (tools.target.calls - before + 1) - 1)
+def _starts_from_prior(tools: Tools, objective: Objective, calls: float) -> Floats:
+    """A few draws or, given `calls` to spend, the best ends of as many climbs as they allow."""
+    space, rng, before, few = tools.space, tools.rng, tools.target.calls, POLICY.search_starts
+    if not calls:
+        return space.draw(rng, few)
+    climbs = climb_from(objective, space.draw(rng, few), rng)
+    more = few * (calls / (tools.target.calls - before + 1) - 1)
     if (more := int(min(more, MOST_CLIMB_VALUES / space.dim**2))) > 0:
         climbs = concatenate([climbs, climb_from(objective, space.draw(rng, more), rng)])
-    return climbs.highest(2 * POLICY.search_starts)
+    new = different_maxima(objective, climbs, np.flatnonzero(~climbs.known))[: 2 * few]
+    recaptures = objective.is_proposed(climbs.latent, climbs.value)  # which take no more steps
+    return np.vstack([climbs.latent[new], climbs.latent[recaptures]])
 
 
 def _searches(
@@ -90,7 +96,7 @@ def _searches(
     effort = POLICY.multistart_effort * (
         attempts.replicate_doublings > 0 and not attempts.is_recaptured
     )
-    starts = _maxima_from_prior(tools, objective, effort * calls)
+    starts = _starts_from_prior(tools, objective, effort * calls)
     count = start_count(attempts)
     yield from search(objective, coverage, replicate.cold.latent, starts, warm, count, rng)
 
@@ -107,7 +113,7 @@ def compare(
     """Resume the main run, and give it whatever only the replicate has found."""
     space, coverage, particles = tools.space, main.coverage, replicate.pool.with_total(1)
     state, cold = replicate.resuming(main), WeightedSample.of(replicate.cold)
-    known, calls = _known_modes(tools, state), state.evaluations - state.attempts.tried_until
+    known, calls = _known_modes(tools, state), state.evaluations - main.evaluations
     reached = known.reached(coverage, cold.latent, cold.log_posterior(space))
     state = _with_recaptures(state, known, reached)
     state, found = absorb(tools, state, replicate.tuning.cold.mixture, coverage)

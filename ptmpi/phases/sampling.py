@@ -59,7 +59,7 @@ def end_round(tools: Tools, state: SamplerState, phase: Sampling, trace: Trace) 
         state = respaced.warming_up("the ladder had to be respaced")
     elif phase.statistics.is_stale:
         state = state.warming_up("the walkers have moved far since the draws were first kept")
-    elif _lacks_only_replicates(state):
+    elif _is_ready_for_replicates(state):
         return replicate.begin(tools, state, coverage)
     elif not fit_is_due:
         return planned(tools, state)
@@ -92,13 +92,13 @@ def _refit_growth(state: SamplerState, phase: Sampling, model: Model) -> float:
     return float(POLICY.refit_growth ** (0.5 if has_thin_tail else 1 + is_well_mixed(state)))
 
 
-def _lacks_only_replicates(state: SamplerState) -> bool:
-    """They come last, so that a small budget still gives draws, and tempering counts as trying.
+def _is_ready_for_replicates(state: SamplerState) -> bool:
+    """They wait for enough draws, so a small budget gives some, and tempering counts as trying.
 
-    The first check is of the `ess` wanted, which may decide only where a run stops.
+    The `ess` wanted has no say, as it may decide only where a run stops.
     """
-    failed = [check.name for check in state.outcome.checks[1:] if check.passed is False]
-    return state.attempts.replicate_is_due and failed == ["replicate"] and state.outcome.ess > 0
+    passed = {check.name for check in state.outcome.checks if check.passed}
+    return state.attempts.replicate_is_due and {"mixing", "doubling"} <= passed
 
 
 def _lacks_round_trips(state: SamplerState, phase: Sampling) -> bool:

@@ -28,6 +28,7 @@ class Suspended:
     pool: WeightedSample
     coverage: Coverage
     sampling: Sampling | None = None  # if it goes on with that, and keeps its draws
+    evaluations: int = 0  # before a replicate
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ class Warmup:
 
 @dataclass(frozen=True)
 class Sampling:
-    """Draws are kept. Burn-in may drop the first of them, and leaving this phase drops them all."""
+    """Draws are kept. Burn-in may drop the first of them, and a new warm-up drops them all."""
 
     statistics: ChainStatistics
     draws_at_fit: int

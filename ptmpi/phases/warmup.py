@@ -14,7 +14,7 @@ from ptmpi.modes.symmetries import find_symmetry
 from ptmpi.phases import boosted, polish, replicate, sampling
 from ptmpi.phases.adaptation import check_resolution, learn, planned, refit, with_ladder_respaced
 from ptmpi.phases.attempts import is_notable
-from ptmpi.phases.exploration import filled, push_if_due, search_if_due
+from ptmpi.phases.exploration import extend_if_due, filled, push_if_due, search_if_due
 from ptmpi.phases.particles import restarted
 from ptmpi.phases.state import SMC, SamplerState, Suspended, Warmup
 from ptmpi.phases.tools import Tools
@@ -77,6 +77,8 @@ def begin(tools: Tools, state: SamplerState, smc: SMC | None, reason: str) -> Sa
 def after_replicate(tools: Tools, state: SamplerState, smc: SMC, main: Suspended) -> SamplerState:
     state, found = replicate.compare(tools, state, smc, main)
     state = state if state.tuning.hot else _with_ladder(tools, state, smc)
+    if not is_notable(found):  # it may have added a light mode, and the run may be about to end
+        state, found = extend_if_due(tools, state, main.coverage)
     if is_notable(found):
         state = state.warming_up(f"the replicate found {found:.1%} of missed mass", found)
         return planned(tools, refit(tools, state))
@@ -89,10 +91,10 @@ def after_replicate(tools: Tools, state: SamplerState, smc: SMC, main: Suspended
 
 
 def _replicate_or_leave(tools: Tools, state: SamplerState, coverage: Coverage) -> SamplerState:
-    """After an empty replicate, any others wait for the sampling, which boosted chains skip."""
+    """After the fewest replicates, others wait for the sampling, which boosted chains skip."""
     is_boosted_next = tools.problem.settings.is_dynamic and state.dynamic is None
-    may_wait = state.attempts.empty_in_a_row("replicate") and not is_boosted_next
-    if state.attempts.replicate_is_due and not may_wait:
+    may_wait = state.attempts.empty_in_a_row("replicate") >= POLICY.least_replicates
+    if state.attempts.replicate_is_due and (is_boosted_next or not may_wait):
         return replicate.begin(tools, state, coverage)
     state, statistics = sampling.new_statistics(tools, state, coverage)
     if is_boosted_next:

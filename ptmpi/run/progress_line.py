@@ -1,5 +1,7 @@
 """What a line of progress says."""
 
+from itertools import takewhile
+
 from ptmpi.phases.outcome import Provisional
 from ptmpi.record import Outcome
 from ptmpi.report.numbers import counted, duration
@@ -43,6 +45,14 @@ def _awaited(outcome: Outcome, so_far: Provisional | None, settings: Settings) -
     return "a more precise evidence" if settings.ess else "the end of the budget"
 
 
+def _calls_since_warm_up(outcome: Outcome) -> int:
+    """Less those of any replicates, which add no draws."""
+    calls, end = 0, outcome.evaluations
+    for event in takewhile(lambda each: each.phase != "Warmup", reversed(outcome.events)):
+        calls, end = calls + (end - event.evaluations) * (event.phase != "SMC"), event.evaluations
+    return calls
+
+
 def _time_left(outcome: Outcome, settings: Settings, rate: float) -> str:
     """Nothing tells how long a warm-up will last, or whether a check will put the end off."""
     budget = settings.max_evaluations
@@ -50,7 +60,7 @@ def _time_left(outcome: Outcome, settings: Settings, rate: float) -> str:
     if settings.ess is None:
         return f"about {most} left" if most else ""
     if outcome.phase == "sampling" and outcome.events and 0 < outcome.ess < settings.ess:
-        kept = outcome.evaluations - outcome.events[-1].evaluations
+        kept = _calls_since_warm_up(outcome)
         calls = kept * (settings.ess / outcome.ess - 1)
         if not budget or outcome.evaluations + calls < budget:
             return f"about {duration(calls / rate)} to that ESS"

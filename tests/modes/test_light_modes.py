@@ -18,7 +18,7 @@ from search_problems import (
 from ptmpi.adapt.densities import prior_rung
 from ptmpi.density.base import WeightedSample
 from ptmpi.density.mixture import combine, single
-from ptmpi.modes.light_modes import extend_light_modes
+from ptmpi.modes.light_modes import extend, light_modes
 from ptmpi.policy import POLICY
 from ptmpi.problem import Problem
 from ptmpi.settings import Settings
@@ -40,7 +40,9 @@ def extended(mass, part, seed):
     weights, pool = problem.kernel_set.first_weights, WeightedSample.of(target(latent))
     rung = replace(prior_rung(problem, latent), beta=1.0, mixture=known, weights=weights)
     coverage, target.calls = replace(coverage_of(objective), margin=POLICY.thin), 0
-    reached = extend_light_modes(problem, rung, pool, coverage, target, rng)
+    (mode,) = light_modes(known, pool, latent[:0], objective.space)
+    assert not light_modes(known, pool, mode.means, objective.space)
+    reached = extend(problem, rung, [mode], coverage, target, rng)
     return weighed(objective, reached, rng), target.calls
 
 

@@ -18,7 +18,7 @@ MODEL = ptmpi.Model(lambda x: 0.0, {"x": (0, 1)})
 
 
 def after(*results, **fields):
-    attempts = Attempts(None, *[MODEL.guess] * 3, search_from=7, push_from=7, **fields)
+    attempts = Attempts(None, *[MODEL.guess] * 4, search_from=7, push_from=7, **fields)
     for kind, found in results:
         attempts = attempts.with_result(kind, found, 1000)
     return attempts
@@ -116,16 +116,6 @@ def test_among_many_maxima_they_go_on_for_a_while_if_they_miss_light_modes(rugge
 def test_a_mode_is_not_dominant_once_a_push_has_found_much_beside_it():
     made = ("search", 1 - 1e-9), ("push", 0.45), ("replicate", 0)
     assert after(*made, rugged=True, recaptured=1.0).replicate_is_due
-
-
-@pytest.mark.parametrize(
-    ("finds", "are_due"),
-    [([], True), ([NOTABLE], True), ([EMPTY], False), ([0.02, NOTABLE], False)],
-)
-def test_periodograms_are_repeated_only_while_they_find_much(finds, are_due):
-    attempts = after(*(("search", found) for found in finds))
-    assert attempts.periodograms_are_due == are_due
-    assert attempts.with_result("push", MAJOR, 0).periodograms_are_due
 
 
 def test_light_modes_are_extended_after_any_new_mode_and_until_that_finds_nothing():

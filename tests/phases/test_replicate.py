@@ -14,6 +14,7 @@ from ptmpi.phases import exploration, particles, replicate
 from ptmpi.phases.attempts import is_notable
 from ptmpi.phases.exploration import absorb, absorb_first_find
 from ptmpi.phases.machine import is_finished, report
+from ptmpi.phases.outcome import assessed
 from ptmpi.phases.state import SMC, Sampling
 from ptmpi.phases.tools import Tools
 from ptmpi.problem import Problem
@@ -68,9 +69,8 @@ def test_only_a_replicate_that_is_far_behind_is_hurried(lag, is_hurried):
 def test_later_replicates_come_once_the_draws_pass_and_keep_those():
     tools, state, _ = finished()
     problem, first = tools.problem, state.outcome.first_kept_round
-    state = run_until(
-        problem, lambda each: isinstance(each.phase, SMC), state.with_attempts(rugged=True)
-    )
+    state = assessed(problem, state.with_attempts(rugged=True))
+    state = run_until(problem, lambda each: isinstance(each.phase, SMC), state)
     outcome, provisional_draws = report(problem, stepped(problem, state))
     assert [check.name for check in outcome.checks if check.passed is False] == ["replicate"]
     assert (outcome.phase, provisional_draws) == ("sampling", None)
@@ -80,11 +80,22 @@ def test_later_replicates_come_once_the_draws_pass_and_keep_those():
     assert first <= state.outcome.first_kept_round == outcome.first_kept_round
 
 
+def test_periodograms_are_left_out_after_an_empty_search_until_a_major_find(monkeypatch):
+    (tools, state, coverage), asked, search = finished(), [], exploration.search
+    monkeypatch.setattr(
+        exploration, "search", lambda *given: asked.append(given[-1]) or search(*given)
+    )
+    state = replace(state, attempts=state.attempts.with_result("push", 0.9, 0))
+    for _ in range(2):
+        state, _ = exploration.search_if_due(tools, state.with_attempts(search_from=0), coverage)
+    assert asked == [True, False]
+
+
 @pytest.mark.parametrize("calls", [2000, 20_000])
 def test_climbs_from_the_prior_take_the_calls_that_they_are_given(calls):
     tools, state, coverage = finished()
     objective, before = exploration.objective_of(tools, state, coverage), tools.target.calls
-    replicate._maxima_from_prior(tools, objective, calls)
+    replicate._starts_from_prior(tools, objective, calls)
     assert calls / 2 < tools.target.calls - before < 2 * calls
 
 
