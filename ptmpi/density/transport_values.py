@@ -11,7 +11,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.fft import dst
 from scipy.sparse.linalg import LinearOperator, cg
 
 from ptmpi.arrays import Floats, Ints
@@ -39,7 +38,9 @@ def _shapes() -> Floats:
 
     Their bends are sine waves, the smoothest first, since one hinge alone makes the density jump.
     """
-    hinges = dst(np.abs(SCORES[:, None] - SPACING * HINGES), type=1, norm="ortho")
+    count = len(HINGES) + 1
+    waves = np.sin(np.pi / count * np.outer(range(1, count), range(1, count))) * np.sqrt(2 / count)
+    hinges = np.abs(SCORES[:, None] - SPACING * HINGES) @ waves
     roots, lines = np.exp(-(SCORES[:, None] ** 2) / 8), np.vander(SCORES, 2)
     return np.asarray(hinges - lines @ np.linalg.lstsq(lines * roots, hinges * roots)[0])
 

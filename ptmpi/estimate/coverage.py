@@ -93,11 +93,14 @@ class Coverage:
     def missed(self, excess: Floats, masses: Floats) -> float:
         """The share of the posterior that the walkers lack, going by other points and their masses.
 
-        It is the mass above some excess, less the walkers' share there and three errors of that.
+        It is the mass above some excess, less the walkers' share there and three errors of both.
         """
         levels, masses = self.margin * THRESHOLDS[:, None], truncated(masses)
         found, have = (excess > levels) @ masses, (self.held > levels).mean(axis=1)
-        lacking = max(0.0, (found - have - 3 * np.sqrt(have / POLICY.cold_chains)).max())
+        # Were nothing missed, the masses could not scatter by more than they add up to.
+        scatter = np.minimum(np.sqrt((excess > levels) @ masses**2), have / np.sqrt(LEAST_POINTS))
+        errors = np.hypot(np.sqrt(have / POLICY.cold_chains), scatter)
+        lacking = max(0.0, (found - have - 3 * errors).max())
         return float(lacking / (1 + lacking))
 
     def unfilled(self, trace: Trace) -> float:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtr, stdtrit
 
 from ptmpi.arrays import Floats
 from ptmpi.estimate.bridge import bridge_estimate
@@ -24,6 +25,11 @@ class Estimate:
 
 def standard_error(by_walker: Floats) -> Floats:
     return np.asarray(by_walker.std(axis=0, ddof=1) / np.sqrt(len(by_walker)))
+
+
+def student_factor(walkers: int) -> float:
+    """On an error from the scatter of so many, so that three of it are as rare as for a normal."""
+    return float(stdtrit(walkers - 1, ndtr(3)) / 3)
 
 
 def _effective_size(shares: Floats, draws: int) -> Floats:

@@ -9,7 +9,8 @@ from ptmpi.errors import InputError
 from ptmpi.model.joint import JointPrior
 from ptmpi.model.unit_cube import to_cube
 
-PROBES = 16  # draws, each of which costs four calls
+# Draws, each of which costs four calls. Noise fails the first by chance, so the second confirms it.
+PROBES = (16, 256)
 # The mean change of log posterior, each counted up to 1, between neighbouring points of the map.
 # A normal reaches this when the points are 0.3 standard deviations apart.
 COARSE = 0.25
@@ -28,10 +29,10 @@ TemperedTerm = Callable[[Floats], Floats]  # of each of some latent rows
 
 def check_draws(prior: JointPrior, latent: Floats, evaluate: TemperedTerm) -> None:
     """Raises InputError if posterior draws, (n, dim), reach the map's end or show its rounding."""
-    beyond = _at_the_end(prior, latent)
-    columns = beyond if beyond.any() else _unresolved(prior, latent, evaluate)
-    if not columns.any():
-        return
+    columns = beyond = _at_the_end(prior, latent)
+    for probes in () if beyond.any() else PROBES:
+        if not (columns := _unresolved(prior, latent, probes, evaluate)).any():
+            return
     improper = (columns & prior.flat).any()
     columns = columns & prior.flat if improper else columns
     names = ", ".join(each.name for each, bad in zip(prior.parameters, columns, strict=True) if bad)
@@ -62,9 +63,9 @@ def _at_the_end(prior: JointPrior, latent: Floats) -> Bools:
     return reached
 
 
-def _unresolved(prior: JointPrior, latent: Floats, evaluate: TemperedTerm) -> Bools:
+def _unresolved(prior: JointPrior, latent: Floats, probes: int, evaluate: TemperedTerm) -> Bools:
     """Columns in which the next point that the map can give has another posterior density."""
-    draws = latent[np.linspace(0, len(latent) - 1, PROBES).astype(int)]
+    draws = latent[np.linspace(0, len(latent) - 1, probes).astype(int)]
     steps = np.array([_smallest_steps(prior, draw) for draw in draws])
     steps[:, prior.flat & (latent.std(axis=0) > UNSETTLED)] *= DRIFT_MARGIN
     # Half the columns at a time, since steps in all of them might run along a ridge.

@@ -15,6 +15,7 @@ from ptmpi.estimate.errors import (
     ladder_evidence,
     mode_weights,
     stated_sizes,
+    student_factor,
     unseen_mass,
 )
 from ptmpi.estimate.statistics import ChainStatistics
@@ -158,7 +159,9 @@ def _with_estimates(
         outcome,
         log_evidence=best.value + offset,
         log_evidence_error=math.hypot(
-            best.error, model.log_evidence_offset_error, unseen_mass(whole, doubt)
+            best.error * student_factor(problem.walkers),
+            model.log_evidence_offset_error,
+            unseen_mass(whole, doubt),
         ),
         ladder_log_evidence=ladder.value + offset if ladder else None,
         ladder_log_evidence_error=ladder.error if ladder else None,

@@ -53,6 +53,14 @@ def test_a_part_with_its_due_walkers_is_not_missed_though_the_proposal_lacks_it(
     assert missed(weight, share=weight) == 0
 
 
+@pytest.mark.parametrize(
+    ("points", "mass", "is_missed"), [(4, 0.2, False), (4000, 0.2, True), (4, 2, True)]
+)
+def test_a_few_heavy_points_must_show_much_more_than_the_walkers_hold(points, mass, is_missed):
+    coverage = Coverage.of(RUNG, states_of(0.1, share=0.1), LINE)
+    assert (coverage.missed(np.full(points, 20.0), np.full(points, mass / points)) > 0) == is_missed
+
+
 def test_a_few_walkers_do_not_hide_a_heavy_part():
     assert 0.25 < missed(0.3, share=0.01) < 0.3
 

@@ -85,6 +85,17 @@ def test_one_near_bound_is_enough_but_the_parameter_itself_has_a_last_digit():
         check_normal((1e9 - 1, 1e9 + 1), mean=1e9, width=1e-8)
 
 
+def test_noise_that_looks_like_rounding_at_a_few_draws_is_not_refused():
+    rng, batches = np.random.default_rng(0), []
+
+    def noise(rows):  # the first batch's last quarter, the furthest points, happens to be far off
+        batches.append(len(rows))
+        return rng.normal(size=len(rows)) + 20 * (np.arange(len(rows)) >= 60) * (len(batches) == 1)
+
+    Model(near_three, dict.fromkeys("ab", (-9, 9)), True).check_draws(NORMAL, noise)
+    assert len(batches) == 2
+
+
 def test_the_steps_of_a_discrete_transform_are_not_rounding():
     model = from_unit_cube(lambda x: -5 * x[0], lambda u: np.floor(10 * u), 1)
     model.check_draws(stats.norm.ppf(stats.norm.cdf(NORMAL[:, :1]) / 10))
