@@ -93,7 +93,7 @@ def test_noise_that_looks_like_rounding_at_a_few_draws_is_not_refused():
         return rng.normal(size=len(rows)) + 20 * (np.arange(len(rows)) >= 60) * (len(batches) == 1)
 
     Model(near_three, dict.fromkeys("ab", (-9, 9)), True).check_draws(NORMAL, noise)
-    assert len(batches) == 2
+    assert max(batches) > batches[0]
 
 
 def test_the_steps_of_a_discrete_transform_are_not_rounding():
