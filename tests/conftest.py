@@ -1,3 +1,4 @@
+import gc
 import io
 import os
 import shutil
@@ -31,6 +32,10 @@ def pytest_collection_modifyitems(config, items):
         left_out = [each for each in items if all(map(each.get_closest_marker, ("slow", "mpi")))]
         config.hook.pytest_deselected(items=left_out)
         items[:] = [each for each in items if each not in left_out]
+
+
+def pytest_collection_finish():
+    gc.freeze()  # the collector would otherwise go through every imported package again and again
 
 
 def pytest_runtest_setup(item):

@@ -67,7 +67,9 @@ def test_published_recursion_leaves_widths_too_large_and_says_so():
     assert result.record.outcome.recursion[-1] < 1e-3
 
 
-@pytest.mark.parametrize(("function", "boost"), [(gaussian, None), (gaussian, 5), slow(laplace, 5)])
+@pytest.mark.parametrize(
+    ("function", "boost"), [(gaussian, None), slow(gaussian, 5), slow(laplace, 5)]
+)
 def test_exact_finish_gives_the_posterior_and_evidence(function, boost):
     result = run(function, 5, boost=boost, ess=5000)
     assert result.converged

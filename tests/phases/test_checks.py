@@ -123,7 +123,7 @@ def test_round_trips_stop_a_run_with_unlisted_modes_whose_rungs_never_swap(monke
     [
         ("mode search", "search", "mode_search", cusp_beside_normal(6, 0.01)),
         slow("outward push", "push", "outward_push", funnel(4, 1.5)),
-        ("replicate", "replicate", "replicates", needles(12, 0.05)),
+        slow("replicate", "replicate", "replicates", needles(12, 0.05)),
     ],
     ids=ATTEMPTS,
 )

@@ -28,7 +28,7 @@ class Trial:
 TRIALS = {
     "mode_search": Trial((small.cusp_beside_normal, 6, 0.01), 200_000),
     "iterated_scans": Trial((fresh_a.zipper, 8), 100_000, ("outward_push",)),
-    "noise_floor": Trial("rough3", 200_000),
+    "noise_floor": Trial("rough3", 200_000, slow=True),
     "coordinate_ascent": Trial(
         (discrete.three_spin_magnet, 40),
         400_000,

@@ -71,6 +71,10 @@ def test_the_draws_the_weighted_points_and_the_evidence_are_of_every_copy():
     assert_right(result)
     assert result.log_evidence_error < 0.03
     assert abs(result.log_evidence - LOG_EVIDENCE) < TOLERANCE * result.log_evidence_error
+
+
+@pytest.mark.slow
+def test_the_ladders_evidence_is_of_every_copy():
     outcome = run(ess=15_000).record.outcome  # long enough for the hot rungs to give an evidence
     gap = abs(outcome.ladder_log_evidence - LOG_EVIDENCE)
     assert gap < TOLERANCE * outcome.ladder_log_evidence_error

@@ -236,7 +236,7 @@ def first_in(states, phase, visit=0):
     ("keywords", "phase", "visit"),
     [
         ({}, "SMC", 0),
-        ({}, "Warmup", 0),
+        slow({}, "Warmup", 0),
         ({}, "SMC", 1),
         ({}, "Sampling", 0),
         (DYNAMIC, "Boosted", 0),
