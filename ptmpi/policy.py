@@ -75,7 +75,8 @@ class Policy:
     search_starts: int = 20  # of each kind, in the first search; finds raise it
     most_search_starts: int = 192
     ordered_starts: tuple[float, ...] = (-2, -1.2, 1.2, 2)  # latent values, for every parameter
-    multistart_effort: float = 1.0  # calls for climbs, to each for an SMC, in a weak replicate
+    multistart_climbs: int = 1000  # from the prior in a later replicate: two in a basin of 0.2%
+    multistart_effort: float = 3.0  # the most calls for those, for each call of its SMC
     rescan_mass: float = 0.05  # a search that finds less need not repeat its periodograms
     later_search_share: float = 0.03  # of the calls, once draws are being kept
     most_replicate_doublings: int = 4  # of their effort, one for each replicate so far

@@ -64,7 +64,7 @@ def _starts_from_prior(tools: Tools, objective: Objective, calls: float) -> Floa
         return space.draw(rng, few)
     climbs = climb_from(objective, space.draw(rng, few), rng)
     more = few * (calls / (tools.target.calls - before + 1) - 1)
-    if (more := int(min(more, MOST_CLIMB_VALUES / space.dim**2))) > 0:
+    if (more := int(min(more, POLICY.multistart_climbs, MOST_CLIMB_VALUES / space.dim**2))) > 0:
         climbs = concatenate([climbs, climb_from(objective, space.draw(rng, more), rng)])
     new = different_maxima(objective, climbs, np.flatnonzero(~climbs.known))[: 2 * few]
     recaptures = objective.is_proposed(climbs.latent, climbs.value)  # which take no more steps
@@ -92,10 +92,8 @@ def _searches(
         to_beat=float(np.median(WeightedSample.of(state.cold).log_posterior(tools.space))),
     )
     # Warm points follow the tempering, which has just failed, so prior draws start climbs too.
-    # They get many calls once an earlier replicate has failed too.
-    effort = POLICY.multistart_effort * (
-        attempts.replicate_doublings > 0 and not attempts.is_recaptured
-    )
+    # A few easy modes that were reached twice say little of others, so later replicates make many.
+    effort = POLICY.multistart_effort if attempts.replicate_doublings else 0
     starts = _starts_from_prior(tools, objective, effort * calls)
     count = start_count(attempts)
     yield from search(objective, coverage, replicate.cold.latent, starts, warm, count, rng)

@@ -91,7 +91,7 @@ def test_periodograms_are_left_out_after_an_empty_search_until_a_major_find(monk
     assert asked == [True, False]
 
 
-@pytest.mark.parametrize("calls", [2000, 20_000])
+@pytest.mark.parametrize("calls", [1000, 8000])
 def test_climbs_from_the_prior_take_the_calls_that_they_are_given(calls):
     tools, state, coverage = finished()
     objective, before = exploration.objective_of(tools, state, coverage), tools.target.calls
