@@ -202,13 +202,9 @@ def push_if_due(
     state, found = extend_if_due(tools, state, coverage)
     if is_notable(found) or not POLICY.outward_push or state.age < state.attempts.push_from:
         return state, found
-    problem, rung, coverage = (
-        tools.problem,
-        state.tuning.cold,
-        replace(coverage, margin=POLICY.thin),
-    )
+    rung, coverage = state.tuning.cold, replace(coverage, margin=POLICY.thin)
     reached = push_outwards(
-        problem, rung, state.pool, coverage, tools.target, state.doubt, tools.rng
+        tools.problem, rung, state.pool, coverage, tools.target, state.doubt, tools.rng
     )
     state, found, _ = absorb_first_find(tools, state, reached, lambda each: each, coverage)
     attempts = state.attempts.with_result("push", found, tools.evaluations(state))
