@@ -40,7 +40,7 @@ class Policy:
     defensive_share: float = 0.15  # of a transport map's draws, which widen one tail
     tail_emphasis: float = 0.7  # the power of a parent's tail probability by which a fit divides
     least_density_weight: float = 0.08  # in the blend, so that each can show its worth
-    light_mode_weight: float = 0.5  # the same for the mixture, where it alone draws from some mode
+    sole_mixture_weight: float = 0.5  # the same for the mixture, where it alone draws from a mode
     tail_weight: float = 0.2  # of the blend, for the map of a tail, which has most to learn
     least_density_gain: float = 0.08  # nats a point that repay the time of its fit
     # At these shares of the draws rejected, the chances that one that gained less is fitted again,

@@ -125,9 +125,9 @@ def fit_cold_rung(
     most = POLICY.cold_components if final else POLICY.hot_components
     rung, sample = fit_rung(problem, rung, pool, most, rng)
     marginals = _marginals(problem, rung, sample, rng) if of_marginals else None
-    heavy, has_light = heavy_clusters(problem, rung, sample)
-    if has_light and final:  # only the mixture draws from those
-        of_mixture = max(of_mixture, POLICY.light_mode_weight)
+    heavy, has_small = heavy_clusters(problem, rung, sample)
+    if has_small and final:  # only the mixture draws from those
+        of_mixture = max(of_mixture, POLICY.sole_mixture_weight)
     parts = heavy if of_clusters and POLICY.transport_maps else []
     if not parts and of_clusters > POLICY.least_density_weight:
         of_whole = max(of_whole, of_clusters)

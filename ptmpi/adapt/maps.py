@@ -19,7 +19,7 @@ from ptmpi.tempering.tuning import Rung
 from ptmpi.weights import in_tails, weighted_quantiles
 
 MOST_CLUSTER_MAPS = 4  # with more heavy clusters than this, none gets a map of its own
-HEAVY_CLUSTER = 0.03  # of the mass, in it and outside it
+HEAVY_CLUSTER = 0.03  # of the mass, in it and outside it, that repays a map
 POINTS_PER_PARAMETER = 8  # that a cluster or a tail needs for a map
 TAIL = 0.15  # of the posterior: enough points for a map, and still mostly the neck
 LEAST_HELD = 1 / 3  # of the thin points, in that tail: twice what chance would put there
@@ -42,12 +42,12 @@ def _can_be_mapped(part: WeightedSample) -> bool:
 def heavy_clusters(
     problem: Problem, rung: Rung, sample: WeightedSample
 ) -> tuple[list[WeightedSample], bool]:
-    """The parts of a sample that are worth a map of their own, and whether any part is light."""
+    """The parts of a sample that are worth a map of their own, and whether any is too small."""
     _, label, masses = cluster_sample(rung.mixture, sample, rung.beta, problem.space)
     heavy = np.flatnonzero((masses > HEAVY_CLUSTER) & (masses < 1 - HEAVY_CLUSTER))
     parts = [sample[label == each] for each in heavy] if len(heavy) <= MOST_CLUSTER_MAPS else []
-    has_light = bool(((masses > POLICY.negligible_mass) & (masses < HEAVY_CLUSTER)).any())
-    return list(filter(_can_be_mapped, parts)), has_light
+    has_small = bool(((masses > POLICY.negligible_mass) & (masses < HEAVY_CLUSTER)).any())
+    return list(filter(_can_be_mapped, parts)), has_small
 
 
 def thin_tail(blend: Blend, sample: WeightedSample, model: Model) -> WeightedSample | None:

@@ -78,6 +78,10 @@ class WeightedSample:
     def with_total(self, total: float) -> WeightedSample:
         return replace(self, weights=self.weights * (total / (self.weights.sum() + 1e-300)))
 
+    def dealt_to(self, walkers: int) -> WeightedSample:
+        """Points that came in one row, as if so many walkers had made them in turn."""
+        return replace(self, walker=self.walker % walkers)
+
     def tempered(self, step: float) -> WeightedSample:
         """Reweighted to a beta that is higher by `step`."""
         weights = normalised(step * self.log_likelihood + np.log(self.weights))

@@ -102,6 +102,11 @@ class Mixture:
         """The component most responsible for each point."""
         return np.asarray(self.log_terms(self.squared_radii(latent, space)).argmax(axis=-2))
 
+    def holds(self, latent: Floats, space: Space, deviations: float) -> Bools:
+        """Whether points lie in some component, within so many deviations of its chi-squared."""
+        radii = self.squared_radii(latent, space).min(axis=0)
+        return np.asarray(radii < space.dim + deviations * np.sqrt(2 * space.dim))
+
     def sample(self, random: TileRandom, space: Space) -> tuple[Floats, Bools]:
         """From a stack, with a mixture for each rung or one for all."""
         stretch = np.sqrt(self.dof[:, None] / random.chi_squared(self.dof))

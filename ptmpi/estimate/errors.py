@@ -27,9 +27,9 @@ def standard_error(by_walker: Floats) -> Floats:
     return np.asarray(by_walker.std(axis=0, ddof=1) / np.sqrt(len(by_walker)))
 
 
-def student_factor(walkers: int) -> float:
-    """On an error from the scatter of so many, so that three of it are as rare as for a normal."""
-    return float(stdtrit(walkers - 1, ndtr(3)) / 3)
+def stated_error(by_walker: Floats) -> Floats:
+    """Widened by Student's t, so that three errors are as rare as if their size were known."""
+    return np.asarray(standard_error(by_walker) * stdtrit(len(by_walker) - 1, ndtr(3)) / 3)
 
 
 def _effective_size(shares: Floats, draws: int) -> Floats:
@@ -73,14 +73,14 @@ def mode_weights(batch: Batch) -> tuple[Floats, Floats]:
         weighed = batch.mode_weights / batch.mode_weights.sum(axis=1).mean()
         shares = np.where(light, weighed, shares)
     shares = shares / shares.sum(axis=1).mean()
-    return shares.mean(axis=0), standard_error(shares)
+    return shares.mean(axis=0), stated_error(shares)
 
 
 def bridge_evidence(statistics: ChainStatistics) -> Estimate | None:
     if not statistics.whole.bridge.any(axis=1).all():
         return None
     value, influence = bridge_estimate(statistics.whole.bridge, statistics.log_constant)
-    return Estimate(value, float(standard_error(influence)))
+    return Estimate(value, float(stated_error(influence)))
 
 
 def ladder_evidence(statistics: ChainStatistics) -> Estimate | None:
@@ -91,6 +91,6 @@ def ladder_evidence(statistics: ChainStatistics) -> Estimate | None:
     drawn, found = statistics.whole.prior_draws
     if not (snapshots and found):
         return None
-    variance = standard_error(later.ladder_influence / snapshots) ** 2 + 1 / found - 1 / drawn
+    variance = stated_error(later.ladder_influence / snapshots) ** 2 + 1 / found - 1 / drawn
     variance += (unbridged / snapshots) ** 2 / 3
     return Estimate(float(summed / snapshots + np.log(found / drawn)), float(np.sqrt(variance)))

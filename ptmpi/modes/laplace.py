@@ -13,6 +13,7 @@ MOST_PASSES = 6
 NEWTON_STEPS = 12  # reach a true maximum in good axes, while a neck would rise for ever
 SIZE_TOLERANCE = 0.35  # in the log of an axis, which leaves the fall within a factor of two
 WIDEST = 1.5  # latent widths; the prior's own is 1
+THINNEST = 4e-15  # latent, about ten times the rounding of a point
 
 
 def _sized(
@@ -69,6 +70,12 @@ def _principal_axes(
     return axes / np.sqrt(2 * falls)[:, None], float(values.min(initial=1))
 
 
+def _resolvable(root: Floats) -> Floats:
+    """With no axis so thin that rounding moves its draws, which would inflate their weights."""
+    _, widths, directions = np.linalg.svd(root)
+    return root if widths[-1] > THINNEST else np.maximum(widths, THINNEST)[:, None] * directions
+
+
 def laplace(
     objective: Objective, top: Floats, value: float, axes: Floats, passes: int = MOST_PASSES
 ) -> Mixture:
@@ -89,4 +96,4 @@ def laplace(
     # At a typical point, since at the maximum an unused parameter is zero, and harms no other step.
     mean[stepwise], widths = conditional_moments(objective, top + 0.7 * axes.sum(axis=0))
     root = np.vstack([axes, widths[:, None] * np.eye(dim)[stepwise]])
-    return single(objective.space.wrap(mean), root, dof=dim + 4)
+    return single(objective.space.wrap(mean), _resolvable(root), dof=dim + 4)

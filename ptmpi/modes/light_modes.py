@@ -14,7 +14,7 @@ from ptmpi.density.clusters import cluster_sample
 from ptmpi.density.mixture import Mixture, combine
 from ptmpi.estimate.coverage import LARGEST_LOG_MASS, Coverage, truncated
 from ptmpi.modes.outward import umbrella
-from ptmpi.modes.reseeding import Find, softened
+from ptmpi.modes.reseeding import as_sample, importance_draws, softened
 from ptmpi.policy import POLICY
 from ptmpi.problem import Problem
 from ptmpi.space import Space
@@ -46,15 +46,12 @@ def _extended(
     """
     space, reached, gains = problem.space, list[Mixture](), list[float]()
     for _ in range(MOST_PUSHES):
-        states = target(rung.mixture.draw(DRAWS, space, rng))
-        states = states[np.isfinite(states.log_likelihood)]
-        values = states.latent, states.log_likelihood, space
-        log_weights = coverage.log_density(*values) - rung.mixture.log_density(states.latent, space)
-        masses = np.exp(np.minimum(log_weights, LARGEST_LOG_MASS)) / DRAWS
-        gains.append(truncated(masses[coverage.excess(*values) > coverage.threshold]).sum())
+        states, excess, log_masses = importance_draws(rung.mixture, coverage, DRAWS, target, rng)
+        masses = np.exp(np.minimum(log_masses, LARGEST_LOG_MASS))
+        gains.append(truncated(masses[excess > coverage.threshold]).sum())
         if not len(states) or (reached and not _is_growing(gains, truncated(masses).sum())):
             break
-        pool = Find(states, softened(log_weights), 1, 1).sample(problem.walkers)
+        pool = as_sample(states, softened(log_masses), problem.walkers)
         own = Coverage.of(replace(rung, blend=None), pool.states(problem.model, DRAWS, rng), space)
         own = replace(own, margin=coverage.margin)
         if not (more := umbrella(problem, rung, pool, own, target, 0, rng)):

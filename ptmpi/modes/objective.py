@@ -16,6 +16,7 @@ LEAST_RIPPLE = 0.02  # nats; smaller bumps are rounding
 NOISE_PROBES, STEP_PROBES = 16, 3  # states at which noise, and the lack of a slope, are tested
 NOISE_MARGIN = 6  # times the median change under noise, which hardly any bump of noise exceeds
 SLOPE_NUDGE = 1e-7  # latent; a step of the likelihood is not this close on both sides of a point
+INSIDE = 3.0  # standard deviations of chi-squared, within which a point is in a known component
 FAR_VALUES = np.array([-1.6, -0.5, 0.5, 1.6])  # latent
 
 
@@ -107,7 +108,4 @@ class Objective:
         return values > predicted + POLICY.underrated
 
     def is_known(self, latent: Floats) -> Bools:
-        """Whether points lie in a known component, within three deviations of its chi-squared."""
-        dim = self.space.dim
-        radii = self.known.squared_radii(self.canonical(latent), self.space).min(axis=0)
-        return np.asarray(radii < dim + 3 * np.sqrt(2 * dim))
+        return self.known.holds(self.canonical(latent), self.space, INSIDE)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ptmpi.arrays import Bools, Floats, Ints
+from ptmpi.arrays import Floats, Ints
 from ptmpi.density.base import WeightedSample
 from ptmpi.density.clusters import cluster_sample
 from ptmpi.density.mixture import Mixture
@@ -31,21 +31,20 @@ class KnownModes:
         totals = np.bincount(modes, sample.weights * sample.log_posterior(space), len(masses))
         return KnownModes(space, mixture, mode_of, masses, totals / (masses + 1e-300))
 
-    def _holds(self, latent: Floats) -> Bools:
-        radii, dim = self.mixture.squared_radii(latent, self.space).min(axis=0), self.space.dim
-        return np.asarray(radii < dim + FAR * np.sqrt(2 * dim))
+    def nearest(self, latent: Floats) -> Ints:
+        return self.mode_of[self.mixture.nearest(latent, self.space)]
 
     def reached(self, coverage: Coverage, latent: Floats, values: Floats) -> Floats:
         """Those of the points that lie in a mode, with log posterior `values` as high as its."""
-        is_high = values > self.heights[self.mode_of[self.mixture.nearest(latent, self.space)]]
-        return latent[
-            (is_high | coverage.matches(latent, values, self.space)) & self._holds(latent)
-        ]
+        is_high = values > self.heights[self.nearest(latent)]
+        is_inside = self.mixture.holds(latent, self.space, FAR)
+        return latent[is_inside & (is_high | coverage.matches(latent, values, self.space))]
 
     def recaptured(self, points: Floats) -> tuple[Floats, float, float]:
         """One of the points for each component, and the shares of the modes that those are in: by
         mass, and by count."""
-        points = points[self._holds(points)]  # a mode may have been dropped for a far heavier one
+        # A mode may have been dropped for a far heavier one.
+        points = points[self.mixture.holds(points, self.space, FAR)]
         components, firsts = np.unique(self.mixture.nearest(points, self.space), return_index=True)
         masses = self.masses
         is_reached = np.isin(np.arange(len(masses)), self.mode_of[components])

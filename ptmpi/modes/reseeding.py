@@ -34,14 +34,26 @@ class Find:
     share: float  # of the posterior, old and new together
     missed: float  # the part of that which the walkers lack
 
-    def sample(self, walkers: int) -> WeightedSample:
-        sample = WeightedSample.of(self.states, normalised(self.log_weights) + 1e-12)
-        return replace(sample, walker=sample.walker % walkers)
-
     def added_to(self, rung: Rung, mixture: Mixture) -> Rung:
         share = min(self.share, LARGEST_SHARE)
         parts = [rung.mixture.with_total(1 - share), mixture.with_total(share)]
         return replace(rung, mixture=combine(parts))
+
+
+def as_sample(states: Walkers, log_weights: Floats, walkers: int) -> WeightedSample:
+    return WeightedSample.of(states, normalised(log_weights) + 1e-12).dealt_to(walkers)
+
+
+def importance_draws(
+    mixture: Mixture, coverage: Coverage, count: int, target: Target, rng: np.random.Generator
+) -> tuple[Walkers, Floats, Floats]:
+    """Those with any likelihood, the excess of each, and the log of its mass over the known."""
+    space = target.model.space
+    states = target(mixture.draw(count, space, rng))
+    states = states[np.isfinite(states.log_likelihood)]
+    values = states.latent, states.log_likelihood, space
+    log_weights = coverage.log_density(*values) - mixture.log_density(states.latent, space)
+    return states, coverage.excess(*values), log_weights - np.log(count)
 
 
 def weigh(
@@ -52,11 +64,7 @@ def weigh(
     The mixture has the candidate's components that hold the mass, weighted by it.
     """
     space, candidate = target.model.space, candidate.evened(0.5)
-    states = target(candidate.draw(count, space, rng))
-    states = states[np.isfinite(states.log_likelihood)]
-    excess = coverage.excess(states.latent, states.log_likelihood, space)
-    log_masses = coverage.log_density(states.latent, states.log_likelihood, space)
-    log_masses -= candidate.log_density(states.latent, space) + np.log(count)
+    states, excess, log_masses = importance_draws(candidate, coverage, count, target, rng)
     missed = coverage.missed(excess, np.exp(np.minimum(log_masses, LARGEST_LOG_MASS)))
     states, log_masses = states[new := excess > coverage.threshold], truncated(log_masses[new])
     share = float(expit(np.logaddexp.reduce(log_masses, initial=-np.inf)))

@@ -44,8 +44,7 @@ def end_round(tools: Tools, state: SamplerState, phase: Boosted, trace: Trace) -
         if is_notable(found):
             exact = exact.warming_up(f"a new guess led to {found:.1%} of missed mass")
             return planned(tools, refit(tools, exact))
-        # Nothing was found, and these chains cannot wait for more replicates.
-        state = replace(state, attempts=replace(exact.attempts, rugged=state.attempts.rugged))
+        state = replace(state, attempts=exact.attempts)
     state = _retuned(tools, state, phase, dynamic, trace)
     if phase.settling_rounds is not None:
         return _steered(problem, state, phase, dynamic, trace, phase.settling_rounds + 1)
@@ -65,8 +64,9 @@ def begin(
         tuning.cold, weights=tuning.cold.weights if chosen else problem.kernel_set.dream_weights
     )
     flux = Flux.around(pool[pool.weights > 0.1 * pool.weights.mean()].log_posterior(tools.space))
+    exact = state.suspended(coverage, tools.evaluations(state))
     state = replace(
-        state.entering(Boosted(state.suspended(coverage), statistics), "the warm-up has ended"),
+        state.entering(Boosted(exact, statistics), "the warm-up has ended"),
         tuning=Tuning(cold, tuning.copies, 0, symmetry=tuning.symmetry),
         walkers=state.walkers[: tuning.copies],
     )

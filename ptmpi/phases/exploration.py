@@ -20,7 +20,7 @@ from ptmpi.modes.light_modes import extend, light_modes
 from ptmpi.modes.objective import Objective
 from ptmpi.modes.outward import push_outwards
 from ptmpi.modes.recombination import recombine
-from ptmpi.modes.reseeding import LARGEST_SHARE, Find, reseed_walkers, weigh
+from ptmpi.modes.reseeding import LARGEST_SHARE, Find, as_sample, reseed_walkers, weigh
 from ptmpi.modes.search import search
 from ptmpi.phases.attempts import Attempts, is_notable
 from ptmpi.phases.state import SamplerState
@@ -80,7 +80,7 @@ def absorb_first_find[Result](
 def filled(tools: Tools, state: SamplerState, find: Find) -> SamplerState:
     """With a find's share of the pool and, if it is notable, of the walkers."""
     share = min(find.share, LARGEST_SHARE)
-    new = find.sample(tools.problem.walkers).with_total(share)
+    new = as_sample(find.states, find.log_weights, tools.problem.walkers).with_total(share)
     state = replace(state, pool=concatenate([state.pool.with_total(1 - share), new]))
     if is_notable(find.missed):
         walkers = fieldwise(np.copy, state.walkers)
@@ -133,17 +133,17 @@ def _search(
     tools: Tools, state: SamplerState, coverage: Coverage, predicted: Floats
 ) -> tuple[SamplerState, float]:
     target, old, before = tools.target, state.attempts, tools.target.calls
-    had_ended, objective = old.search_has_ended(target.model), objective_of(tools, state, coverage)
+    is_repeat, objective = old.empty_in_a_row("search") > 0, objective_of(tools, state, coverage)
     means, guesses = state.tuning.cold.mixture.means, old.untried_guesses(target.model)
     doubtful = means[~objective.is_known(means)][: POLICY.search_starts]
     starts = target.canonical(np.vstack([guesses, old.starts, doubtful, predicted]))
-    warm, count = warm_points(tools, state, with_fresh=had_ended), start_count(old)
+    warm, count = warm_points(tools, state, with_fresh=is_repeat), start_count(old)
     cold, rng = state.cold.latent, tools.rng
     results = search(objective, coverage, cold, starts, warm, count, rng, not old.has_periodograms)
     state, found, result = absorb_first_find(tools, state, results, attrgetter("peaks"), coverage)
     now, cost = tools.evaluations(state), target.calls - before
     attempts = state.attempts.with_result("search", found, now).having_examined(result.examined)
-    attempts = replace(attempts, rugged=old.rugged or (result.rugged and not had_ended))
+    attempts = replace(attempts, rugged=old.rugged or (result.rugged and not is_repeat))
     if result.is_whole:
         attempts = replace(attempts, starts=old.starts[:0], guesses=target.model.guess)
         if found < POLICY.rescan_mass:

@@ -15,7 +15,6 @@ from ptmpi.estimate.errors import (
     ladder_evidence,
     mode_weights,
     stated_sizes,
-    student_factor,
     unseen_mass,
 )
 from ptmpi.estimate.statistics import ChainStatistics
@@ -159,7 +158,7 @@ def _with_estimates(
         outcome,
         log_evidence=best.value + offset,
         log_evidence_error=math.hypot(
-            best.error * student_factor(problem.walkers),
+            best.error,
             model.log_evidence_offset_error,
             unseen_mass(whole, doubt),
         ),

@@ -71,8 +71,7 @@ def from_restart(problem: Problem, restart: Restart, evaluate: Evaluate) -> Samp
         raise InputError(
             "the likelihood is now zero at every stored point: give a new output folder"
         )
-    copies, pool = problem.smc_copies, WeightedSample.of(states)
-    pool = replace(pool, walker=pool.walker % problem.walkers)
+    copies, pool = problem.smc_copies, WeightedSample.of(states).dealt_to(problem.walkers)
     rung = replace(
         prior_rung(problem, pool.latent), beta=beta, weights=problem.kernel_set.first_weights
     )

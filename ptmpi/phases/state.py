@@ -23,12 +23,12 @@ LATEST_STEPS = 8  # in `SamplerState.latest`
 class Suspended:
     """The main run, while a replicate or the boosted chains run in its place."""
 
+    phase: Warmup | Sampling
     walkers: Walkers
     tuning: Tuning
     pool: WeightedSample
     coverage: Coverage
-    sampling: Sampling | None = None  # if it goes on with that, and keeps its draws
-    evaluations: int = 0  # before a replicate
+    evaluations: int  # when it was set aside
 
 
 @dataclass(frozen=True)
@@ -129,19 +129,20 @@ class SamplerState:
     def warming_up(self, reason: str, found: float = 0) -> SamplerState:
         return self.entering(Warmup.after(self.evaluations, found), reason)
 
-    def suspended(self, coverage: Coverage) -> Suspended:
-        sampling = self.phase if isinstance(self.phase, Sampling) else None
-        return Suspended(self.walkers, self.tuning, self.pool, coverage, sampling)
+    def suspended(self, coverage: Coverage, evaluations: int) -> Suspended:
+        assert isinstance(self.phase, Warmup | Sampling)
+        return Suspended(self.phase, self.walkers, self.tuning, self.pool, coverage, evaluations)
 
     def resuming(self, main: Suspended) -> SamplerState:
-        return replace(self, walkers=main.walkers, tuning=main.tuning, pool=main.pool)
+        return replace(
+            self, phase=main.phase, walkers=main.walkers, tuning=main.tuning, pool=main.pool
+        )
 
     @property
     def main_run(self) -> SamplerState:
         """As it was left, if a replicate is under way."""
-        if not (isinstance(self.phase, SMC) and (main := self.phase.replicate_of)):
-            return self
-        return replace(self.resuming(main), phase=main.sampling or Warmup(0))
+        main = self.phase.replicate_of if isinstance(self.phase, SMC) else None
+        return self.resuming(main) if main else self
 
     def with_cold(self, rung: Rung) -> SamplerState:
         return replace(self, tuning=replace(self.tuning, cold=rung))

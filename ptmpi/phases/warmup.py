@@ -16,7 +16,7 @@ from ptmpi.phases.adaptation import check_resolution, learn, planned, refit, wit
 from ptmpi.phases.attempts import is_notable
 from ptmpi.phases.exploration import extend_if_due, filled, push_if_due, search_if_due
 from ptmpi.phases.particles import restarted
-from ptmpi.phases.state import SMC, SamplerState, Suspended, Warmup
+from ptmpi.phases.state import SMC, SamplerState, Sampling, Suspended, Warmup
 from ptmpi.phases.tools import Tools
 from ptmpi.policy import POLICY
 from ptmpi.symmetry import Symmetry
@@ -62,7 +62,7 @@ def end_round(tools: Tools, state: SamplerState, phase: Warmup, trace: Trace) ->
         # One long round teaches more about light modes than many short ones.
         wait = 0 if ended else state.attempts.search_from - tools.evaluations(state)
         return planned(tools, state, least_calls=wait)
-    return _replicate_or_leave(tools, state, coverage)
+    return _replicate_or_sample(tools, state, coverage)
 
 
 def begin(tools: Tools, state: SamplerState, smc: SMC | None, reason: str) -> SamplerState:
@@ -77,25 +77,24 @@ def begin(tools: Tools, state: SamplerState, smc: SMC | None, reason: str) -> Sa
 def after_replicate(tools: Tools, state: SamplerState, smc: SMC, main: Suspended) -> SamplerState:
     state, found = replicate.compare(tools, state, smc, main)
     state = state if state.tuning.hot else _with_ladder(tools, state, smc)
+    finder = "the replicate"
     if not is_notable(found):  # it may have added a light mode, and the run may be about to end
-        state, found = extend_if_due(tools, state, main.coverage)
+        (state, found), finder = extend_if_due(tools, state, main.coverage), "a light mode's chains"
     if is_notable(found):
-        state = state.warming_up(f"the replicate found {found:.1%} of missed mass", found)
+        state = state.warming_up(f"{finder} found {found:.1%} of missed mass", found)
         return planned(tools, refit(tools, state))
-    if not main.sampling:
-        return _replicate_or_leave(tools, state, main.coverage)
-    state = state.entering(main.sampling, "the replicate found no missed mass")
-    if state.attempts.replicate_is_due:
-        return replicate.begin(tools, state, main.coverage)
-    return planned(tools, state)
+    return _replicate_or_sample(tools, state, main.coverage)
 
 
-def _replicate_or_leave(tools: Tools, state: SamplerState, coverage: Coverage) -> SamplerState:
+def _replicate_or_sample(tools: Tools, state: SamplerState, coverage: Coverage) -> SamplerState:
     """After the fewest replicates, others wait for the sampling, which boosted chains skip."""
     is_boosted_next = tools.problem.settings.is_dynamic and state.dynamic is None
-    may_wait = state.attempts.empty_in_a_row("replicate") >= POLICY.least_replicates
-    if state.attempts.replicate_is_due and (is_boosted_next or not may_wait):
+    has_sampled = isinstance(state.phase, Sampling)
+    has_fewest = state.attempts.empty_in_a_row("replicate") >= POLICY.least_replicates
+    if state.attempts.replicate_is_due and (has_sampled or is_boosted_next or not has_fewest):
         return replicate.begin(tools, state, coverage)
+    if has_sampled:
+        return planned(tools, state.entering(state.phase, "the replicate found no missed mass"))
     state, statistics = sampling.new_statistics(tools, state, coverage)
     if is_boosted_next:
         return boosted.begin(tools, state, coverage, statistics)

@@ -84,6 +84,17 @@ def test_a_maximum_gets_its_covariance_and_its_mass():
     assert special.logit(weighed(objective, peak, rng).share) == pytest.approx(3, abs=4 * 0.06)
 
 
+def test_axes_that_are_thinner_than_rounding_give_a_maximum_no_mass_that_it_lacks():
+    width, top = 1e-6, np.ones(DIM)
+    objective = objective_of(lambda x: np.log(1e-3) + normal(x, top, width))
+    rng = np.random.default_rng(0)
+    turn = np.linalg.qr(rng.standard_normal((DIM, DIM)))[0]
+    axes = np.array([1, 1, 1, 1e-16])[:, None] * width * turn
+    peak = laplace(objective, top, objective(top[None])[0], axes, passes=0)
+    find = weighed(objective, peak, rng)
+    assert find is None or find.share < 2e-3
+
+
 @seeds
 def test_scan_resolves_a_rugged_axis_and_spends_little_on_a_smooth_one(seed):
     peaks, best = 300, 210.5 / 300

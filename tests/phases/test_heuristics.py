@@ -2,8 +2,8 @@
 
 Without it, the run is converged and wrong, or not converged within a budget that is ample with it.
 The other switches and kernels are tested on one step of a run: see modes/test_search_starts.py,
-kernels/test_default_kernels.py, density/test_value_fit.py and test_tail_map.py, and
-test_stuck_walkers.py.
+kernels/test_default_kernels.py, density/test_value_fit.py and test_tail_map.py,
+test_replicate.py and test_stuck_walkers.py.
 """
 
 from dataclasses import dataclass, field
@@ -98,8 +98,6 @@ def test_a_rounds_own_draws_take_the_walkers_down_a_funnel_sooner(monkeypatch):
 
 
 @pytest.mark.slow
-def test_tempering_in_doubt_keeps_a_run_that_lacks_many_light_modes_from_passing(monkeypatch):
+def test_a_run_that_lacks_many_light_modes_does_not_pass():
     verdict, figures = small.judged("surface_code", seed=1, max_evaluations=1_500_000)
     assert verdict != "wrong", figures
-    small.switch_off(monkeypatch, "tempering_in_doubt")
-    assert small.judged("surface_code", seed=1, max_evaluations=1_500_000)[0] == "wrong"

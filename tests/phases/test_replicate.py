@@ -5,18 +5,21 @@ from functools import cache, partial
 
 import numpy as np
 import pytest
-from small_targets import peaks
+from small_targets import peaks, switch_off
 from stepping import evaluator, next_round, run_until, stepped
 
 from ptmpi.density.mixture import single
 from ptmpi.estimate.coverage import Coverage
+from ptmpi.modes.multistart import multistart
 from ptmpi.phases import exploration, particles, replicate
+from ptmpi.phases.adaptation import planned
 from ptmpi.phases.attempts import is_notable
 from ptmpi.phases.exploration import absorb, absorb_first_find
 from ptmpi.phases.machine import is_finished, report
 from ptmpi.phases.outcome import assessed
 from ptmpi.phases.state import SMC, Sampling
 from ptmpi.phases.tools import Tools
+from ptmpi.policy import POLICY
 from ptmpi.problem import Problem
 from ptmpi.settings import Settings
 from ptmpi.target import Target
@@ -80,6 +83,21 @@ def test_later_replicates_come_once_the_draws_pass_and_keep_those():
     assert first <= state.outcome.first_kept_round == outcome.first_kept_round
 
 
+def test_a_rugged_run_gives_its_hot_rungs_more_steps_and_must_mix_for_longer(monkeypatch):
+    tools, state, _ = finished()
+    state = replace(state.with_attempts(rugged=True), age=1000)
+
+    def hot_every_and_mixing():
+        checks = {check.name: check for check in assessed(tools.problem, state).outcome.checks}
+        return planned(tools, state).tuning.hot_every, checks["mixing"].passed
+
+    hot_every, mixes = hot_every_and_mixing()
+    assert not mixes
+    switch_off(monkeypatch, "tempering_in_doubt")
+    assert hot_every_and_mixing()[0] > hot_every
+    assert hot_every_and_mixing()[1]
+
+
 def test_periodograms_are_left_out_after_an_empty_search_until_a_major_find(monkeypatch):
     (tools, state, coverage), asked, search = finished(), [], exploration.search
     monkeypatch.setattr(
@@ -91,12 +109,23 @@ def test_periodograms_are_left_out_after_an_empty_search_until_a_major_find(monk
     assert asked == [True, False]
 
 
-@pytest.mark.parametrize("calls", [1000, 8000])
-def test_climbs_from_the_prior_take_the_calls_that_they_are_given(calls):
+def climbs_from_the_prior(calls, unreachable=()):
+    """Their number and their calls, if those modes are known besides the two."""
     tools, state, coverage = finished()
     objective, before = exploration.objective_of(tools, state, coverage), tools.target.calls
-    replicate._starts_from_prior(tools, objective, calls)
-    assert calls / 2 < tools.target.calls - before < 2 * calls
+    known = replicate._known_modes(tools, state)
+    known = replace(known, masses=np.append(known.masses, unreachable))
+    climbs = multistart(objective, known, tools.target, calls, np.random.default_rng(0))
+    return len(climbs.value), tools.target.calls - before
+
+
+@pytest.mark.parametrize("calls", [1000, 8000])
+def test_climbs_from_the_prior_take_all_their_calls_while_they_miss_a_known_mode(calls):
+    assert calls / 2 < climbs_from_the_prior(calls, unreachable=0.01)[1] < 2 * calls
+
+
+def test_they_end_once_each_mode_has_been_reached_twice():
+    assert climbs_from_the_prior(8000)[0] == POLICY.search_starts
 
 
 PEAK = single(np.array([1.5, -1.5]), 0.01 * np.eye(2), 30)
