@@ -22,6 +22,7 @@ class Policy:
     smc_renewal: float = 0.45  # independent draws' worth of steps at each beta
     replicate_renewal: float = 0.8  # more, since nothing mends what a replicate loses
     far_behind: float = 20.0  # nats, and one for each parameter, past which a replicate is hurried
+    extrapolation: float = 4.0  # the rise in beta under a quadratic; more would thin the ladder
     smc_most_steps: int = 24  # at one beta; the warm-up mends what is left
 
     # Proposals
@@ -120,6 +121,7 @@ class Policy:
     overcooling: bool = True
     replicates: bool = True
     mode_search: bool = True
+    curved_paths: bool = True
     recombination: bool = True
     rugged_search: bool = True
     coordinate_ascent: bool = True

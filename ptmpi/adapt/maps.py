@@ -7,9 +7,9 @@ import numpy as np
 from ptmpi.density.base import WeightedSample
 from ptmpi.density.blend import Blend, Kind
 from ptmpi.density.clusters import cluster_sample
+from ptmpi.density.quadratic import Quadratic
 from ptmpi.density.transport import TransportMap
 from ptmpi.density.transport_fit import fit_transport
-from ptmpi.density.transport_linear import from_gradients, from_values, linear_map
 from ptmpi.density.transport_values import Fit
 from ptmpi.model import Model
 from ptmpi.policy import POLICY
@@ -25,13 +25,14 @@ TAIL = 0.15  # of the posterior: enough points for a map, and still mostly the n
 LEAST_HELD = 1 / 3  # of the thin points, in that tail: twice what chance would put there
 # Nats of misfit from which a map's structure is chosen anew: in a thorough fit, and in a quick one.
 LOOSE_FIT, LOST_FIT = 0.35, 2.5
-CLOSE_FIT, POOR_FIT = 0.2, 0.7  # and from which a normal is fitted, and a dense map is tried
+CLOSE_FIT = 0.2  # and from which a normal is fitted
 SMALL_DIM = 16  # past which those grow with its root, as the misfit of a sound map does
 NORMAL_ODDS = 2  # a normal takes less time than a new structure, and is tried this much more often
-THOROUGH_STEPS, DENSE_STEPS, QUICK_STEPS = 8, 5, 3
+THOROUGH_STEPS, QUICK_STEPS = 8, 3
 MAP_POINTS, QUICK_MAP_POINTS = 3000, 1000
 QUICK_DENSE_DIM = 50  # up to which every fit has enough points for a dense map
 SPARSE_POINTS = 16  # for each parameter, past that
+GRADIENTS_PER_PARAMETER = 4  # for a quadratic, which needs one
 FEW_POINTS = 200  # which tell the old maps apart
 
 
@@ -77,42 +78,21 @@ def _likeliest(rung: Rung, kind: Kind, sample: WeightedSample, space: Space) -> 
     return max(maps, key=lambda each: np.median(each.log_density(some, space)), default=None)
 
 
-def _best_fit(
-    problem: Problem,
-    rung: Rung,
-    kind: Kind,
-    sample: WeightedSample,
-    thorough: bool,
-    rng: np.random.Generator,
-) -> Fit:
-    """Of the rung's likeliest map, refined, and new ones for as long as none fits closely.
+def _part(problem: Problem, sample: WeightedSample, most: int) -> WeightedSample:
+    """About so many points, which bounds the time of a fit, or more for many parameters."""
+    dim = problem.model.dim
+    most = max(most, problem.dense_points if dim <= QUICK_DENSE_DIM else SPARSE_POINTS * dim)
+    return sample.heaviest(4 * most).thinned(most)
 
-    A new structure takes most of the time, so it is tried the less often the more it has lost.
-    """
-    space, bounded, fits = problem.space, problem.model.bounded, list[Fit]()
 
-    def add(transport: TransportMap, steps: int) -> None:
-        fits.append(Fit.of(transport, sample, rung.beta, space).refined(steps))
-
-    def best() -> Fit:
-        return min(fits, key=lambda fit: fit.loss)
-
-    def is_worse_than(misfit: float) -> bool:
-        return not fits or _misfit(best()) > misfit
-
-    if old := _likeliest(rung, kind, sample, space):
-        add(old, THOROUGH_STEPS if rung.beta == 1 else QUICK_STEPS)
-    if problem.model.has_gradient and is_worse_than(LOOSE_FIT):
-        add(from_gradients(sample, rung.beta, space, bounded), 1)
-    wins, order = (old.wins, old.order) if old else (0, np.arange(space.dim))
-    lot, has_points = rng.random() * (1 + wins), len(sample) > problem.dense_points / 2 > 0
-    if POLICY.normal_fit and has_points and lot < NORMAL_ODDS and is_worse_than(CLOSE_FIT):
-        add(replace(from_values(sample, rung.beta, space, bounded, order), wins=wins), 0)
-    if lot < 1 and is_worse_than(LOOSE_FIT if thorough else LOST_FIT):
-        add(fit_transport(sample, space, bounded), THOROUGH_STEPS)
-        if best() is not fits[-1]:
-            return replace(best(), transport=replace(best().transport, wins=wins + 1))
-    return best()
+def fit_quadratic(problem: Problem, sample: WeightedSample, beta: float) -> Quadratic | None:
+    """If the sample has enough points."""
+    model = problem.model
+    wanted = GRADIENTS_PER_PARAMETER * model.dim if model.has_gradient else problem.dense_points
+    if not (POLICY.normal_fit and len(sample) > wanted / 2 > 0):
+        return None
+    most = max(wanted, QUICK_MAP_POINTS)
+    return Quadratic.fit(sample.heaviest(4 * most).thinned(most), beta, model.space, model.bounded)
 
 
 def fit_map(
@@ -123,21 +103,33 @@ def fit_map(
     thorough: bool,
     rng: np.random.Generator,
 ) -> TransportMap:
-    """To a part of the sample that bounds the time.
+    """The best of the rung's likeliest map, refined, and new ones for as long as none fits closely.
 
-    With many parameters a dense map needs far more points, so it is tried only now and then.
+    A new structure takes most of the time, so it is tried the less often the more it has lost.
     """
-    space, bounded, dense = problem.space, problem.model.bounded, problem.dense_points
-    most = MAP_POINTS if thorough and rung.beta == 1 else QUICK_MAP_POINTS
-    most = max(most, dense if space.dim <= QUICK_DENSE_DIM else SPARSE_POINTS * space.dim)
-    part = sample.heaviest(4 * most).thinned(most)
+    space, bounded, fits = problem.space, problem.model.bounded, list[Fit]()
+    part = _part(problem, sample, MAP_POINTS if thorough and rung.beta == 1 else QUICK_MAP_POINTS)
     if not POLICY.value_fit:
         return fit_transport(part, space, bounded)
-    fit = _best_fit(problem, rung, kind, part, thorough, rng)
-    may_be_dense = most < dense < 1.3 * len(sample) and _misfit(fit) > POOR_FIT
-    if may_be_dense and rng.random() < (QUICK_DENSE_DIM / space.dim) ** 2 * (1 + thorough):
-        wide = sample.heaviest(dense)
-        start = linear_map(wide, space, bounded, np.arange(space.dim))
-        dense_map = Fit.of(start, wide, rung.beta, space).refined(DENSE_STEPS).transport
-        fit = min(fit, Fit.of(dense_map, part, rung.beta, space), key=lambda each: each.loss)
-    return fit.transport
+
+    def add(transport: TransportMap, steps: int) -> None:
+        fits.append(Fit.of(transport, part, rung.beta, space).refined(steps))
+
+    def best() -> Fit:
+        return min(fits, key=lambda fit: fit.loss)
+
+    def is_worse_than(misfit: float) -> bool:
+        return not fits or _misfit(best()) > misfit
+
+    if old := _likeliest(rung, kind, part, space):
+        add(old, THOROUGH_STEPS if rung.beta == 1 else QUICK_STEPS)
+    wins, order = (old.wins, old.order) if old else (0, np.arange(space.dim))
+    lot = rng.random() * (1 + wins)
+    may_be_normal = (lot < NORMAL_ODDS or problem.model.has_gradient) and is_worse_than(CLOSE_FIT)
+    if may_be_normal and (quadratic := fit_quadratic(problem, sample, rung.beta)):
+        add(replace(quadratic.normal(rung.beta, order, space), wins=wins), 0)
+    if lot < 1 and is_worse_than(LOOSE_FIT if thorough else LOST_FIT):
+        add(fit_transport(part, space, bounded), THOROUGH_STEPS)
+        if best() is not fits[-1]:
+            return replace(best().transport, wins=wins + 1)
+    return best().transport

@@ -57,6 +57,11 @@ class Frame:
         return np.asarray(ndtr(self.centre) + 1e-100)
 
     @property
+    def prior_precision(self) -> Floats:
+        """Of the standardised quantiles, which are uniform."""
+        return 12 * self._quantile_width**2
+
+    @property
     def has_quantiles(self) -> Bools:
         """Further out in the prior's tails they lose their digits."""
         return np.asarray(np.abs(self.centre) < 5)

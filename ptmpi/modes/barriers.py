@@ -3,7 +3,8 @@
 import numpy as np
 from scipy.special import ndtr
 
-from ptmpi.arrays import Floats, Ints
+from ptmpi.arrays import Bools, Floats, Ints
+from ptmpi.density.mixture import FURTHEST_DRAW
 from ptmpi.modes.objective import Objective
 from ptmpi.policy import POLICY
 
@@ -36,28 +37,52 @@ def shallowness(objective: Objective, latent: Floats, value: Floats) -> tuple[Fl
     return ratio, falls.argmin(axis=0)
 
 
+def _depth(objective: Objective, probes: Floats, value: Floats, end_value: Floats) -> Floats:
+    """Of paths through (probes, n, dim) points, as a share of their whole rise."""
+    gain, values = np.maximum(end_value - value, 0), np.maximum(objective(probes), -1e100)
+    dip = (value + PROBES * gain - values) / PROBES
+    # From far below, a path may pass over another mode and still keep above an even rise.
+    fall = -np.diff(values, axis=0) - POLICY.mode_barrier - objective.ripple
+    deepest = np.maximum(dip.max(axis=0), fall.max(axis=0))
+    return np.asarray(np.minimum(deepest / (gain + objective.space.dim), 1e3))
+
+
+def _curved_paths(objective: Objective, latent: Floats) -> tuple[Floats, Bools]:
+    """Probes that run straight in the scores of the likeliest curved map, and which paths exist."""
+    space, maps = objective.space, [each for each in objective.maps if each.curved_links.any()]
+    probes, exists = np.zeros((len(PROBES), *latent.shape)), np.zeros(len(latent), dtype=bool)
+    if not (maps and len(latent) and POLICY.curved_paths):
+        return probes, exists
+    likeliest = np.argmax([each.log_density(latent, space) for each in maps], axis=0)
+    for index in np.unique(likeliest):
+        rows = likeliest == index
+        scores = maps[index].to_scores(latent[rows], space)[0]
+        probes[:, rows], inside = maps[index].to_latent((1 - PROBES[..., None]) * scores, space)
+        exists[rows] = inside.all(axis=0) & (np.abs(probes[:, rows]) < FURTHEST_DRAW).all(
+            axis=(0, 2)
+        )
+    return probes, exists
+
+
 def barrier_depth(objective: Objective, latent: Floats, value: Floats) -> Floats:
     """How far the path to the nearest known component dips, as a share of its whole rise.
 
     On the way to the top of a log-concave mode it neither falls nor dips below an even rise. It may
-    run straight in the prior's quantiles or, failing that, in latent space.
+    run straight in the prior's quantiles or, failing that, in latent space or along a fitted curve.
     """
-    space, towards = objective.space, shallowness(objective, latent, value)[1]
-    ends, rise = objective.known.means[towards], objective.at_known_means[towards] - value
+    towards = shallowness(objective, latent, value)[1]
+    ends, end_values = objective.known.means[towards], objective.at_known_means[towards]
+    bent, straight = objective.space.between(latent, ends, PROBES.ravel())
+    depths = _depth(objective, bent, value, end_values)
 
-    def depth(rows: Ints, probes: Floats) -> Floats:
-        gain = np.maximum(rise[rows], 0)
-        values = np.maximum(objective(probes[:, rows]), -1e100)
-        dip = (value[rows] + PROBES * gain - values) / PROBES
-        # From far below, a path may pass over another mode and still keep above an even rise.
-        fall = -np.diff(values, axis=0) - POLICY.mode_barrier - objective.ripple
-        deepest = np.maximum(dip.max(axis=0), fall.max(axis=0))
-        return np.asarray(np.minimum(deepest / (gain + space.dim), 1e3))
+    def try_too(rows: Ints, probes: Floats) -> None:
+        other = _depth(objective, probes, value[rows], end_values[rows])
+        depths[rows] = np.minimum(depths[rows], other)
 
-    bent, straight = space.between(latent, ends, PROBES.ravel())
-    depths = depth(np.arange(len(latent)), bent)
-    again = np.flatnonzero(depths > 0)
-    depths[again] = np.minimum(depths[again], depth(again, straight))
+    dipped = np.flatnonzero(depths > 0)
+    curved, exists = _curved_paths(objective, latent[dipped])
+    try_too(dipped[exists], curved[:, exists])
+    try_too(np.flatnonzero(depths > 0), straight[:, depths > 0])
     return depths
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from ptmpi.arrays import Bools, Floats, Ints
 from ptmpi.density.mixture import Mixture
+from ptmpi.density.transport import TransportMap
 from ptmpi.policy import POLICY
 from ptmpi.space import Space
 from ptmpi.walkers import Walkers
@@ -31,7 +32,7 @@ class Objective:
     stepwise: Ints = field(default_factory=lambda: np.empty(0, dtype=np.int64))  # columns
     gradient: Callable[[Floats], Floats] | None = None  # of `log_likelihood`, if it is known
     to_beat: float = -np.inf  # the height of a mode that is known, though not to this search
-    links: Floats | float = 0.0  # for each parameter, the others that it bends or scales
+    maps: tuple[TransportMap, ...] = ()  # of the known modes
     # Whether the proposal often draws points such as these, and matches their log posterior
     is_proposed: Callable[[Floats, Floats], Bools] = lambda _, values: np.zeros(len(values), bool)
 
@@ -67,6 +68,13 @@ class Objective:
     @cached_property
     def smooth(self) -> Ints:
         return np.setdiff1d(np.arange(self.space.dim), self.stepwise)
+
+    @property
+    def links(self) -> Floats:
+        """For each parameter, the others that it bends or scales."""
+        return np.max(
+            [np.zeros(self.space.dim), *(each.curved_links for each in self.maps)], axis=0
+        )
 
     def at(self, latent: Floats) -> Floats:
         """The log-likelihood of points with any leading shape."""

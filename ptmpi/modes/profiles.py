@@ -46,8 +46,7 @@ def _merit(objective: Objective, line: Line, links: float) -> float:
 
 def profile_maxima(objective: Objective, lines: list[Line], rng: np.random.Generator) -> Climbs:
     """Maxima in all parameters but the one that was held."""
-    dim = objective.space.dim
-    links = np.broadcast_to(objective.links, dim)
+    dim, links = objective.space.dim, objective.links
     merits = np.array([_merit(objective, line, links[line.column]) for line in lines])
     best = np.argsort(-merits)[:MOST_COLUMNS]
     # Links show only if a map happens to be in use, so the first is held without any.

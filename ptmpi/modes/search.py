@@ -33,7 +33,8 @@ class SearchResult:
     peaks: Mixture | None  # weighted by mass
     climbs: Climbs
     examined: Ints  # of the warm points
-    rugged: bool  # there are many local maxima, so replicates must do more
+    rugged: bool = False  # there are many local maxima, so replicates must do more
+    has_rugged_axis: bool = False
     is_whole: bool = True  # or else it is an early result, from only a few of the starts
 
 
@@ -91,7 +92,9 @@ def _dominant_find(
     peaks = new_peaks(objective, coverage, climbs, rng)
     if log_total(peaks) < -np.log(POLICY.notable_mass):
         return None
-    return SearchResult(by_mass(peaks), climbs, np.empty(0, dtype=np.int64), True, False)
+    return SearchResult(
+        by_mass(peaks), climbs, np.empty(0, dtype=np.int64), True, True, is_whole=False
+    )
 
 
 def search_from_warm_points(
@@ -106,7 +109,7 @@ def search_from_warm_points(
     chosen, examined = suspect_points(objective, warm.latent, values, count, rng)
     climbs = climb_from(objective, warm.latent[chosen], rng)
     peaks = by_mass(new_peaks(objective, coverage, climbs, rng))
-    return SearchResult(peaks, climbs, examined, False)
+    return SearchResult(peaks, climbs, examined)
 
 
 def search(
@@ -168,4 +171,4 @@ def search(
     parts = new_peaks(objective, coverage, climbs, rng)
     if crest and POLICY.profile_ridges:
         parts += ridge_parts(objective, coverage, crest, parts, rng)
-    yield SearchResult(by_mass(parts), climbs, examined, is_rugged)
+    yield SearchResult(by_mass(parts), climbs, examined, is_rugged, bool(rugged))

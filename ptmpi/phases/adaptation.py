@@ -114,7 +114,8 @@ def planned(tools: Tools, state: SamplerState, least_calls: int = 0) -> SamplerS
     growing = POLICY.round_growth * (1 + mixes) * draws / tuning.copies
     # A fit needs more states the more parameters there are, and more chains supply them sooner.
     # Its time grows faster still, and must be spread over as many calls.
-    size = problem.model.dim / MANY_PARAMETERS
+    # Kept rounds are seldom followed by one.
+    size = problem.model.dim / MANY_PARAMETERS * (not isinstance(state.phase, Sampling))
     fewest = SHORTEST_ROUND * (1 + 3 * max(size, size**2)) * POLICY.cold_chains
     fewest /= max(chains, POLICY.cold_chains)
     steps = max(growing, least_calls / chains, fewest, SHORTEST_ROUND)

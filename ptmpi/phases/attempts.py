@@ -28,6 +28,7 @@ class Attempts:
     made: tuple[tuple[Kind, float], ...] = ()  # each with the share of the posterior that it found
     symmetry_tested: bool = False
     rugged: bool = False  # there are many local maxima
+    has_rugged_axis: bool = False  # even along one parameter, such as a period
     has_periodograms: bool = False  # which found little, and which no major find has outdated
     unlisted: bool = False  # the modes are too many to list
     recaptured: float = 0.0  # the share of the known mass in the modes of `recaptures`

@@ -5,7 +5,7 @@ Each attempt yields a candidate density, and importance sampling weighs the mass
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import partial, reduce
+from functools import partial
 from operator import attrgetter
 
 import numpy as np
@@ -98,15 +98,14 @@ def objective_of(tools: Tools, state: SamplerState, coverage: Coverage) -> Objec
     counts = sample.counts(mixture.responsibilities_at(sample.latent, space))
     known = mixture.select(counts >= min(1.5 * fewest_points(space.dim), counts.max()))
     ratios = WeightedSample.of(cold).log_posterior(space) - mixture.log_density(cold.latent, space)
-    level, links = float(np.median(ratios)), [each.curved_links for each in coverage.proposal.maps]
     objective = Objective(
         space,
         target.log_likelihood,
         target.canonical,
         known,
-        level,
+        float(np.median(ratios)),
         gradient=target.gradient if target.model.has_gradient else None,
-        links=reduce(np.maximum, links, np.zeros(space.dim)),
+        maps=coverage.proposal.maps,
         is_proposed=partial(coverage.matches, space=space),
     )
     return objective.with_noise_at(cold.latent).with_steps_at(cold, target.model.discrete)
@@ -143,7 +142,9 @@ def _search(
     state, found, result = absorb_first_find(tools, state, results, attrgetter("peaks"), coverage)
     now, cost = tools.evaluations(state), target.calls - before
     attempts = state.attempts.with_result("search", found, now).having_examined(result.examined)
-    attempts = replace(attempts, rugged=old.rugged or (result.rugged and not is_repeat))
+    if result.rugged and not is_repeat:
+        has_axis = old.has_rugged_axis or result.has_rugged_axis
+        attempts = replace(attempts, rugged=True, has_rugged_axis=has_axis)
     if result.is_whole:
         attempts = replace(attempts, starts=old.starts[:0], guesses=target.model.guess)
         if found < POLICY.rescan_mass:

@@ -84,7 +84,8 @@ def _searches(
     objective = _blind_objective(tools, state, replicate, coverage)
     # Warm points follow the tempering, which has just failed, so prior draws start climbs too.
     starts, climbs = tools.space.draw(rng, few), []
-    if attempts.replicate_doublings and POLICY.multistart_effort:
+    # More of them are no use along a rugged axis, where each would keep to its nearest peak.
+    if attempts.replicate_doublings and POLICY.multistart_effort and not attempts.has_rugged_axis:
         calls = POLICY.multistart_effort * (state.evaluations - main.evaluations)
         climbs = [multistart(objective, known, tools.target, calls, rng)]
         starts = other_maxima(objective, climbs[0])[: 2 * few]

@@ -5,26 +5,56 @@ from dataclasses import replace
 import numpy as np
 
 from ptmpi.adapt.kernels import adapt_kernels, rejected_share
+from ptmpi.adapt.maps import fit_quadratic
 from ptmpi.density.base import WeightedSample
 from ptmpi.phases import warmup
+from ptmpi.phases.extrapolation import stages
 from ptmpi.phases.particles import next_temperature, with_particles
 from ptmpi.phases.state import SMC, SamplerState
 from ptmpi.phases.tools import Tools
 from ptmpi.policy import POLICY
 from ptmpi.problem import MOST_AUTOMATIC_RUNGS
 from ptmpi.tempering.trace import Trace
-from ptmpi.tempering.tuning import Rung
-from ptmpi.walkers import Walkers, concatenate
+from ptmpi.walkers import concatenate
 
+SLOW_RISE = 0.75  # of an extrapolation's rise in beta: one that is faster gains nothing from it
+QUADRATIC_WAIT = (
+    1.5  # times the rungs passed at one try, before the next: most posteriors have none
+)
 WARM_VALUES = 120_000  # latent values that are kept as starts for the mode search
 
 
 def end_round(tools: Tools, state: SamplerState, phase: SMC, trace: Trace) -> SamplerState:
     problem, exploration = tools.problem, POLICY.exploration_weight * rejected_share(trace)
     rung = adapt_kernels(problem, state.tuning.cold, trace.counts, slice(None), exploration)
-    phase = _passing(phase, replace(rung, blend=None), state.walkers[:1])
-    state = _with_warm_points(tools, state.with_cold(rung), trace, len(phase.passed))
-    return with_particles(state, next_temperature(tools, phase, state.tuning, state.pool, trace))
+    state = state.with_cold(rung)
+    phase = _passing(phase, state)
+    # Rejected proposals serve too: they lie further from the known modes.
+    tried = WeightedSample.of(trace.proposals[np.isfinite(trace.proposals.log_likelihood)])
+    state = _with_warm_points(tools, state, tried, len(phase.passed))
+    state = with_particles(state, next_temperature(tools, phase, state.tuning, state.pool, trace))
+    return _extrapolated(tools, state, rung.beta)
+
+
+def _extrapolated(tools: Tools, state: SamplerState, last_beta: float) -> SamplerState:
+    """At the last stage of an extrapolation that holds, if one is due."""
+    problem, phase, beta = tools.problem, state.phase, state.tuning.cold.beta
+    assert isinstance(phase, SMC)
+    is_slow = beta < min(1, SLOW_RISE * POLICY.extrapolation * last_beta)
+    is_due = len(phase.passed) >= phase.quadratic_from and problem.settings.scheduled(beta) == 1
+    if not (is_slow and is_due and (fit := fit_quadratic(problem, state.pool.distinct(), beta))):
+        return state
+    phase = replace(phase, quadratic_from=int(QUADRATIC_WAIT * len(phase.passed)) + 1)
+    copies, count = state.tuning.copies, state.walkers.log_likelihood.size
+    for stage in stages(tools, fit, beta, count):
+        state = _with_warm_points(tools, state, stage.sample, len(phase.passed))
+        if not stage.holds:
+            break
+        phase = replace(_passing(phase, state), log_evidence=stage.log_evidence)
+        walkers = stage.sample.states(problem.model, count, tools.rng).reshape(copies, -1)
+        rung = stage.rung(tools, state.tuning.cold)
+        state = replace(state.with_cold(rung), walkers=walkers, pool=stage.sample)
+    return replace(state, phase=phase)
 
 
 def arrive(tools: Tools, state: SamplerState, phase: SMC) -> SamplerState:
@@ -34,19 +64,20 @@ def arrive(tools: Tools, state: SamplerState, phase: SMC) -> SamplerState:
     return warmup.begin(tools, state, phase, "the particles reached T=1")
 
 
-def _passing(phase: SMC, rung: Rung, row: Walkers) -> SMC:
-    rungs, walkers = (rung, *phase.passed), concatenate([row, phase.passed_walkers])
+def _passing(phase: SMC, state: SamplerState) -> SMC:
+    rungs = (replace(state.tuning.cold, blend=None), *phase.passed)
+    walkers = concatenate([state.walkers[:1], phase.passed_walkers])
     kept, betas = np.arange(len(rungs)), np.array([passed.beta for passed in rungs])
     if len(rungs) >= MOST_AUTOMATIC_RUNGS:  # drop the one whose neighbours are closest
         kept = np.delete(kept, 1 + np.argmax(betas[2:] / betas[:-2]))
     return replace(phase, passed=tuple(rungs[at] for at in kept), passed_walkers=walkers[kept])
 
 
-def _with_warm_points(tools: Tools, state: SamplerState, trace: Trace, stages: int) -> SamplerState:
+def _with_warm_points(
+    tools: Tools, state: SamplerState, tried: WeightedSample, stages: int
+) -> SamplerState:
     """Keep a bounded sample, in which each of the `stages` so far has an equal part."""
     room, old = max(2000, WARM_VALUES // tools.space.dim), state.attempts.warm
-    # Rejected proposals serve too: they lie further from the known modes.
-    tried = trace.proposals[np.isfinite(trace.proposals.log_likelihood)]
-    new = WeightedSample.of(tried[-(room // stages) - 1 :])
+    new = tried[-(room // stages) - 1 :]
     warm = concatenate([old[tools.rng.permutation(len(old))[: room - len(new)]], new])
     return replace(state, attempts=replace(state.attempts, warm=warm))

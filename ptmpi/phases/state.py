@@ -40,6 +40,7 @@ class SMC:
     log_evidence: float  # at the present beta
     replicate_of: Suspended | None = None
     slowness: int = 1  # times the usual steps at each beta
+    quadratic_from: int = 0  # the rungs passed, from which a quadratic is tried again
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,9 @@ from ptmpi.adapt.maps import fit_map
 from ptmpi.density.base import WeightedSample
 from ptmpi.density.blend import Blend, Kind
 from ptmpi.density.marginals import OUTER, SCORES, with_heavy_tails
+from ptmpi.density.quadratic import Quadratic
 from ptmpi.density.transport_fit import fit_transport
-from ptmpi.density.transport_linear import from_gradients, from_values, linear_map
+from ptmpi.density.transport_linear import linear_map
 from ptmpi.density.transport_values import Fit
 from ptmpi.policy import POLICY
 from ptmpi.problem import Problem
@@ -58,6 +59,12 @@ def before_and_after(seen, exact, log_density):
 def turned_normal(dim, rng, least=0.01):
     root = np.geomspace(least, 0.3, dim)[:, None] * stats.ortho_group.rvs(dim, random_state=rng)
     return stats.multivariate_normal(rng.uniform(-1, 1, dim), root.T @ root, seed=rng)
+
+
+def normal_of(sample, beta=1.0, bounded=False, order=None):
+    space = space_of(sample.latent)
+    quadratic = Quadratic.fit(sample, beta, space, np.full(space.dim, bounded))
+    return quadratic.normal(beta, np.arange(space.dim) if order is None else order, space)
 
 
 def assert_is_the_normal(transport, law):
@@ -160,11 +167,12 @@ def test_values_that_no_map_can_match_leave_the_fit_to_the_positions(seed):
 
 @pytest.mark.parametrize("beta", [1.0, 0.3])
 def test_gradients_give_a_normal_exactly_from_a_few_points_anywhere(beta):
-    law, space = turned_normal(20, np.random.default_rng(0)), Space(np.zeros(20, dtype=bool))
+    law = turned_normal(20, np.random.default_rng(0))
     seen = np.random.default_rng(1).normal(0.2, 0.1, (40, 20))
     gradient = (seen - np.linalg.solve(law.cov, (seen - law.mean).T).T) / beta
-    sample = replace(sample_of(seen, law.logpdf), gradient=gradient)
-    assert_is_the_normal(from_gradients(sample, beta, space, np.zeros(20, bool)), law)
+    sample = sample_of(seen, law.logpdf)
+    sample = replace(sample, log_likelihood=sample.log_likelihood / beta, gradient=gradient)
+    assert_is_the_normal(normal_of(sample, beta), law)
 
 
 @seeds
@@ -172,14 +180,29 @@ def test_values_give_a_normal_exactly_from_few_more_points_than_it_has_coefficie
     law = turned_normal(10, np.random.default_rng(seed))
     seen = law.mean + 3 * (law.rvs(90) - law.rvs())
     sample, order = sample_of(seen, law.logpdf), np.random.default_rng(seed).permutation(10)
-    assert_is_the_normal(from_values(sample, 1, space_of(seen), np.zeros(10, bool), order), law)
+    assert_is_the_normal(normal_of(sample, order=order), law)
+
+
+def test_exact_values_show_a_width_ten_times_that_of_the_positions():
+    law = turned_normal(5, np.random.default_rng(0))
+    seen = law.mean + (law.rvs(100) - law.mean) / 10
+    assert_is_the_normal(normal_of(sample_of(seen, law.logpdf)), law)
+
+
+@pytest.mark.parametrize("noise", [0.1, 2.0])
+def test_the_error_of_a_quadratic_allows_for_its_coefficients(noise):
+    rng = np.random.default_rng(0)
+    seen = rng.standard_normal((600, 20))  # for 231 coefficients
+    sample = sample_of(seen, lambda x: rng.normal(-np.square(x).sum(axis=1), noise))
+    found = Quadratic.fit(sample, 0.01, space_of(seen), np.zeros(20, bool))
+    assert found.error == pytest.approx(noise, rel=4 / np.sqrt(2 * 369))
 
 
 def test_a_direction_in_which_the_values_are_flat_keeps_about_the_width_of_the_positions():
     rng = np.random.default_rng(0)
     seen = np.column_stack([rng.normal(0, 0.1, 500), rng.uniform(-1, 1, 500)])
     sample = sample_of(seen, lambda x: stats.norm.logpdf(x[:, 0], 0, 0.1))
-    found = from_values(sample, 1, space_of(seen), np.zeros(2, bool), np.arange(2))
+    found = normal_of(sample)
     draws = found.to_latent(rng.normal(size=(4096, 2)), space_of(seen))[0]
     assert draws.std(axis=0) == pytest.approx([0.1, 0.69], rel=0.1)
 
@@ -187,7 +210,7 @@ def test_a_direction_in_which_the_values_are_flat_keeps_about_the_width_of_the_p
 def test_points_that_all_share_a_value_still_give_a_normal():
     seen = np.column_stack([np.random.default_rng(0).normal(size=50), np.zeros(50)])
     sample = sample_of(seen, lambda x: -(x[:, 0] ** 2) / 2)
-    found = from_values(sample, 1, space_of(seen), np.zeros(2, bool), np.arange(2))
+    found = normal_of(sample)
     assert np.isfinite(found.log_density(seen, space_of(seen))).all()
 
 
@@ -216,8 +239,10 @@ def test_gradients_give_a_normal_between_uniform_parameters_in_their_quantiles()
     law = stats.multivariate_normal([0.3, 0.8], [[1e-4, 9e-5], [9e-5, 1e-4]], seed=0)
     seen, space = special.ndtri(law.rvs(20)), Space(np.zeros(2, dtype=bool))
     slopes = -np.linalg.solve(law.cov, (special.ndtr(seen) - law.mean).T).T * stats.norm.pdf(seen)
-    sample = replace(sample_of(seen, lambda x: 0 * x[:, 0]), gradient=slopes)
-    found = from_gradients(sample, 1.0, space, np.ones(2, bool))
+    sample = replace(
+        sample_of(seen, lambda x: law.logpdf(special.ndtr(x)) + space.log_prior(x)), gradient=slopes
+    )
+    found = normal_of(sample, bounded=True)
     assert plain_log_density(found, seen, space) == pytest.approx(
         law.logpdf(special.ndtr(seen)) + space.log_prior(seen)
     )

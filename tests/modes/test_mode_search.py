@@ -20,7 +20,9 @@ from search_problems import (
     with_second_mode,
 )
 
+from ptmpi.density.base import WeightedSample
 from ptmpi.density.mixture import single
+from ptmpi.density.transport_fit import fit_transport
 from ptmpi.modes.barriers import barrier_depth
 from ptmpi.modes.bfgs import Climbs, climb
 from ptmpi.modes.candidates import new_peaks
@@ -30,6 +32,7 @@ from ptmpi.modes.maxima import has_many_maxima
 from ptmpi.modes.stepwise import conditional_moments, coordinate_ascent, other_values
 from ptmpi.policy import POLICY
 from ptmpi.space import CIRCLE
+from ptmpi.walkers import Walkers
 
 
 def assert_found(find, mean, width, weight):
@@ -71,6 +74,21 @@ def test_only_climbs_bound_for_a_known_mode_stop_early():
     assert climb(objective, starts, np.zeros(2, dtype=bool)).known.tolist() == [True, False]
     depths = barrier_depth(objective, starts, objective(starts))
     assert depths[0] <= 0 < depths[1]
+
+
+def test_a_path_along_the_fitted_curve_shows_that_a_ridges_end_is_no_other_mode(monkeypatch):
+    def log_posterior(x):
+        return normal(x[:, :1], 0, 0.3) + normal(x[:, 1:] - 3 * x[:, :1] ** 2, 0, 0.01)
+
+    rng, objective = np.random.default_rng(0), objective_of(log_posterior, np.zeros(2), 0.05)
+    seen = rng.normal(0, [0.3, 0.01], (2000, 2))
+    seen[:, 1] += 3 * seen[:, 0] ** 2
+    sample = WeightedSample.of(Walkers.plain(seen, seen, objective.log_likelihood(seen)))
+    curve = fit_transport(sample, objective.space, np.zeros(2, bool))
+    objective, ends = replace(objective, maps=(curve,)), np.array([[-1.0, 3.03], [1.0, 2.97]])
+    assert (barrier_depth(objective, ends, objective(ends)) <= 0).all()
+    monkeypatch.setattr(POLICY, "curved_paths", False)
+    assert (barrier_depth(objective, ends, objective(ends)) > 0).all()
 
 
 def test_a_maximum_gets_its_covariance_and_its_mass():

@@ -25,6 +25,7 @@ class Target:
     label: Callable[[Array], NDArray[np.int64]] | None = None  # each row's mode or phase
     modes: int | None = None  # the number of separate peaks, where that is beyond dispute
     truth_ess: float | None = None  # the effective size of an importance sample behind `draw`
+    gradient: Callable[[Array], Array] | None = None  # of the log-likelihood, if a run may use it
 
     @property
     def dim(self) -> int:
@@ -36,7 +37,13 @@ class Target:
         return np.array(list(self.priors.values()), dtype=float).T
 
     def model(self) -> ptmpi.Model:
-        return ptmpi.Model(self.log_likelihood, self.priors, vectorized=True)
+        if not (gradient := self.gradient):
+            return ptmpi.Model(self.log_likelihood, self.priors, vectorized=True)
+
+        def both(x: Array) -> tuple[Array, Array]:
+            return self.log_likelihood(x), gradient(x)
+
+        return ptmpi.Model(None, self.priors, vectorized=True, value_and_gradient=both)
 
     def shuffled(self) -> Target:
         """The same posterior, with its parameters in an order that hides which belong together."""
