@@ -22,6 +22,9 @@ class Policy:
     smc_renewal: float = 0.45  # independent draws' worth of steps at each beta
     replicate_renewal: float = 0.8  # more, since nothing mends what a replicate loses
     far_behind: float = 20.0  # nats, and one for each parameter, past which a replicate is hurried
+    # From so many parameters an SMC may extrapolate. With fewer, its particles have a fair chance
+    # of meeting another mode on their way.
+    extrapolation_dim: int = 24
     extrapolation: float = 4.0  # the rise in beta under a quadratic; more would thin the ladder
     smc_most_steps: int = 24  # at one beta; the warm-up mends what is left
 

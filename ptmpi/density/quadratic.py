@@ -33,7 +33,8 @@ def _from_values(whitened: Floats, values: Floats, roots: Floats) -> tuple[Float
     # Less their means, the terms are Hermite polynomials, and so are nearly orthogonal.
     def predicted(terms: Floats) -> Floats:
         gradient, precision = terms[:dim], terms[dim:-1].reshape(dim, dim)
-        return roots * (_rises(whitened, gradient, precision) + np.trace(precision) / 2 + terms[-1])
+        level = terms[-1] + np.trace(precision) / 2
+        return np.asarray(roots * (level + _rises(whitened, gradient, precision)))
 
     def transposed(errors: Floats) -> Floats:
         pulls = roots * errors

@@ -26,9 +26,6 @@ from ptmpi.weights import effective_count, log_sum_exp, normalised
 SPARE_DRAWS = 4  # for each particle, since those beyond the priors' bounds cost no call
 LARGEST_ERROR = 0.5  # nats, of the quadratic at a beta for which it is tried
 LEAST_EFFECTIVE = 0.3  # of a stage's draws
-# From so many parameters, betas at which the priors' bounds spoil the normal are passed over. With
-# fewer, particles at those betas have a fair chance of meeting another mode.
-MANY_PARAMETERS = 24
 
 
 @dataclass(frozen=True)
@@ -87,12 +84,13 @@ def _stage(tools: Tools, quadratic: Quadratic, beta: float, count: int) -> Stage
 
 
 def stages(tools: Tools, quadratic: Quadratic, beta: float, count: int) -> Iterator[Stage]:
-    """Of so many draws each, on from `beta`, for as long as the quadratic may hold."""
+    """Of so many draws each, on from `beta`, for as long as the quadratic may hold.
+
+    Betas at which the priors' bounds spoil the normal are passed over.
+    """
     while beta < 1:
         beta = min(1, beta * POLICY.extrapolation)
         if beta * quadratic.error > LARGEST_ERROR:
             return
         if stage := _stage(tools, quadratic, beta, count):
             yield stage
-        elif tools.space.dim < MANY_PARAMETERS:
-            return

@@ -17,7 +17,6 @@ from ptmpi.problem import MOST_AUTOMATIC_RUNGS
 from ptmpi.tempering.trace import Trace
 from ptmpi.walkers import concatenate
 
-SLOW_RISE = 0.75  # of an extrapolation's rise in beta: one that is faster gains nothing from it
 QUADRATIC_WAIT = (
     1.5  # times the rungs passed at one try, before the next: most posteriors have none
 )
@@ -33,16 +32,15 @@ def end_round(tools: Tools, state: SamplerState, phase: SMC, trace: Trace) -> Sa
     tried = WeightedSample.of(trace.proposals[np.isfinite(trace.proposals.log_likelihood)])
     state = _with_warm_points(tools, state, tried, len(phase.passed))
     state = with_particles(state, next_temperature(tools, phase, state.tuning, state.pool, trace))
-    return _extrapolated(tools, state, rung.beta)
+    return _extrapolated(tools, state) if problem.model.dim >= POLICY.extrapolation_dim else state
 
 
-def _extrapolated(tools: Tools, state: SamplerState, last_beta: float) -> SamplerState:
+def _extrapolated(tools: Tools, state: SamplerState) -> SamplerState:
     """At the last stage of an extrapolation that holds, if one is due."""
     problem, phase, beta = tools.problem, state.phase, state.tuning.cold.beta
     assert isinstance(phase, SMC)
-    is_slow = beta < min(1, SLOW_RISE * POLICY.extrapolation * last_beta)
     is_due = len(phase.passed) >= phase.quadratic_from and problem.settings.scheduled(beta) == 1
-    if not (is_slow and is_due and (fit := fit_quadratic(problem, state.pool.distinct(), beta))):
+    if not (is_due and beta < 1 and (fit := fit_quadratic(problem, state.pool.distinct(), beta))):
         return state
     phase = replace(phase, quadratic_from=int(QUADRATIC_WAIT * len(phase.passed)) + 1)
     copies, count = state.tuning.copies, state.walkers.log_likelihood.size

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from exact import shapes
 from scipy import stats
-from small_targets import switch_off
 from stepping import evaluator, run_until
 
 import ptmpi
@@ -15,6 +14,7 @@ from ptmpi.density.quadratic import Quadratic
 from ptmpi.phases import extrapolation
 from ptmpi.phases.state import SMC
 from ptmpi.phases.tools import Tools
+from ptmpi.policy import POLICY
 from ptmpi.problem import Problem
 from ptmpi.settings import Settings
 from ptmpi.target import Target
@@ -64,13 +64,13 @@ def test_a_stage_fails_at_a_spike_that_the_quadratic_never_saw():
 
 
 def test_it_takes_a_normal_to_the_posterior_in_under_half_of_the_calls(monkeypatch):
-    rng, dim = np.random.default_rng(0), extrapolation.MANY_PARAMETERS
+    rng, dim = np.random.default_rng(0), POLICY.extrapolation_dim
     part = shapes.placed(shapes.normal(dim), np.ones(dim), np.geomspace(0.01, 0.5, dim), rng)
     exact = shapes.boxed([part], [1], dim, mass=1.0)
     problem = Problem(exact.model(), Settings(seed=0))
     state = run_until(problem, lambda each: not isinstance(each.phase, SMC))
     fall = exact.log_likelihood(np.ones((1, dim))) - state.cold.log_likelihood
     assert fall.mean() == pytest.approx(dim / 2, abs=4 * np.sqrt(dim / 2 / len(fall)))
-    switch_off(monkeypatch, "normal_fit")
+    monkeypatch.setattr(POLICY, "extrapolation_dim", np.inf)
     other = run_until(problem, lambda each: each.evaluations > 2 * state.evaluations)
     assert other.tuning.cold.beta < 1
