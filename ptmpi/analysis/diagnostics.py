@@ -15,6 +15,7 @@ from ptmpi.record import Record
 
 SHORTEST = 4  # each half of a chain needs two draws for a variance
 TAILS = (0.05, 0.95)
+MOST_DIRECT_LAGS = 64  # which cost less than a Fourier transform, and usually suffice
 
 
 @dataclass(frozen=True)
@@ -83,16 +84,23 @@ def gelman_rubin(chains: Floats) -> float:
 
 
 def autocorrelation(chains: Floats) -> Floats:
-    """At each lag, over all chains. It stays high where the chains disagree with each other."""
-    length = chains.shape[1]
+    """Over all chains, at each lag until it has died away. It stays high if the chains disagree."""
+    length, centred = chains.shape[1], chains - chains.mean(axis=1, keepdims=True)
+    variance, pooled = float(np.vdot(centred, centred)) / chains.size, pooled_variance(chains)
+
+    def normalised(covariance: Floats) -> Floats:
+        correlation = 1 - (variance * length / (length - 1) - covariance) / pooled
+        return np.concatenate([[1.0], correlation[1:]])
+
+    covariance = [variance]
+    for lag in range(1, min(length, MOST_DIRECT_LAGS)):
+        covariance.append(np.vecdot(centred[:, lag:], centred[:, :-lag]).sum() / chains.size)
+        if lag % 2 == 0 and (found := normalised(np.array(covariance)))[-3:-1].sum() < 0:
+            return found
     padded = 1 << (2 * length - 1).bit_length()  # a power of two is fast, and nothing wraps
-    spectrum = np.fft.rfft(chains - chains.mean(axis=1, keepdims=True), padded)
+    spectrum = np.fft.rfft(centred, padded)
     power = (spectrum.real**2 + spectrum.imag**2).mean(axis=0)
-    covariance = np.fft.irfft(power, padded)[:length] / length
-    within = covariance[0] * length / (length - 1)
-    correlation: Floats = 1 - (within - covariance) / pooled_variance(chains)
-    correlation[0] = 1
-    return correlation
+    return normalised(np.fft.irfft(power, padded)[:length] / length)
 
 
 def effective_length(chains: Floats) -> float:
@@ -122,13 +130,13 @@ def halves(chains: Floats) -> Floats:
     return np.concatenate([chains[:, :half], chains[:, -half:]])
 
 
-def normal_scores(chains: Floats) -> Floats:
-    """Each draw replaced by the normal quantile of its rank; ties share their mean rank."""
+def normal_scores(ordered: Floats, order: Ints) -> Floats:
+    """The normal quantile of each rank, put back in its place in `order`. Ties share their mean."""
     from scipy.special import ndtri  # here, since a summary starts sooner without SciPy
 
-    _, which, ties = np.unique(chains, return_inverse=True, return_counts=True)
-    ranks = np.cumsum(ties) - (ties - 1) / 2
-    scores: Floats = ndtri((ranks - 3 / 8) / (chains.size + 1 / 4))[which].reshape(chains.shape)
+    edges = np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1], [True]]))
+    ranks, scores = (edges[:-1] + edges[1:] + 1) / 2, np.empty(len(order))
+    scores[order] = np.repeat(ndtri((ranks - 3 / 8) / (len(order) + 1 / 4)), np.diff(edges))
     return scores
 
 
@@ -137,8 +145,14 @@ def rank_statistics(chains: Floats) -> tuple[float, float, float]:
     if not usable(chains):
         return np.nan, np.nan, np.nan
     split = halves(chains)
-    scores = normal_scores(split)
-    folded = normal_scores(np.abs(split - np.median(split)))
+    order = split.argsort(axis=None)
+    ordered, middle = split.take(order), split.size // 2
+    scores = normal_scores(ordered, order).reshape(split.shape)
+    # Outwards from the median the distances are two rising runs, which a stable sort only merges.
+    outwards = np.r_[middle - 1 : -1 : -1, middle : split.size]
+    distances = np.abs(ordered[outwards] - ordered[middle - 1 : middle + 1].mean())
+    merged = distances.argsort(kind="stable")
+    folded = normal_scores(distances[merged], order[outwards[merged]]).reshape(split.shape)
     r_hat = float(np.fmax(gelman_rubin(scores), gelman_rubin(folded)))
     tail = min(effective_size((split <= edge) * 1.0) for edge in np.quantile(chains, TAILS))
     return r_hat, effective_size(scores), tail

@@ -16,6 +16,7 @@ def autoregressive(memory, walkers=8, length=1000):
 CASES = {
     "independent": autoregressive(0),
     "sticky": autoregressive(0.95),
+    "very sticky": autoregressive(0.995),
     "alternating": autoregressive(-0.7),
     "many short": autoregressive(0.6, 64, 31),
     "shortest": autoregressive(0.3, 64, 4),
