@@ -25,16 +25,16 @@ ROWS_AT_ONCE = 4096
 def export(result: Posterior, path: str | PathLike[str]) -> list[Path]:
     """Write .nc (ArviZ), .csv, .txt (GetDist) or .tex, and return the files written."""
     path = Path(path).expanduser()
-    if path.suffix not in (".nc", ".csv", ".txt", ".tex"):
+    if (suffix := path.suffix.lower()) not in (".nc", ".csv", ".txt", ".tex"):
         raise InputError(f"Cannot tell the format of {path}: end it with .nc, .csv, .txt or .tex")
     require_draws(result)
     contents: dict[Path, Content]
-    if path.suffix == ".nc":
+    if suffix == ".nc":
         require("h5netcdf")
         contents = {path: partial(data_tree(result).to_netcdf, engine="h5netcdf")}
-    elif path.suffix == ".csv":
+    elif suffix == ".csv":
         contents = {path: partial(write_csv, result)}
-    elif path.suffix == ".txt":
+    elif suffix == ".txt":
         contents = getdist_files(result, path)
     else:
         contents = {path: interval_table(result)}
@@ -71,7 +71,12 @@ def write_rows(columns: list[Any], delimiter: str, path: Path) -> None:
     with path.open("a", encoding="ascii") as file:
         for start in range(0, len(columns[0]), ROWS_AT_ONCE):
             block = np.column_stack([column[start : start + ROWS_AT_ONCE] for column in columns])
-            file.write(row * len(block) % tuple(block.ravel().tolist()))
+            # Digits take nearly all the time, and each rejected move repeats a row.
+            is_new = np.concatenate([[True], (block[1:] != block[:-1]).any(axis=1)])
+            lines = (row * int(is_new.sum()) % tuple(block[is_new].ravel().tolist())).splitlines(
+                True
+            )
+            file.write("".join([lines[number - 1] for number in is_new.cumsum().tolist()]))
 
 
 def write_csv(result: Posterior, path: Path) -> None:

@@ -47,6 +47,14 @@ def test_csv_holds_the_exact_draws_under_harmless_names(awkward, tmp_path):
     np.testing.assert_array_equal(table[:, -1], np.repeat(np.arange(4), 100))
 
 
+def test_rows_that_repeat_are_all_written(tmp_path, monkeypatch):
+    monkeypatch.setattr(export, "ROWS_AT_ONCE", 7)
+    result = result_of(normal_points(2, 4, 20).repeat(3, axis=1))
+    (path,) = result.export(tmp_path / "draws.CSV")
+    table = np.loadtxt(path, delimiter=",", skiprows=1)
+    np.testing.assert_array_equal(table[:, :2], result.samples)
+
+
 def test_arviz_opens_the_netcdf_file(awkward, tmp_path):
     arviz = require("arviz")
     (path,) = awkward.export(tmp_path / "draws.nc")
