@@ -80,7 +80,8 @@ def run_plots(result: Posterior) -> Iterator[Plot]:
         )
         yield Plot("Ladder", [caption], draw=run.ladder)
     if outcome.history:
-        yield Plot("History", ["Only draws from the unshaded part are kept."], draw=run.history)
+        caption = "Only draws from the unshaded part are kept. Beta falls again for a replicate."
+        yield Plot("History", [caption], draw=run.history)
     if time_shares(outcome.effort):
         (caption,) = time_section(outcome.effort).paragraphs
         yield Plot("Where the time went", [caption], draw=run.time_spent)

@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, tostring
 
+import numpy as np
+
 from ptmpi.errors import InputError
 from ptmpi.report.document import Section, add, add_section
 from ptmpi.report.optional import require
@@ -62,6 +64,11 @@ def add_image(parent: Element, plot: Plot, subject: object) -> None:
         pyplot.close(figure)
         figure.set_dpi(DOTS_PER_INCH)
         # Unlike savefig, this draws the figure only once.
-        require("matplotlib.backends.backend_agg").FigureCanvasAgg(figure).print_png(image)
+        canvas = require("matplotlib.backends.backend_agg").FigureCanvasAgg(figure)
+        canvas.draw()
+    from PIL import Image  # which comes with Matplotlib
+
+    # With 256 colours, the page is a third of the size, and is written sooner.
+    Image.fromarray(np.asarray(canvas.buffer_rgba())).quantize().save(image, "png")
     source = f"data:image/png;base64,{base64.b64encode(image.getvalue()).decode()}"
     add(parent, "img", src=source, alt=plot.title, width=f"{100 * figure.get_figwidth():.0f}")

@@ -1,4 +1,5 @@
 from html.parser import HTMLParser
+from itertools import combinations
 
 import numpy as np
 import pytest
@@ -82,6 +83,7 @@ def test_an_annealing_run_has_a_report(tmp_path):
     page = report(annealing(), tmp_path)
     assert page.pictures == ["History", "Where the time went"]
     assert "Not finished" in page.texts
+    assert "Phases" not in page.texts
 
 
 @pytest.mark.parametrize("length", [1, 400])
@@ -93,7 +95,7 @@ def test_frozen_and_undefined_columns_are_drawn(tmp_path, length):
 
 
 def test_a_mode_is_drawn_on_its_own_axes_and_in_one_piece():
-    pair = two_modes().plot_corner(mode=2).axes[1]
+    pair = two_modes().plot_corner(np.array(["period", "phase"]), mode=2).axes[1]
     assert pair.get_xlim() == pytest.approx((2.9965, 3.0035), abs=1e-3)
     assert np.ptp(pair.get_ylim()) < 1
 
@@ -148,19 +150,32 @@ def test_contours_hold_their_shares_of_a_correlated_gaussian():
     assert shares == pytest.approx([0.95, 0.68], abs=0.025)
 
 
-def test_long_ticks_leave_the_corner_s_labels_on_the_page():
-    figure = result_of(-2459000.5 + 1e-5 * normal_points(3)).plot_corner()
-    assert min(figure.get_tightbbox().min) >= 0
-
-
 def test_changes_of_phase_are_listed(tmp_path):
     events = (
         Event(9000, "warm-up", "Beta reached 1."),
         Event(21_500, "sampling", "<b> is steady."),
     )
-    result = annealing(events=events)
+    result = annealing(events=events, history=())
     texts = report(result, tmp_path).texts
     assert texts[texts.index("21,500") :][:3] == ["21,500", "sampling", "<b> is steady."]
     first = {"evaluations": 9000, "phase": "warm-up", "reason": "Beta reached 1."}
     assert result.to_dict()["events"][0] == first
-    assert "Phases" not in report(annealing(), tmp_path).texts
+
+
+@pytest.mark.parametrize("plot", ["corner", "marginals", "trace", "ladder", "history", "time"])
+def test_fixed_margins_hold_long_ticks_and_a_full_legend(plot):
+    mode = np.arange(400).reshape(8, 50) % 10
+    points = -2459000.5 + 1e-5 * (normal_points(2, 8, 50) + 10 * mode[..., None])
+    figure = getattr(result_of(points, mode=mode, betas=(1, 1e-3, 1e-12, 0)), f"plot_{plot}")()
+    boxes = [each.get_tightbbox() for each in (*figure.axes, *figure.legends)]
+    assert all(figure.bbox.contains(*corner) for box in boxes for corner in box.get_points())
+    if plot != "corner":  # whose slanted ticks lie side by side
+        assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))
+
+
+def test_the_dynamic_temperature_is_drawn_only_if_it_was_used():
+    def titles(result):
+        return " ".join(axis.get_title("left") for axis in result.plot_history().axes)
+
+    assert "Dynamic" in titles(annealing())
+    assert "Dynamic" not in titles(annealing(history=annealing().record.outcome.history[:1]))

@@ -1,6 +1,7 @@
 """Plots of the draws, coloured by mode. They use the summary's thinned sample."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,13 +9,24 @@ import numpy as np
 from ptmpi.analysis.posterior import Posterior
 from ptmpi.arrays import Floats
 from ptmpi.report.optional import require
-from ptmpi.report.plots.canvas import INK, WIDTH, Figure, grid, mode_colour, new_figure, set_style
-from ptmpi.report.plots.view import Column, View, view
+from ptmpi.report.plots.canvas import INK, mode_colour
+from ptmpi.report.plots.layout import (
+    DIGIT_WIDTH,
+    LINE_HEIGHT,
+    WIDTH,
+    Figure,
+    Margins,
+    grid,
+    triangle,
+)
+from ptmpi.report.plots.view import Column, View, view, whole_range
 
 MOST_IN_CORNER, MOST_MARGINALS, MOST_TRACES = 8, 60, 8
 MOST_DOTS = 2000  # for each mode in a corner panel
 FEWEST_FOR_CONTOURS = 500
 TRACE_DOTS = 12_000
+LEGEND_COLUMNS = 4
+SMOOTHING = 0.7  # bins; more would widen the contours
 
 
 def corner(
@@ -26,17 +38,10 @@ def corner(
     if count == 1:
         return marginals(result, names, mode)
     side = min(2.2 + 1.5 * count, 1.4 * max(count, 8))
-    # Margins come from the ticks' lengths: a layout engine would take most of the drawing time.
-    digits = max(len(text) for column in shown.columns for text in ticks(column).values())
-    margin, far = (0.4 + 0.08 * digits) / side, 1 - 0.15 / side
-    figure = new_figure((side, side), layout="none")
-    cells = figure.add_gridspec(
-        count, count, left=margin, bottom=margin, right=far, top=far, wspace=0.08, hspace=0.08
-    )
+    room = room_for_ticks(shown.columns)
+    figure, rows = triangle(count, side, Margins(room, room, 0.15, 0.15, 0.12, 0.12))
     for row, y in enumerate(shown.columns):
-        for place, x in enumerate(shown.columns[: row + 1]):
-            axis = figure.add_subplot(cells[row, place], xticks=[], yticks=[])
-            set_style(axis)
+        for place, (x, axis) in enumerate(zip(shown.columns, rows[row], strict=False)):
             if place == row:
                 draw_histogram(axis, x, shown)
             else:
@@ -45,7 +50,6 @@ def corner(
                 label_axis(axis.xaxis, x, rotation=45)
             if place == 0 and row > 0:
                 label_axis(axis.yaxis, y)
-    figure.align_labels()
     add_legend(figure, result, shown, inside=True)
     return figure
 
@@ -58,9 +62,16 @@ def ticks(column: Column, intervals: int = 4) -> dict[float, str]:
     return {tick: f"{tick:.{max(digits, 5)}g}" for tick in places if low <= tick <= high}
 
 
+def room_for_ticks(columns: Sequence[Column]) -> float:
+    """And for the label beside them."""
+    digits = max(len(text) for column in columns for text in ticks(column).values())
+    return 0.4 + DIGIT_WIDTH * digits
+
+
 def label_axis(side: Any, column: Column, intervals: int = 4, rotation: int = 0) -> None:
     texts = ticks(column, intervals)
-    side.set_ticks(list(texts), list(texts.values()), rotation=rotation)
+    slant = {"rotation": rotation, "rotation_mode": "xtick"} if rotation else {}
+    side.set_ticks(list(texts), list(texts.values()), **slant)
     side.set_label_text(column.label, fontsize=9, usetex=False)
 
 
@@ -104,7 +115,7 @@ def draw_contours(axis: Any, x: Floats, y: Floats, columns: Sequence[Column], co
 
     extent = [np.clip([v.min(), v.max()], *c.limits) for v, c in zip((x, y), columns, strict=True)]
     counts, *edges = np.histogram2d(x, y, int(np.clip(len(x) ** (1 / 3), 16, 40)), extent)
-    density = gaussian_filter(counts, sigma=0.7)
+    density = gaussian_filter(counts, SMOOTHING)
     levels = np.quantile(density, [0.05, 0.32], weights=density, method="inverted_cdf")
     centres = [(each[1:] + each[:-1]) / 2 for each in edges]
     axis.contour(*centres, density.T, np.unique(levels), colors=colour, linewidths=1.1)
@@ -117,8 +128,13 @@ def add_legend(figure: Figure, result: Posterior, shown: View, inside: bool = Fa
     patch = require("matplotlib.patches").Patch
     labels = ["other draws", *(f"mode {m.number}: {100 * m.weight:.3g}%" for m in result.modes)]
     handles = [patch(color=mode_colour(number), label=labels[number]) for number in shown.groups]
-    place: Any = "upper right" if inside else "outside upper center"
-    figure.legend(handles=handles, loc=place, ncols=1 if inside else 4, frameon=False, fontsize=9)
+    place: Any = "upper right" if inside else "upper center"
+    columns = 1 if inside else LEGEND_COLUMNS
+    figure.legend(handles=handles, loc=place, ncols=columns, frameon=False, fontsize=9)
+
+
+def room_for_legend(result: Posterior, shown: View) -> float:
+    return 0.15 + LINE_HEIGHT * -(-len(shown.groups) // LEGEND_COLUMNS) * (len(result.modes) > 1)
 
 
 def marginals(
@@ -128,7 +144,11 @@ def marginals(
     shown = view(result, names, MOST_MARGINALS, mode)
     across = min(len(shown.columns), 5)
     rows = -(-len(shown.columns) // across)
-    figure, axes = grid(rows, across, (min(WIDTH, 3.0 + 3.0 * across), 1.4 + 1.25 * rows))
+    size = min(WIDTH, 3.0 + 3.0 * across), 1.4 + 1.25 * rows
+    margins = Margins(
+        left=0.3, top=room_for_legend(result, shown), between_columns=0.35, between_rows=0.55
+    )
+    figure, axes = grid(rows, across, size, margins)
     for axis, column in zip(axes.flat, shown.columns, strict=False):
         draw_histogram(axis, column, shown)
         label_axis(axis.xaxis, column, intervals=3)
@@ -142,23 +162,24 @@ def trace(result: Posterior, names: Sequence[str] | None = None) -> Figure:
     """Every walker's draws in order, with a line through the first walker's."""
     shown, thinned = view(result, names, MOST_TRACES), result.thinned
     likelihood = Column("log-likelihood", thinned.sample.log_likelihood, (0, 0))
-    columns = [*shown.columns, likelihood]
+    columns = [replace(c, limits=whole_range(c.values)) for c in (*shown.columns, likelihood)]
     every = len(thinned.sample.mode) // TRACE_DOTS + 1
     groups = {n: thinned.as_chains(inside)[:, ::every] for n, inside in shown.groups.items()}
     # Each walker is shifted by part of a step, so that its dots do not hide another's.
     walker, step = np.indices(thinned.as_chains(thinned.sample.mode)[:, ::every].shape)
     steps = np.asarray(step + walker / thinned.walkers) * every * thinned.sample.stride
-    figure, axes = grid(len(columns), 1, (WIDTH, 0.9 + 1.15 * len(columns)), sharex=True)
+    margins = Margins(
+        room_for_ticks(columns), top=room_for_legend(result, shown), between_rows=0.15
+    )
+    figure, axes = grid(len(columns), 1, (WIDTH, 0.9 + 1.15 * len(columns)), margins, sharex=True)
     for axis, column in zip(axes.flat, columns, strict=True):
         values = thinned.as_chains(column.values)[:, ::every]
         for number, inside in groups.items():
             colour = mode_colour(number)
             axis.plot(steps[inside], values[inside], "o", ms=2, mew=0, color=colour, alpha=0.45)
         axis.plot(steps[0], values[0], color=INK, linewidth=0.7, alpha=0.8)
-        axis.ticklabel_format(useOffset=False)
-        axis.yaxis.get_offset_text().set_fontsize(8)
-        axis.set_ylabel(column.label, fontsize=9, usetex=False)
+        label_axis(axis.yaxis, column)
+        axis.set_ylim(column.limits)
     axes[-1, 0].set_xlabel("draw of each walker", fontsize=9)
-    figure.align_ylabels()
     add_legend(figure, result, shown)
     return figure

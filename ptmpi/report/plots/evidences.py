@@ -3,7 +3,8 @@
 from typing import TYPE_CHECKING
 
 from ptmpi.errors import InputError
-from ptmpi.report.plots.canvas import GREY, PALETTE, WIDTH, Figure, grid, literal
+from ptmpi.report.plots.canvas import GREY, PALETTE, literal
+from ptmpi.report.plots.layout import WIDTH, Figure, grid
 
 if TYPE_CHECKING:
     from ptmpi.report.comparison import Comparison
@@ -15,7 +16,7 @@ def evidences(comparison: Comparison) -> Figure:
         raise InputError("There is nothing to plot: no run has an evidence")
     runs = {run.name: run for run in comparison.runs}
     height = min(1.2 + 0.3 * len(comparison.names), 30)
-    figure, ((left, right),) = grid(1, 2, (WIDTH, height), sharey=True)
+    figure, ((left, right),) = grid(1, 2, (WIDTH, height), margins=None, sharey=True)
     labels = []
     for row, name in enumerate(comparison.names):
         run = runs.get(name)

@@ -10,7 +10,8 @@ from ptmpi.analysis.goodness import scaled_residuals
 from ptmpi.analysis.posterior import Posterior
 from ptmpi.errors import InputError
 from ptmpi.record import Curve
-from ptmpi.report.plots.canvas import GREY, INK, PALETTE, WIDTH, Figure, grid, literal, typeset
+from ptmpi.report.plots.canvas import GREY, INK, PALETTE, literal, typeset
+from ptmpi.report.plots.layout import WIDTH, Figure, grid
 
 BAND = "#d55e00"
 MARKERS = "os^Dv"
@@ -24,7 +25,8 @@ def fit(result: Posterior) -> Figure:
         raise InputError("There is no fit to plot: the model supplied no data and predictions")
     rows = [[3, 1] if any(len(curve.x) for curve in panel) else [3] for panel in panels]
     heights = list(chain(*rows))
-    figure, axes = grid(len(heights), 1, (WIDTH, 1.1 * sum(heights)), height_ratios=heights)
+    size = WIDTH, 1.1 * sum(heights)
+    figure, axes = grid(len(heights), 1, size, margins=None, height_ratios=heights)
     unused = iter(axes.flat)
     for panel, own in zip(panels, rows, strict=True):
         draw_panel(panel, *islice(unused, len(own)))
@@ -49,7 +51,7 @@ def draw_panel(curves: list[Curve], main: Any, below: Any = None) -> None:
             legend += draw_data(main, below, curve, [colour] if shared else SERIES_COLOURS)
         elif curve.series:
             legend.append((line, curve.series[0]))
-    main.set_title(typeset(first.title), fontsize=10, loc="left", usetex=False)
+    main.set_title(typeset(first.title), fontsize=10, loc="left", y=1, usetex=False)
     main.set_ylabel(typeset(first.y_label), usetex=False)
     (below or main).set_xlabel(typeset(first.x_label), usetex=False)
     if below:
@@ -61,7 +63,7 @@ def draw_panel(curves: list[Curve], main: Any, below: Any = None) -> None:
     residuals = np.concatenate([scaled_residuals(curve) for curve in curves])
     if (finite := residuals[np.isfinite(residuals)]).size:
         spread = f"rms residual: {np.sqrt(np.mean(finite**2)):.2f} errors"
-        main.set_title(spread, fontsize=9, loc="right")
+        main.set_title(spread, fontsize=9, loc="right", y=1)
     if first.log_y:
         main.set_yscale("log")
         data = np.concatenate([curve.y[curve.y > 0] for curve in curves])

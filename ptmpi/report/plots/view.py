@@ -38,7 +38,8 @@ def view(
     if not len(sample.values):
         raise InputError("There are no draws to plot" + (f" in mode {mode}" if mode else ""))
     known = [each.name for each in result.columns]
-    names = [names] if isinstance(names, str) else list(names or notable_names(result, most))
+    given = [names] if isinstance(names, str) else [] if names is None else list(names)
+    names = given or notable_names(result, most)
     if unknown := [name for name in names if name not in known]:
         raise InputError(f"This run has no parameter {unknown[0]!r}. It has: {', '.join(known)}")
     # Until the warm-up ends no modes are listed, and all draws are shown as one.
@@ -78,8 +79,14 @@ def column(values: Floats, parameter: Parameter, groups: dict[int, Bools]) -> Co
     # Far tails are left out, but each colour is shown however light it is.
     parts = (values[inside & ~np.isnan(values)] for inside in groups.values())
     ends = [np.quantile(part, [0.002, 0.998]) for part in parts if part.size]
-    low, high = (float(np.min(ends)), float(np.max(ends))) if ends else (0.0, 0.0)
-    margin = max(0.08 * (high - low), 1e-13 * abs(high)) if high > low else 0.05 * abs(high) or 1.0
     # Stopping at a bound keeps the bin beside it from looking half empty.
-    low, high = np.clip([low - margin, high + margin], *bounds).tolist()
+    low, high = np.clip(whole_range(np.ravel(ends)), *bounds).tolist()
     return Column(label, values, (low, high))
+
+
+def whole_range(values: Floats) -> tuple[float, float]:
+    """Limits of an axis that holds every finite value, with a margin."""
+    finite = values[np.isfinite(values)]
+    low, high = (float(finite.min()), float(finite.max())) if finite.size else (0.0, 0.0)
+    margin = max(0.08 * (high - low), 1e-13 * abs(high)) if high > low else 0.05 * abs(high) or 1.0
+    return low - margin, high + margin
