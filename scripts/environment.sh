@@ -16,8 +16,7 @@ use_environment() {
         echo "Installing $* into $folder" >&2
         if [ -n "${UV:-}" ]; then
             "$python" -m venv --clear --without-pip "$folder"
-            # uv would rather take an old numba, which sets no limit on NumPy, than an older NumPy.
-            "$UV" pip install --quiet --python "$folder" --constraints <(echo 'numba>=0.68') "$@"
+            "$UV" pip install --quiet --python "$folder" "$@"
         else
             "$python" -m venv --clear "$folder"
             # Most modules are never imported, and compiling them all takes longer than the install.
