@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cached_property
+from traceback import walk_tb
 from typing import Any
 
 import numpy as np
@@ -163,7 +164,7 @@ class UserFunction:
             cause = undefined.__cause__ or undefined
             raise self._error(_raised(cause), points[len(values)], _NAN_ADVICE) from cause
         except FAILURES as error:
-            raise self._error(_raised(error), points[len(values)]) from error
+            raise self._error(_raised(error), points[len(values)], self._form(error)) from error
         return np.array(values, dtype=float)
 
     def _together(self, points: Floats) -> Floats:
@@ -183,7 +184,7 @@ class UserFunction:
                 self._watched(self.signature.arguments(point[None]))
             except FAILURES as alone:
                 if type(alone) is type(error):
-                    return self._error(_raised(alone), point)
+                    return self._error(_raised(alone), point, self._form(alone))
         return self._error(
             f"{_raised(error)} on a batch of {len(points)} points starting", points[0]
         )
@@ -199,6 +200,17 @@ class UserFunction:
             f"shape {values.shape} for {batch[0]} points, where vectorized=True "
             f"needs shape {batch},"
         )
+
+    def _form(self, error: BaseException) -> str:
+        """Advice for a function that seems to expect its parameters in another form."""
+        codes = [frame.f_code for frame, _ in walk_tb(error.__traceback__)]
+        own = getattr(self.function, "__code__", None)
+        is_deeper = own is None or own in codes[:-1]  # as it always is under an adapter
+        if is_deeper or not isinstance(error, IndexError | KeyError | TypeError):
+            return ""
+        if self.signature.by_name:
+            return ". With by_name=True, its one argument is a dict"
+        return ". Its one argument is an array ordered like the priors, or a dict with by_name=True"
 
     def _error(self, event: str, point: Floats, advice: str = "") -> ModelError:
         return ModelError(f"{self.role} {event} at {self.signature.describe(point)}{advice}")

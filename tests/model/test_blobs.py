@@ -14,14 +14,18 @@ PRIORS = {"a": (-3, 3), "fixed": 2.0, "b": (-3, 4)}
 QUICK = {"seed": 1, "ess": 200, "progress": False}
 
 
+def peak(a, b):
+    return -(a * a + 2 * b * b) / 0.5  # a power would round differently in an array
+
+
 def one_point(p):
     if p["a"] > 1:
         return -np.inf
-    return -(p["a"] ** 2 + 2 * p["b"] ** 2) / 0.5, p["a"] * p["fixed"], p["b"] > 0
+    return peak(p["a"], p["b"]), p["a"] * p["fixed"], p["b"] > 0
 
 
 def many_points(p):
-    value = np.where(p["a"] > 1, -np.inf, -(p["a"] ** 2 + 2 * p["b"] ** 2) / 0.5)
+    value = np.where(p["a"] > 1, -np.inf, peak(p["a"], p["b"]))
     return value, p["a"] * p["fixed"], p["b"] > 0
 
 
@@ -58,34 +62,57 @@ def test_every_function_gets_a_dict(vectorized):
 
 
 @pytest.mark.parametrize(
+    ("function", "keywords", "ending"),
+    [
+        (lambda p: p["a"], {}, "or a dict with by_name=True"),
+        (lambda p: p["a"], {"vectorized": True}, "or a dict with by_name=True"),
+        (lambda a, fixed, b: a, {}, "or a dict with by_name=True"),
+        (lambda x: x[0], {"by_name": True}, "its one argument is a dict"),
+        (lambda x: (lambda: [][0])(), {}, r"b=\S+"),  # a fault further in gets no such advice
+    ],
+)
+def test_a_function_of_another_form_is_told_its_argument(function, keywords, ending):
+    with pytest.raises(ModelError, match=f"{ending}$"):
+        check_model(Model(function, PRIORS, **keywords), nan_is_zero=False)
+
+
+def counted_run(with_blobs, **keywords):
+    """A run with a derived parameter, and the calls that it made."""
+    calls = []
+
+    def function(p):
+        calls.append(len(p["a"]))
+        return many_points(p) if with_blobs else many_points(p)[0]
+
+    extras = {"blobs": ["twice", "up"], "units": {"twice": "m"}} if with_blobs else {}
+    derived = {"sum": lambda p: p["a"] + p["b"]}
+    model = Model(function, PRIORS, True, by_name=True, derived=derived, **extras)
+    return ptmpi.sample(model, **QUICK, **keywords), sum(calls)
+
+
+@pytest.fixture(scope="module")
+def default_run():
+    return counted_run(with_blobs=True)
+
+
+@pytest.mark.parametrize(
     "keywords", [{}, {"rungs": 4, "moves": "de"}, {"method": "dynamic-temperature"}]
 )
-def test_blobs_belong_to_their_draws(keywords):
-    model = model_of(derived={"sum": lambda p: p["a"] + p["b"]}, units={"twice": "m"})
-    result = ptmpi.sample(model, **QUICK, **keywords)
+def test_blobs_belong_to_their_draws(default_run, keywords):
+    result, _ = counted_run(with_blobs=True, **keywords) if keywords else default_run
     assert_blobs_belong(result)
     np.testing.assert_array_equal(result.derived["sum"], result.samples.sum(axis=1))
     assert [each.unit for each in result.record.job.derived] == ["", "m", ""]
 
 
-def test_blobs_cost_no_call_and_change_no_draw():
-    calls = {True: 0, False: 0}
-
-    def counted(with_blobs):
-        def function(p):
-            calls[with_blobs] += len(p["a"])
-            return many_points(p) if with_blobs else many_points(p)[0]
-
-        return function
-
-    plain = ptmpi.sample(Model(counted(False), PRIORS, True, by_name=True), **QUICK)
-    result = ptmpi.sample(model_of(counted(True), vectorized=True), **QUICK)
+def test_blobs_cost_no_call_and_change_no_draw(default_run):
+    (result, calls), (plain, plain_calls) = default_run, counted_run(with_blobs=False)
     np.testing.assert_array_equal(result.samples, plain.samples)
-    assert calls[True] == calls[False]
+    assert calls == plain_calls
 
 
-def test_blobs_survive_stops_and_a_changed_one_is_refused(tmp_path):
-    whole = ptmpi.sample(model_of(one_point), **QUICK)
+def test_blobs_survive_stops_and_a_changed_one_is_refused(default_run, tmp_path):
+    whole, _ = default_run
     for budget in (whole.evaluations // 10, whole.evaluations // 2, None):
         result = ptmpi.sample(model_of(one_point), output=tmp_path, max_evaluations=budget, **QUICK)
     np.testing.assert_array_equal(result.samples, whole.samples)
