@@ -4,8 +4,8 @@ from __future__ import annotations  # so that `inspect.signature` needs no impor
 
 import math
 import time
-from collections.abc import Callable, Hashable, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
@@ -13,23 +13,23 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ptmpi.api import sample
-from ptmpi.errors import InputError
+from ptmpi.errors import InputError, StorageError
 from ptmpi.model import Model, as_model
 from ptmpi.mpi.collective import collectively, from_rank_zero
 from ptmpi.mpi.communicator import Communicator
 from ptmpi.mpi.launch import connect
 from ptmpi.report.comparison import Comparison, name_of, ranked
+from ptmpi.report.webpage import REPORT
 from ptmpi.result import Result
 from ptmpi.run.progress import Progress
 from ptmpi.run.request import Request, job_seed, read_request
-from ptmpi.store.selection import Selection
+from ptmpi.store.selection import Selection, read_selection
 from ptmpi.store.snapshot import state_numbers
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
 
 MOST_VALUES = 1000
-REPORT = "report.html"
 
 
 @dataclass(frozen=True)
@@ -81,20 +81,18 @@ def weigh(comm: Communicator, choice: Choice, keywords: dict[str, Any]) -> Compa
     seed = from_rank_zero(comm, lambda: _shared_seed(request))
     for value in values:  # a bad one must not wait for the runs before it
         collectively(comm, partial(_require_evidence, choice, value, seed))
-    if output:
-        from_rank_zero(comm, partial(stored.write, output))
 
     results: dict[Any, Result] = {}
     keywords = keywords | {"seed": seed}
-    for value, name in zip(values, stored.values, strict=True):
-        progress.note(f"run {len(results) + 1} of {len(values)}: {stored.folder_name(name)}")
-        if options.max_time is not None:
-            keywords["max_time"] = comm.broadcast(max(deadline - time.monotonic(), 0))
-        keywords["output"] = output and output / stored.folder_name(name)
-        results[value] = choice.sample(value, keywords)
-        keywords["start_from"] = results[value]
-        if results[value].status == "stopped":
-            break
+    with _listed(comm, stored, output) if output else nullcontext():
+        for value, name in zip(values, stored.values, strict=True):
+            progress.note(f"run {len(results) + 1} of {len(values)}: {stored.folder_name(name)}")
+            if options.max_time is not None:
+                keywords["max_time"] = comm.broadcast(max(deadline - time.monotonic(), 0))
+            keywords["output"] = output and output / stored.folder_name(name)
+            results[value] = keywords["start_from"] = choice.sample(value, keywords)
+            if results[value].status == "stopped":
+                break
 
     comparison = ranked(results, choice.name, stored.values[len(results) :])
     if output and results[value].status != "stopped":
@@ -108,7 +106,8 @@ def in_order(values: Iterable[Hashable]) -> list[Hashable]:
     named: dict[str, Hashable] = {}
     for value in islice(values, MOST_VALUES + 1):
         name = name_of(value)
-        if not isinstance(value, Hashable) or (" at 0x" in name and name != value):
+        is_nameless = (" at 0x" in name or name == "<lambda>") and name != value
+        if is_nameless or not isinstance(value, Hashable):
             raise InputError(f"{name} has no lasting name: give select a dictionary of the values")
         if name in named or value in named.values():
             raise InputError(f"the value {name} is given twice")
@@ -136,14 +135,46 @@ def _request(keywords: dict[str, Any]) -> Request:
 def _shared_seed(request: Request) -> int:
     """That of any runs in the output already, since a model may simulate its data from the seed."""
     output = request.options.folder
-    for run in sorted(filter(state_numbers, output.glob("*=*")))[:1] if output else ():
-        return job_seed(replace(request, options=replace(request.options, output=run)))
-    return request.settings.seed
+    first = min(filter(state_numbers, output.glob("*=*")), default=None) if output else None
+    return job_seed(replace(request, options=replace(request.options, output=first)))
+
+
+@contextmanager
+def _listed(comm: Communicator, selection: Selection, folder: Path) -> Iterator[None]:
+    """Store the list of values. If a stored run refuses the model, the earlier list comes back.
+
+    Otherwise a reader would weigh runs of the new model against runs of the old one.
+    """
+
+    def replace_list() -> Selection | None:
+        earlier = None
+        with suppress(StorageError):  # a damaged list is mended by writing it again
+            earlier = read_selection(folder)
+        if earlier and earlier.over != selection.over and earlier.runs(folder):
+            raise InputError(
+                f"{folder} holds runs over {earlier.over}, not {selection.over}: "
+                "give a new output folder"
+            )
+        selection.write(folder)
+        return earlier
+
+    earlier = from_rank_zero(comm, replace_list)
+    try:
+        yield
+    except InputError:
+        if earlier and comm.rank == 0:
+            earlier.write(folder)
+        raise
 
 
 def _require_evidence(choice: Choice, value: Hashable, seed: int) -> None:
-    if (model := choice.load(value, seed)).log_evidence_offset is None:
-        raise InputError(f"{choice.name}={name_of(value)} has no evidence. {model.evidence_note}")
+    label = f"{choice.name}={name_of(value)}"
+    try:
+        model = choice.load(value, seed)
+    except InputError as error:
+        raise InputError(f"with {label}, {error}") from error
+    if model.log_evidence_offset is None:
+        raise InputError(f"{label} has no evidence. {model.evidence_note}")
 
 
 def _write_reports(

@@ -17,6 +17,7 @@ import ptmpi as package
 from ptmpi.cli import values
 from ptmpi.cli.main import main
 from ptmpi.report.comparison import ranked
+from ptmpi.report.optional import require
 from ptmpi.selection import in_order
 from ptmpi.store.selection import Selection
 
@@ -69,7 +70,9 @@ def test_no_probability_is_given_while_a_value_has_no_evidence():
     assert np.isnan(comparison.runs[0].probability)
     assert "planets=1 has no evidence. Not finished." in str(comparison)
     assert "0 unknown" in " ".join(str(comparison).split())
-    assert comparison.plot().axes[0].get_yticklabels()[1].get_text() == "1 (no evidence)"
+    figure = comparison.plot()
+    require("matplotlib.pyplot").close(figure)
+    assert figure.axes[0].get_yticklabels()[1].get_text() == "1 (no evidence)"
 
 
 def test_the_errors_of_probabilities_match_a_simulation():
@@ -137,7 +140,7 @@ def test_order_and_folders(given_values, random):
 def test_values_as_typed():
     key, found = values.choice("planets=10:8,-1, gp")
     assert (key, in_order(found)) == ("planets", ["-1", "8", "9", "10", "gp"])
-    for text in ("planets", "planets=", "a=1,,2", "=1,2"):
+    for text in ("planets", "planets=", "a=1,,2", "=1,2", "a=1-3", "a=1:5:2"):
         with pytest.raises(ArgumentTypeError):
             values.choice(text)
 
@@ -149,6 +152,8 @@ def test_values_as_typed():
         (means, [1], "from 2"),
         (means, range(10**12), "to 1000"),
         (means, [[1], [2]], "dictionary"),
+        (means, [0, 1], "with value=0, the model has no free parameter"),
+        (means, [lambda: 1, lambda: 2], "dictionary"),
         (means, "12", "list of values"),
         (lambda p: package.Model(sum, {"x": p}), {"a": (0, 1), "b": package.Flat()}, "b has no ev"),
     ],
@@ -163,6 +168,21 @@ def test_a_folder_of_other_things_is_refused(tmp_path):
     (tmp_path / "report.html").write_text("mine")
     with pytest.raises(package.InputError, match=r"holds 'report\.html'"):
         package.select(means, [1, 2], output=tmp_path)
+
+
+def test_a_refused_selection_leaves_the_stored_one(model_file, output, no_reports, capsys):
+    def select(*words):
+        return main(["select", str(model_file), *words, f"-o{output}", "--max-evaluations=100"])
+
+    assert select("--over=means=2:3") == 3
+    table = capsys.readouterr().out
+    assert select("--over=name=a,b") == 2
+    assert "holds runs over means, not name" in capsys.readouterr().err
+    model_file.write_text(SOURCE.replace("0.8", "0.5"))
+    assert select("--over=means=1:3") == 2  # only once the new value has run, on the new data
+    assert "changed since" in capsys.readouterr().err
+    assert main(["summary", str(output)]) == 0
+    assert capsys.readouterr().out == table
 
 
 def test_its_folder_is_not_mistaken_for_a_run(output, no_reports):

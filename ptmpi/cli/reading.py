@@ -23,7 +23,8 @@ def add_commands(commands: Commands) -> None:
 
     parser = add_command(commands, report, "write DIR/report.html, with the summary and plots")
     parser.add_argument("folder", **folder)
-    parser.add_argument("--output", metavar="FILE", type=Path, help="write this .html file instead")
+    instead = "write this .html file instead"
+    parser.add_argument("-o", "--output", metavar="FILE", type=Path, help=instead)
 
     parser = add_command(commands, export, "write the draws or a table for another program")
     parser.add_argument("folder", **folder)
@@ -56,7 +57,9 @@ def summary(args: argparse.Namespace) -> int:
 
 
 def report(args: argparse.Namespace) -> int:
-    path = args.output or args.folder / "report.html"
+    from ptmpi.report.webpage import REPORT
+
+    path = args.output or args.folder / REPORT
     print(f"Wrote {open_run_or_selection(args.folder).report(path)}")
     return 0
 

@@ -7,6 +7,7 @@ from decimal import Decimal
 from itertools import chain
 
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,3})?"
+_RANGE = re.compile(r"(-?\d+):(-?\d+)")
 _UNITS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 
 
@@ -49,11 +50,12 @@ def moves(text: str) -> list[tuple[str, float | None]]:
 def choice(text: str) -> tuple[str, Iterator[str]]:
     """A key and its values, from `planets=0:8`, which includes both ends, or `noise=white,gp`."""
     found = re.fullmatch(r"([A-Za-z_][\w-]*)=(.+)", text, re.DOTALL)
-    if not found or "" in (items := [item.strip() for item in found[2].split(",")]):
+    items = [item.strip() for item in found[2].split(",")] if found else []
+    if not found or "" in items or not (items[1:] or _RANGE.fullmatch(items[0])):
         raise ArgumentTypeError(f"{text!r} is not a choice, such as planets=0:8 or noise=white,gp")
 
     def expanded(item: str) -> Iterator[str]:
-        if ends := re.fullmatch(r"(-?\d+):(-?\d+)", item):
+        if ends := _RANGE.fullmatch(item):
             low, high = sorted(map(int, ends.groups()))
             return map(str, range(low, high + 1))
         return iter([item])

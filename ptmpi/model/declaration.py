@@ -69,7 +69,10 @@ def read_fixed(priors: Mapping[str, Any]) -> dict[str, float]:
         raise InputError("priors must be a dict from each parameter's name to its prior")
     fixed = {name: float(value) for name, value in priors.items() if isinstance(value, Real)}
     if len(fixed) == len(priors):
-        raise InputError("the model has no free parameter")
+        raise InputError(
+            "the model has no free parameter: for its evidence, give it one that the likelihood "
+            "ignores, such as 'unused': (0, 1)"
+        )
     for name, value in fixed.items():
         if np.isnan(value):
             raise InputError(f"{name!r} is fixed at NaN")

@@ -18,7 +18,7 @@ from ptmpi.report.files import write_files
 from ptmpi.report.numbers import plus_minus, share_with_error
 from ptmpi.report.plots.evidences import evidences
 from ptmpi.report.verdict import headline, why_no_evidence
-from ptmpi.report.webpage import Plot, page_path, render_page
+from ptmpi.report.webpage import REPORT, Plot, page_path, render_page
 
 # Kass and Raftery's (1995) grades, by the natural log of the Bayes factor.
 GRADES = ((5, "very strong"), (3, "strong"), (1, "positive"), (0, "slight"))
@@ -82,7 +82,7 @@ class Comparison:
         """Write the table and the plot as one HTML page, with links to the runs' own reports."""
         path, links = page_path(path), {}
         for name, result in zip(self.names, self.results.values(), strict=True):
-            if result.folder and (own := result.folder / "report.html").exists():
+            if result.folder and (own := result.folder / REPORT).exists():
                 way = os.fsencode(os.path.relpath(own, path.parent))
                 links[f"{self.over or 'run'} {name}"] = quote(way)
         plots = [Plot("Probabilities", ["Bars show one standard error."], draw=evidences)]

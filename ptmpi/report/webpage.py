@@ -16,6 +16,7 @@ from ptmpi.errors import InputError
 from ptmpi.report.document import Section, add, add_section
 from ptmpi.report.optional import require
 
+REPORT = "report.html"  # in the folder of a run, or of `select`
 DOTS_PER_INCH = 130  # shown at 100, so that it stays sharp on a dense screen
 
 

@@ -69,7 +69,8 @@ def test_a_search_is_not_passed_off_as_a_posterior(tmp_path, capsys):
     assert text.startswith("Search finished")
     assert f"{fit.point[0]:.10g}" in text
     assert "median" not in text
-    assert command(capsys, "report", tmp_path).startswith("Wrote")
+    page = tmp_path / "search.html"
+    assert command(capsys, "report", tmp_path, "-o", page) == f"Wrote {page}\n"
 
 
 def test_a_summary_loads_no_heavy_package(runs):
