@@ -12,7 +12,6 @@ if TYPE_CHECKING:
 
 # Evaluations that the benchmarks' correlated Gaussians take. For other posteriors no range holds.
 _PER_PARAMETER, _PER_PAIR, _FEWEST_PARAMETERS = 2_800, 16, 7  # smaller problems cost no less
-_OWN_SECONDS_PER_CALL = 1.5e-5
 _SECONDS_FOR_DRAWS = 3.0
 _MOST_DRAWS = 5_000
 
@@ -74,11 +73,12 @@ def _costs(dim: int, seconds_per_call: float, walkers: int) -> list[str]:
         "Estimated cost: prior draws cannot tell it, since it depends on the posterior's shape.",
         f"A correlated Gaussian takes roughly {calls:,} evaluations at the default ess. Many peaks",
         "or thin ridges can take a thousand times as many. The run's progress will say more.",
+        "The time in the likelihood, if every rank is kept busy:",
     ]
     for ranks in sorted({1, min(8, walkers), walkers}):
-        each = seconds_per_call / ranks + _OWN_SECONDS_PER_CALL
+        each = seconds_per_call / ranks
         name = counted(ranks, "rank")
         lines.append(
             f"  On {name}: {duration(calls * each)}, and {duration(1e6 * each)} for each million"
         )
-    return lines
+    return [*lines, "The sampler's own work adds seconds, or minutes with a hundred parameters."]
