@@ -50,7 +50,8 @@ def _stored(arguments: argparse.Namespace) -> tuple[Invocation, Selection | None
     directory = project_directory(job, folder, Path.cwd())
     if {directory, Path.cwd()} != {Path(job.directory)} or folder != Path(job.folder):
         print(f"ptmpi: loading {shlex.join(command)} in {directory}", file=sys.stderr)
-    return (command, str(directory), stored_keywords(snapshot) | keywords_in(arguments)), selection
+    keywords = stored_keywords(snapshot) | keywords_in(arguments)
+    return Invocation(command, str(directory), keywords), selection
 
 
 def stored_keywords(snapshot: Snapshot) -> dict[str, Any]:

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterator
 from contextlib import ExitStack, chdir, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ptmpi.cli.flags import Commands, add_command, add_flags, add_folders, add_model, keywords_in
 from ptmpi.errors import InputError
@@ -38,8 +38,16 @@ and run it:
     python -m ptmpi check line.py
     mpirun -n 4 python -m ptmpi run line.py --output runs/line"""
 
-# MODEL and its ARGs, the directory to load it in, and the keywords of `sample`.
-Invocation = tuple[tuple[str, ...], str, dict[str, Any]]
+
+class Invocation(NamedTuple):
+    command: tuple[str, ...]  # MODEL and its ARGs
+    directory: str  # where to load it
+    keywords: dict[str, Any]  # of `sample`
+
+    @property
+    def folder(self) -> Path | None:
+        """As it was typed, for messages."""
+        return Path(output).expanduser() if (output := self.keywords.get("output")) else None
 
 
 def add_commands(commands: Commands) -> None:
@@ -57,12 +65,12 @@ def run(arguments: argparse.Namespace) -> int:
 
 def demonstrate(arguments: argparse.Namespace) -> int:
     with launched() as comm:
-        invocation = (DEMONSTRATION,), str(Path.cwd()), {"seed": 1}
+        invocation = Invocation((DEMONSTRATION,), str(Path.cwd()), {"seed": 1})
         return sample_and_conclude(comm, comm.broadcast(invocation), NEXT_STEPS)
 
 
 def invocation_in(arguments: argparse.Namespace) -> Invocation:
-    return (arguments.model, *arguments.words), str(Path.cwd()), keywords_in(arguments)
+    return Invocation((arguments.model, *arguments.words), str(Path.cwd()), keywords_in(arguments))
 
 
 @contextmanager
@@ -110,8 +118,7 @@ def result_of(snapshot: Snapshot | None, invocation: Invocation) -> Result:
     from ptmpi.store.draws import to_record
 
     assert snapshot is not None
-    folder = Path(output).expanduser() if (output := invocation[2].get("output")) else None
-    return Result(to_record(snapshot, folder), folder)
+    return Result(to_record(snapshot, invocation.folder), invocation.folder)
 
 
 def how_to_continue(folder: Path) -> str:

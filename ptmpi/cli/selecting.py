@@ -3,7 +3,6 @@
 import argparse
 from collections.abc import Iterable
 from contextlib import chdir
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ptmpi.cli import running, values
@@ -58,12 +57,13 @@ def select_and_conclude(
             return load_model(command[0], (*command[1:], f"{key}={text}"), seed)
 
     def sample(text: str, own: dict[str, Any]) -> Result:
-        job = (*command, f"{key}={text}"), directory, own
+        job = running.Invocation((*command, f"{key}={text}"), directory, own)
         return running.result_of(comm.broadcast(running.run_command(comm, job)), job)
 
     def conclude() -> int:
         if any(result.status == "stopped" for result in comparison.results.values()):
-            print(running.how_to_continue(Path(keywords["output"]).expanduser()), flush=True)
+            assert invocation.folder
+            print(running.how_to_continue(invocation.folder), flush=True)
             return running.EXIT_STATUS["stopped"]
         print(comparison, flush=True)
         return running.EXIT_STATUS["converged" if comparison.converged else "unconverged"]
