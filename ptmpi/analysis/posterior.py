@@ -148,7 +148,9 @@ class Posterior:
             return {}
         columns = zip(self.columns, self.thinned.sample.values.T, strict=True)
         found = {each.name: probabilities(self.thinned.as_chains(v)) for each, v in columns}
-        return {name: own for name, own in found.items() if len(own) > (name not in self.names)}
+        # A derived parameter with one value is a constant, but a free one has ruled out the rest.
+        fewest = {name: 1 if name in self.names else 2 for name in found}
+        return {name: own for name, own in found.items() if len(own) >= fewest[name]}
 
     @cached_property
     def combinations(self) -> list[Combination]:

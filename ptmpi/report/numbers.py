@@ -58,12 +58,12 @@ def precision(interval: Interval) -> float:
     return 0.0
 
 
-def median_and_arms(interval: Interval) -> tuple[str, str, str]:
+def median_and_arms(interval: Interval, error: float | None = None) -> tuple[str, str, str]:
     """The median, and the distances down and up to the ends of the 68% interval."""
-    error = precision(interval)
+    error = precision(interval) if error is None else error
     arms = (interval.median - interval.low, interval.high - interval.median)
     # An arm that reaches into another mode may be a million times the other.
-    down, up = (rounded(arm, error if arm < 100 * error else arm) for arm in arms)
+    down, up = (rounded(arm, arm if arm >= 100 * error > 0 else error) for arm in arms)
     return rounded(interval.median, error), down, up
 
 

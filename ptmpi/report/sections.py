@@ -51,8 +51,9 @@ def interval_table(result: Posterior, mode: Mode | None = None) -> Table:
     rows = []
     for column, parameter in enumerate(result.columns):
         interval, derived = intervals[parameter.name], column >= len(result.names)
-        error = precision(interval)
-        median, down, up = median_and_arms(interval)
+        # A discrete parameter's values are exact, and are not rounded to their spread.
+        error = 0.0 if parameter.name in result.probabilities else precision(interval)
+        median, down, up = median_and_arms(interval, error)
         wide = f"{rounded(interval.low_95, error)} to {rounded(interval.high_95, error)}"
         if parameter.name in limits:
             wide = limit(*limits[parameter.name], interval)
@@ -76,7 +77,8 @@ def parameter_section(result: Posterior) -> Section:
     if table and len(modes) > 1 and 1 - modes[0].weight >= NOTABLE_WEIGHT:
         paragraphs.append(
             f"These figures mix {len(modes)} separate modes. A median taken across modes "
-            "may describe no solution at all: quote each mode's own, with its weight."
+            "may describe no solution at all: quote each mode's own, with its weight. The best "
+            "fit need not lie in the heaviest."
         )
     if result.fixed:
         values = ", ".join(f"{name} = {value:.10g}" for name, value in result.fixed.items())

@@ -114,6 +114,7 @@ def test_discrete_values_have_probabilities():
         assert (each.value, each.probability) == (value, pytest.approx(share, abs=4 * error))
         assert each.error == pytest.approx(error, rel=0.3)
     assert "x0 2 0.70" in words(result) or "x0 2 0.69" in words(result)
+    assert "x0 2 -1.5 +0 0.5 to 3 " in words(result)
     assert "$2$ ($P = 0." in interval_table(result)
     json.dumps(result.to_dict(), allow_nan=False)
 
