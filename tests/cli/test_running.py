@@ -45,16 +45,21 @@ def test_the_demonstration_leaves_nothing_behind(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_run_finish_and_extend(output, capsys):
+def test_run_finish_and_extend_with_each_change_of_phase_logged_once(output, capsys):
     assert call("run", MODEL, "-o", output, "--seed", 1, "--max-time", 0) == 75
-    assert call("resume", output) == 0
+    assert call("resume", output, "--max-evaluations", 5000) == 3
+    assert call("resume", output, "--max-evaluations", "none") == 0
     first = fingerprint(output)
     assert call("run", MODEL, "-o", output) == 0
     assert fingerprint(output) == first
     wanted = round(3 * package.load(output).ess)
     assert call("resume", output, "--ess", wanted) == 0
     assert package.load(output).ess >= wanted
-    assert package.load(output).summary() in capsys.readouterr().out
+    printed, events = capsys.readouterr(), package.load(output).record.outcome.events
+    assert package.load(output).summary() in printed.out
+    logged = re.findall(r"entering (\w+) after ([\d,]+) evaluations: (.+)", printed.err)
+    assert len(events) > 1
+    assert logged == [(each.phase, f"{each.evaluations:,}", each.reason) for each in events]
 
 
 def test_resume_keeps_the_settings(output):
@@ -116,12 +121,3 @@ def test_a_terminal_gets_a_bar(output):
         assert b"\r[...." in shown
     os.close(screen)
     os.close(terminal)
-
-
-def test_each_change_of_phase_is_logged_once_with_its_reason(output, capsys):
-    for budget in (5_000, 40_000):
-        result = package.sample(two_peaks.model(), output=output, seed=1, max_evaluations=budget)
-    events = result.record.outcome.events
-    logged = re.findall(r"entering (\w+) after ([\d,]+) evaluations: (.+)", capsys.readouterr().err)
-    assert len(events) > 1
-    assert logged == [(each.phase, f"{each.evaluations:,}", each.reason) for each in events]

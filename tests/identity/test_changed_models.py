@@ -61,6 +61,14 @@ def contents(folder):
     return {path.name: path.read_bytes() for path in folder.glob("*.h5")}
 
 
+@pytest.fixture(scope="module", autouse=True)
+def _rough_normalisation():
+    """Each of these many models would otherwise integrate its prior over a million points."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("ptmpi.model.normalisation.MOST_POINTS", 2**12)
+        yield
+
+
 @pytest.fixture(scope="module")
 def original(tmp_path_factory):
     result = ptmpi.sample(model(), output=tmp_path_factory.mktemp("finished"), **JOB)
@@ -181,22 +189,30 @@ def test_interchangeable_components_and_unit_cubes(output):
         ptmpi.sample(cube(10, 5.05), **small)
 
 
+def with_flat_prior(guess, centre=1000):
+    def function(points):
+        return -0.5 * ((points[:, 0] - centre) / 1e-3) ** 2
+
+    return ptmpi.Model(function, {"x": ptmpi.Flat()}, True, guess=[guess])
+
+
+@pytest.fixture(scope="module")
+def flat_run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("flat")
+    return ptmpi.sample(with_flat_prior(1000.0), output=folder, max_evaluations=20_000, **JOB)
+
+
 @pytest.mark.parametrize("guess", [1000.001, 1200.0])
-def test_a_guess_that_moves_a_flat_prior_is_accepted(output, guess):
-    def build(guess, centre=1000):
-        def function(points):
-            return -0.5 * ((points[:, 0] - centre) / 1e-3) ** 2
-
-        return ptmpi.Model(function, {"x": ptmpi.Flat()}, True, guess=[guess])
-
-    ptmpi.sample(build(1000.0), output=output, max_evaluations=20_000, **JOB)
+def test_a_guess_that_moves_a_flat_prior_is_accepted(flat_run, output, guess):
+    shutil.copytree(flat_run.folder, output)
     with pytest.raises(ptmpi.InputError, match="the log-likelihood is"):
-        ptmpi.sample(build(guess, 1000.001), output=output, **JOB)
+        ptmpi.sample(with_flat_prior(guess, 1000.001), output=output, **JOB)
     counts = [
-        ptmpi.sample(build(guess), output=output, max_time=0, **JOB).evaluations for _ in "abc"
+        ptmpi.sample(with_flat_prior(guess), output=output, max_time=0, **JOB).evaluations
+        for _ in "abc"
     ]
     assert all(np.diff(counts) > 0)
-    result = ptmpi.sample(build(guess), output=output, **JOB)
+    result = ptmpi.sample(with_flat_prior(guess), output=output, **JOB)
     assert result.converged
     assert abs(result.samples.mean() - 1000) < 5e-3 / np.sqrt(500)
 

@@ -82,7 +82,10 @@ def test_it_resumes_to_the_same_bits_without_the_old_run(tmp_path, ranks):
     words = ["run", MODEL, "-o", new, "--start-from", old, "--seed=2", "--ess=none"]
     assert main([*map(str, words), "--max-evaluations=10"]) == 3
     shutil.rmtree(old)
-    ptmpi(*words, "--max-evaluations=9000", status=3, ranks=ranks)
+    if ranks > 1:
+        ptmpi(*words, "--max-evaluations=9000", status=3, ranks=ranks)
+    else:
+        assert main([*map(str, words), "--max-evaluations=9000"]) == 3
     assert fingerprint(new) == fingerprint(whole)
 
 

@@ -1,3 +1,4 @@
+import os
 import sys
 from pathlib import Path
 
@@ -7,9 +8,13 @@ import pytest
 from scipy import stats
 
 import ptmpi
+from ptmpi.cli.main import main
 from ptmpi.errors import InputError, ModelError
 from ptmpi.model import as_model, from_bilby, from_bumps, from_refnx
 from ptmpi.model.loading import load_model
+
+# In a new environment, refl1d's numba kernels take longer to compile than these tests to run.
+os.environ.setdefault("REFL1D_BACKEND", "python")
 
 X = np.linspace(-1, 1, 21)
 Y = 2 * X + 1 + np.random.default_rng(0).normal(0, 0.3, 21)
@@ -158,24 +163,26 @@ def test_a_refl1d_script_loads_unchanged(tmp_path, monkeypatch):
 
 
 SIMULATING_SCRIPT = """
-from refl1d.names import *
+import numpy
+from bumps.curve import Curve
+from bumps.fitproblem import FitProblem
 
-Q = numpy.linspace(0.02, 0.2, 30)
-sample = SLD("Si", 2.07)(0, 3) | SLD("film", 4)(100, 3) | air
-sample[1].thickness.range(90, 110)
-experiment = Experiment(sample=sample, probe=QProbe(Q, 0.02 * Q))
-experiment.simulate_data(noise=5)
-problem = FitProblem(experiment)
+x = numpy.linspace(1, 2, 30)
+curve = Curve(lambda x, slope: slope * x, x, 2 * x, 0.1 * x, slope=2)
+curve.slope.range(0, 4)
+curve.simulate_data(noise=5)
+problem = FitProblem(curve)
 """
 
 
 @pytest.mark.parametrize("flags", [["--seed=5"], pytest.param([], marks=pytest.mark.slow)])
-def test_a_script_that_simulates_its_data_resumes_on_other_ranks(flags, tmp_path):
-    pytest.importorskip("refl1d.names")
-    (tmp_path / "film.py").write_text(SIMULATING_SCRIPT)
-    run = ["run", tmp_path / "film.py", "--output", tmp_path / "run", "--ess=none", *flags]
+def test_a_script_that_simulates_its_data_resumes_on_other_ranks(flags, tmp_path, capsys):
+    pytest.importorskip("bumps.names")
+    (tmp_path / "line.py").write_text(SIMULATING_SCRIPT)
+    run = ["run", f"{tmp_path}/line.py", f"--output={tmp_path}/run", "--ess=none", *flags]
     jobs.ptmpi(*run, "--max-evaluations=500", status=3, ranks=2)
-    assert "resuming" in jobs.ptmpi(*run, "--max-evaluations=1000", status=3)
+    assert main([*run, "--max-evaluations=1000"]) == 3
+    assert "resuming" in capsys.readouterr().err
 
 
 def refnx_line(function=lambda x, p: line(x, *np.array(p))):
