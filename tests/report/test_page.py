@@ -143,11 +143,26 @@ def test_a_plot_that_cannot_be_made_says_why(plot, cause):
         plot()
 
 
-def test_contours_hold_their_shares_of_a_correlated_gaussian():
-    points = normal_points(2, 16, 2000) @ [[1, 0.6], [0, 0.8]]
+def test_whole_numbers_get_a_bin_and_a_tick_each():
+    points = np.random.default_rng(0).integers(3, size=(4, 50, 1)).astype(float)
+    (axis,) = result_of(points, [parameter("k", 0, 3)]).plot_marginals().axes
+    counts, edges, _ = axis.patches[0].get_data()
+    assert counts.tolist() == np.unique(points, return_counts=True)[1].tolist()
+    assert (edges.tolist(), axis.get_xticks().tolist()) == ([-0.5, 0.5, 1.5, 2.5], [0, 1, 2])
+
+
+@pytest.mark.parametrize(("slope", "width"), [(0.3, 1), (0.6, 0.8), (-5, 1e-3)])
+def test_contours_hold_their_shares_of_a_correlated_gaussian(slope, width):
+    points = normal_points(2, 16, 2000) @ [[1, slope], [0, width]]
     (contours,) = result_of(points).plot_corner().axes[1].collections
     shares = [path.contains_points(points.reshape(-1, 2)).mean() for path in contours.get_paths()]
     assert shares == pytest.approx([0.95, 0.68], abs=0.025)
+
+
+def test_a_multiple_of_a_parameter_gets_no_contours():
+    points = normal_points(1)
+    pair = result_of(points, derived={"twice": 2 * points[..., 0]}).plot_corner().axes[1]
+    assert (len(pair.lines), len(pair.collections)) == (1, 0)
 
 
 def test_changes_of_phase_are_listed(tmp_path):

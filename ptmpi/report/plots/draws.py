@@ -27,6 +27,7 @@ FEWEST_FOR_CONTOURS = 500
 TRACE_DOTS = 12_000
 LEGEND_COLUMNS = 4
 SMOOTHING = 0.7  # bins; more would widen the contours
+RIDGE_CORRELATION = 0.5  # below it, square bins resolve a pair, and keep to its bounds
 
 
 def corner(
@@ -57,7 +58,8 @@ def corner(
 def ticks(column: Column, intervals: int = 4) -> dict[float, str]:
     """Places and their texts, in full digits: a shared offset such as +4.23 is easily missed."""
     low, high = column.limits
-    places = require("matplotlib.ticker").MaxNLocator(intervals).tick_values(low, high)
+    locator = require("matplotlib.ticker").MaxNLocator(intervals, integer=column.is_whole)
+    places = locator.tick_values(low, high)
     digits = int(np.ceil(np.log10(max(abs(low), abs(high)) / (high - low)))) + 3
     return {tick: f"{tick:.{max(digits, 5)}g}" for tick in places if low <= tick <= high}
 
@@ -76,7 +78,10 @@ def label_axis(side: Any, column: Column, intervals: int = 4, rotation: int = 0)
 
 
 def draw_histogram(axis: Any, column: Column, shown: View) -> None:
-    edges = np.linspace(*column.limits, int(np.clip(np.sqrt(len(column.values)) / 2, 15, 60)) + 1)
+    bins = int(np.clip(np.sqrt(len(column.values)) / 2, 15, 60))
+    edges = np.linspace(
+        *column.limits, (int(np.ptp(column.limits)) if column.is_whole else bins) + 1
+    )
     below = np.zeros(len(edges) - 1)
     for number, inside in shown.groups.items():
         above = below + np.histogram(column.values[inside], edges)[0]
@@ -110,15 +115,24 @@ def can_contour(values: Floats, column: Column) -> bool:
 
 
 def draw_contours(axis: Any, x: Floats, y: Floats, columns: Sequence[Column], colour: str) -> None:
-    """The smallest regions that hold 68% and 95% of a lightly smoothed histogram."""
+    """The smallest regions that hold 68% and 95% of the draws, by a lightly smoothed histogram."""
     from scipy.ndimage import gaussian_filter  # here, since a summary starts sooner without SciPy
 
-    extent = [np.clip([v.min(), v.max()], *c.limits) for v, c in zip((x, y), columns, strict=True)]
-    counts, *edges = np.histogram2d(x, y, int(np.clip(len(x) ** (1 / 3), 16, 40)), extent)
+    # In shares of each axis. The bins are sheared along a ridge, which square ones would widen.
+    (left, right), (bottom, top) = (column.limits for column in columns)
+    x, y = (x - left) / (right - left), (y - bottom) / (top - bottom)
+    shown = (x >= 0) & (x <= 1) & (y >= 0) & (y <= 1)
+    x, y = x[shown], y[shown]
+    correlation = np.corrcoef(x, y)[0, 1]
+    if np.isclose(abs(correlation), 1, rtol=0, atol=1e-12):  # a line has no inside
+        return
+    slope = correlation * y.std() / x.std() if abs(correlation) > RIDGE_CORRELATION else 0
+    counts, *edges = np.histogram2d(x, y - slope * x, int(np.clip(len(x) ** (1 / 3), 16, 40)))
     density = gaussian_filter(counts, SMOOTHING)
-    levels = np.quantile(density, [0.05, 0.32], weights=density, method="inverted_cdf")
-    centres = [(each[1:] + each[:-1]) / 2 for each in edges]
-    axis.contour(*centres, density.T, np.unique(levels), colors=colour, linewidths=1.1)
+    levels = np.quantile(density, [0.05, 0.32], weights=counts, method="inverted_cdf")
+    across, up = np.meshgrid(*((each[1:] + each[:-1]) / 2 for each in edges), indexing="ij")
+    mesh = left + across * (right - left), bottom + (up + slope * across) * (top - bottom)
+    axis.contour(*mesh, density, np.unique(levels), colors=colour, linewidths=1.1)
 
 
 def add_legend(figure: Figure, result: Posterior, shown: View, inside: bool = False) -> None:

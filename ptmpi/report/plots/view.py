@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ptmpi.analysis.discrete import MOST_WHOLE_NUMBERS
 from ptmpi.analysis.intervals import unwrap
 from ptmpi.analysis.modes import require_mode, separating_parameters
 from ptmpi.analysis.posterior import Posterior
@@ -21,6 +22,7 @@ class Column:
     label: str
     values: Floats
     limits: tuple[float, float]
+    is_whole: bool = False  # a few whole numbers, each of which gets a bin
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,8 @@ def notable_names(result: Posterior, most: int) -> list[str]:
 def column(values: Floats, parameter: Parameter, groups: dict[int, Bools]) -> Column:
     label = axis_label(parameter)
     values = np.where(np.isfinite(values), unwrap(values, parameter), np.nan)
+    if (values % 1 == 0).all() and np.abs(values).max() <= MOST_WHOLE_NUMBERS:
+        return Column(label, values, (values.min() - 0.5, values.max() + 0.5), is_whole=True)
     bounds = np.array([-np.inf, np.inf] if parameter.periodic else [parameter.low, parameter.high])
     if parameter.uniform_in == "log" and values.max() > 100 * values.min():
         label, values, bounds = f"log10 {label}", np.log10(values), np.log10(bounds)
