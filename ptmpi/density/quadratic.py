@@ -44,7 +44,7 @@ def _from_values(whitened: Floats, values: Floats, roots: Floats) -> tuple[Float
     design = LinearOperator((len(values), dim + dim**2 + 1), predicted, transposed, dtype=float)
     wanted = roots * (values - np.average(values, weights=roots**2))
     terms, ending, *_ = lsqr(design, wanted, atol=ROUGH, btol=ROUGH, iter_lim=MOST_ITERATIONS)
-    if ending == 1:  # the errors were still falling towards zero
+    if ending != 2:  # that is the least error, so any other may yet fall to zero
         terms = lsqr(design, wanted, atol=EXACT, btol=EXACT, iter_lim=MOST_ITERATIONS, x0=terms)[0]
     return terms[:dim], terms[dim:-1].reshape(dim, dim)
 

@@ -36,6 +36,8 @@ def mixing_check(whole: Batch, chains: int, doubt: float) -> Check:
 
 def doubling_check(before: int, since: int) -> Check:
     """What took long to learn may still be growing, and needs as long again to show it."""
+    if not before:
+        return Check("doubling", None, "The walkers had settled before the warm-up began.")
     finding = (
         f"Each walker has made {since:,} draws since the warm-up, and must make the {before:,} "
         "that the warm-up needed."

@@ -97,7 +97,7 @@ def _is_ready_for_replicates(state: SamplerState) -> bool:
 
     The `ess` wanted has no say, as it may decide only where a run stops.
     """
-    passed = {check.name for check in state.outcome.checks if check.passed}
+    passed = {check.name for check in state.outcome.checks if check.passed is not False}
     return state.attempts.replicate_is_due and {"mixing", "doubling"} <= passed
 
 
