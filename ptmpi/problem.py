@@ -70,6 +70,12 @@ class Problem:
         dim = self.model.dim
         return int(1.5 * dim * (dim + 10)) * (dim <= DENSE_DIM)
 
+    @property
+    def quadratic_points(self) -> int:
+        """Those to which a quadratic is fitted: about twice the fewest that could fix it."""
+        dim = self.model.dim
+        return 2 * (dim + 10) if self.model.has_gradient else self.dense_points * 2 // 3
+
     def longest_round(self, rungs: int) -> int:
         values = max(self.model.dim, len(self.model.blobs)) + 2
         return max(SHORTEST_ROUND, ROUND_VALUES // (rungs * self.walkers * values))

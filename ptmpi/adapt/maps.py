@@ -32,7 +32,7 @@ THOROUGH_STEPS, QUICK_STEPS = 8, 3
 MAP_POINTS, QUICK_MAP_POINTS = 3000, 1000
 QUICK_DENSE_DIM = 50  # up to which every fit has enough points for a dense map
 SPARSE_POINTS = 16  # for each parameter, past that
-GRADIENTS_PER_PARAMETER = 4  # for a quadratic, which needs one
+FEWEST_FOR_A_QUADRATIC = 0.75  # of the points wanted
 FEW_POINTS = 200  # which tell the old maps apart
 
 
@@ -87,9 +87,8 @@ def _part(problem: Problem, sample: WeightedSample, most: int) -> WeightedSample
 
 def fit_quadratic(problem: Problem, sample: WeightedSample, beta: float) -> Quadratic | None:
     """If the sample has enough points."""
-    model = problem.model
-    wanted = GRADIENTS_PER_PARAMETER * model.dim if model.has_gradient else problem.dense_points
-    if not (POLICY.normal_fit and len(sample) > wanted / 2 > 0):
+    model, wanted = problem.model, problem.quadratic_points
+    if not (POLICY.normal_fit and len(sample) > FEWEST_FOR_A_QUADRATIC * wanted > 0):
         return None
     most = max(wanted, QUICK_MAP_POINTS)
     return Quadratic.fit(sample.heaviest(4 * most).thinned(most), beta, model.space, model.bounded)
@@ -125,7 +124,8 @@ def fit_map(
         add(old, THOROUGH_STEPS if rung.beta == 1 else QUICK_STEPS)
     wins, order = (old.wins, old.order) if old else (0, np.arange(space.dim))
     lot = rng.random() * (1 + wins)
-    may_be_normal = (lot < NORMAL_ODDS or problem.model.has_gradient) and is_worse_than(CLOSE_FIT)
+    odds = NORMAL_ODDS * min(1, QUICK_DENSE_DIM / space.dim) ** 4  # as its time grows
+    may_be_normal = (lot < odds or problem.model.has_gradient) and is_worse_than(CLOSE_FIT)
     if may_be_normal and (quadratic := fit_quadratic(problem, sample, rung.beta)):
         add(replace(quadratic.normal(rung.beta, order, space), wins=wins), 0)
     if lot < 1 and is_worse_than(LOOSE_FIT if thorough else LOST_FIT):

@@ -21,10 +21,13 @@ from ptmpi.phases.tools import Tools
 from ptmpi.policy import POLICY
 from ptmpi.space import Space
 from ptmpi.tempering.tuning import Rung
+from ptmpi.walkers import Walkers
 from ptmpi.weights import effective_count, log_sum_exp, normalised
 
 SPARE_DRAWS = 4  # for each particle, since those beyond the priors' bounds cost no call
 LARGEST_ERROR = 0.5  # nats, of the quadratic at a beta for which it is tried
+LINES = 16  # on which that is tested first, at two calls each
+ERROR_PER_DIFFERENCE = 10.0  # a third difference shows only a small part of a cubic term
 LEAST_EFFECTIVE = 0.3  # of a stage's draws
 
 
@@ -81,6 +84,25 @@ def _stage(tools: Tools, quadratic: Quadratic, beta: float, count: int) -> Stage
         float(log_sum_exp(log_weights) - np.log(rows[-1] + 1)),
         _are_even(log_weights),
     )
+
+
+def seems_quadratic(tools: Tools, states: Walkers, beta: float) -> bool:
+    """By the third differences of the log-likelihood, on lines between some of (n,) states."""
+    ends = states[tools.rng.permutation(len(states))[: 2 * LINES]].reshape(2, -1)
+    in_quantiles, straight = tools.space.between(*ends.latent, np.array([1, 2]) / 3)
+    inner = np.where(tools.problem.model.bounded, in_quantiles, straight)
+    near, far = tools.target(inner.reshape(-1, tools.space.dim)).log_likelihood.reshape(2, -1)
+    first, last = ends.log_likelihood
+    if not np.isfinite([near, far]).all():
+        return False
+    largest = np.abs(last - 3 * far + 3 * near - first).max()
+    return bool(POLICY.extrapolation * beta * ERROR_PER_DIFFERENCE * largest < LARGEST_ERROR)
+
+
+def design(tools: Tools, mixture: Mixture) -> WeightedSample:
+    """Independent points to fit to. States of chains lie too close together to fix a quadratic."""
+    states = tools.target(mixture.draw(tools.problem.quadratic_points, tools.space, tools.rng))
+    return WeightedSample.of(states[np.isfinite(states.log_likelihood)])
 
 
 def stages(tools: Tools, quadratic: Quadratic, beta: float, count: int) -> Iterator[Stage]:

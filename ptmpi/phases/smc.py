@@ -8,7 +8,7 @@ from ptmpi.adapt.kernels import adapt_kernels, rejected_share
 from ptmpi.adapt.maps import fit_quadratic
 from ptmpi.density.base import WeightedSample
 from ptmpi.phases import warmup
-from ptmpi.phases.extrapolation import stages
+from ptmpi.phases.extrapolation import design, seems_quadratic, stages
 from ptmpi.phases.particles import next_temperature, with_particles
 from ptmpi.phases.state import SMC, SamplerState
 from ptmpi.phases.tools import Tools
@@ -40,11 +40,18 @@ def _extrapolated(tools: Tools, state: SamplerState) -> SamplerState:
     problem, phase, beta = tools.problem, state.phase, state.tuning.cold.beta
     assert isinstance(phase, SMC)
     is_due = len(phase.passed) >= phase.quadratic_from and problem.settings.scheduled(beta) == 1
-    if not (is_due and beta < 1 and (fit := fit_quadratic(problem, state.pool.distinct(), beta))):
+    if not (is_due and beta < 1 and problem.quadratic_points):
         return state
     phase = replace(phase, quadratic_from=int(QUADRATIC_WAIT * len(phase.passed)) + 1)
+    if not seems_quadratic(tools, state.cold, beta):
+        return replace(state, phase=phase)
+    points = design(tools, state.tuning.cold.mixture)
+    state, fit = (
+        _with_warm_points(tools, state, points, len(phase.passed)),
+        fit_quadratic(problem, points, beta),
+    )
     copies, count = state.tuning.copies, state.walkers.log_likelihood.size
-    for stage in stages(tools, fit, beta, count):
+    for stage in stages(tools, fit, beta, count) if fit else ():
         state = _with_warm_points(tools, state, stage.sample, len(phase.passed))
         if not stage.holds:
             break

@@ -41,7 +41,7 @@ def read_request(
     if settings.budget is None and options.max_time is None:
         raise InputError("with ess none the run would never end: give max_evaluations or max_time")
     start = keywords.get("start_from")
-    if start == "" or not isinstance(start, Posterior | str | os.PathLike | None):
+    if not isinstance(start, Posterior | str | os.PathLike | None) or start == "":
         raise InputError(f"start_from must be a Result or the folder of a run, not {start!r:.80}")
     if isinstance(start, str | os.PathLike):
         start = Path(start).expanduser().absolute()

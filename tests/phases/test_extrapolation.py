@@ -22,11 +22,16 @@ from ptmpi.target import Target
 DRAWS, WIDTH = 512, 0.01
 
 
-def stages_from_the_prior(log_likelihood, priors, fitted_to=None):
-    """From beta = 1e-5, under a quadratic through the values at prior draws."""
+def at_the_prior(log_likelihood, priors):
     model, rng = ptmpi.Model(log_likelihood, priors, vectorized=True), np.random.default_rng(0)
     tools = Tools(Problem(model, Settings(seed=0)), Target(model, evaluator(model)), rng)
-    states = tools.target(model.space.draw(rng, 1000))
+    return tools, tools.target(model.space.draw(rng, 1000))
+
+
+def stages_from_the_prior(log_likelihood, priors, fitted_to=None):
+    """From beta = 1e-5, under a quadratic through the values at prior draws."""
+    tools, states = at_the_prior(log_likelihood, priors)
+    model = tools.problem.model
     states = replace(states, log_likelihood=(fitted_to or log_likelihood)(states.points))
     quadratic = Quadratic.fit(WeightedSample.of(states), 1e-5, model.space, model.bounded)
     return list(extrapolation.stages(tools, quadratic, 1e-5, DRAWS))
@@ -45,6 +50,21 @@ def test_each_stage_has_the_evidence_of_its_beta(prior):
         each = prior.pdf(grid) @ np.exp(stage.beta * normal(grid[:, None])) * step
         assert stage.holds
         assert stage.log_evidence == pytest.approx(3 * np.log(each), abs=4 / np.sqrt(DRAWS))
+
+
+@pytest.mark.parametrize(
+    ("log_likelihood", "is_quadratic"),
+    [
+        (normal, True),
+        (lambda x: normal(x) + 10 * x[:, 1] ** 3, False),
+        (lambda x: np.maximum(normal(x), normal(-x)), False),
+        (lambda x: np.where(np.abs(x[:, 0]) > 0.5, normal(x), -np.inf), False),
+    ],
+)
+def test_third_differences_tell_a_quadratic_under_any_mix_of_priors(log_likelihood, is_quadratic):
+    tools, states = at_the_prior(log_likelihood, {"a": stats.norm(), "b": (-3, 3), "c": (0, 1)})
+    states = states[np.isfinite(states.log_likelihood)]
+    assert extrapolation.seems_quadratic(tools, states, 0.01) == is_quadratic
 
 
 def test_no_stage_is_tried_at_which_the_quadratics_own_error_would_matter():
