@@ -56,10 +56,13 @@ class Communicator:
     def send(self, rank: int, tag: Tag, message: object) -> None:
         self.post(rank, tag, pickle.dumps(message, pickle.HIGHEST_PROTOCOL))
 
-    def senders(self, tag: Tag) -> list[int]:
-        """The ranks whose messages have arrived and can be taken."""
+    def poll(self) -> None:
+        """Let messages arrive, as they do all through a wait."""
         if self.size > 1:
             self._progress()
+
+    def senders(self, tag: Tag) -> list[int]:
+        """The ranks whose messages have arrived and can be taken."""
         return list(self._inbox[tag])
 
     def is_halted(self) -> bool:

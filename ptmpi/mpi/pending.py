@@ -39,12 +39,10 @@ class PendingTasks:
     def collect(self) -> None:
         """Raise any halt that has arrived, from above or below; or else take the answers."""
         comm = self._comm
-        while True:
-            ranks = comm.senders(Tag.REPLY)
-            if halting := comm.senders(Tag.HALT):
-                raise comm.receive(halting[0], Tag.HALT).rebuild()
-            if not ranks:
-                return
+        comm.poll()
+        if halting := comm.senders(Tag.HALT):
+            raise comm.receive(halting[0], Tag.HALT).rebuild()
+        while ranks := comm.senders(Tag.REPLY):
             for rank in ranks:
                 self._use(rank, comm.receive(rank, Tag.REPLY))
 

@@ -1,6 +1,7 @@
 """Run under mpirun, as scripts/test does."""
 
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -52,6 +53,44 @@ def test_a_message_longer_than_mpi_can_count_goes_in_parts(world, monkeypatch):
         for payload in payloads:
             world.expect([rank], Tag.REPLY)
             assert world.take(rank, Tag.REPLY) == payload
+
+
+def test_one_poll_takes_every_answer_and_receipt_that_has_come(world):
+    others, tasks = range(1, world.size), 4
+    world.broadcast(world.gather(None))
+    if world.rank == 0:
+        semaphores, expected = world._semaphores, world._received + tasks * len(others)
+        for rank in [*others] * tasks:
+            world.send(rank, Tag.TASK, None)
+        while not semaphores.is_ahead_of(expected - 1):  # with no call of MPI
+            semaphores.sleep(world._received, 1)
+        world.poll()
+        assert world._received == expected
+    else:
+        for _ in range(tasks):
+            world.expect([0], Tag.TASK)
+            world.send(0, Tag.REPLY, world.receive(0, Tag.TASK))
+    world.broadcast(None)  # until which nothing else may come to rank 0
+
+
+def test_a_message_wakes_a_rank_that_does_not_poll(world, monkeypatch):
+    monkeypatch.setattr("ptmpi.mpi.library._LONGEST_SLEEP", 60)
+    after, before = ((world.rank + step) % world.size for step in (1, -1))
+    for size in (1, 2_000_000):
+        if world.rank:
+            world.expect([before], Tag.TASK)
+        world.post(after, Tag.TASK, bytes(size))
+        world.expect([before], Tag.TASK)
+        assert len(world.take(before, Tag.TASK)) == size
+    assert world.seconds_waited < 60
+
+
+def test_ranks_on_other_hosts_share_no_semaphores(world, monkeypatch):
+    monkeypatch.setattr("socket.gethostname", lambda: f"host{world.rank // 2}")
+    with connect() as apart:
+        assert apart._semaphores is None
+        assert apart.broadcast(apart.gather(apart.rank)) == list(range(apart.size))
+    assert not list(Path("/dev/shm").glob("ptmpi-host0-*"))
 
 
 def test_exchange_joins_unequal_blocks_in_order(world):
