@@ -14,7 +14,7 @@ from ptmpi.calls.watchdog import LATE_FACTOR
 from ptmpi.calls.watching import watched
 from ptmpi.model import Evaluation, Model
 from ptmpi.model.calls import supervised
-from ptmpi.model.returns import is_zero
+from ptmpi.model.returns import STAND_IN, is_zero
 from ptmpi.options import Options
 from ptmpi.process.requeue import Hang, refuse_requeue
 from ptmpi.process.signals import Poll, StopFlag, Stopped
@@ -123,9 +123,11 @@ class Evaluator:
         with self.inside_model():
             evaluation = self.model.evaluate(latent, nan_is_zero=nan_is_zero)
         seconds = time.monotonic() - start
-        zeros = latent[is_zero(evaluation.log_likelihood) & (self._supervisor.timeouts == timeouts)]
-        zeros = zeros[(np.abs(zeros) < _FAR_OUT).all(axis=1)]
-        self.count(WorkCounts(len(latent), seconds, 0.0, seconds, zeros=zeros))
+        work, values = WorkCounts(len(latent), seconds, 0.0, seconds), evaluation.log_likelihood
+        # Most calls meet no zero, and the search for them costs as much as a message.
+        if values.min(initial=0) <= STAND_IN and self._supervisor.timeouts == timeouts:
+            work.zeros = latent[is_zero(values) & (np.abs(latent) < _FAR_OUT).all(axis=1)]
+        self.count(work)
         self.seconds_inside += seconds
         if len(latent):
             # A piece of cheap rows must not be followed by a huge one.
