@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from ptmpi.arrays import Floats, Ints
 from ptmpi.calls.cost import CostModel
 from ptmpi.calls.evaluator import Evaluator, WorkCounts
+from ptmpi.calls.waits import StepWaits
 from ptmpi.model import Evaluation
 from ptmpi.phases.state import SamplerState
 from ptmpi.problem import Problem
@@ -29,6 +30,7 @@ class Executor(ABC):
     def __init__(self, problem: Problem, evaluator: Evaluator, size: int = 1) -> None:
         self.problem, self.evaluator, self.size = problem, evaluator, size
         self.cost = CostModel(evaluator.seconds_per_row, size)
+        self.waits = StepWaits(size)
         self._total = WorkCounts()
 
     @abstractmethod

@@ -13,7 +13,7 @@ from ptmpi.executor import Executor, Keep
 from ptmpi.model import Evaluation
 from ptmpi.mpi.communicator import Tag, name_ranks
 from ptmpi.mpi.holdings import Held, HeldArrays
-from ptmpi.mpi.layout import RankBlock, evaluating_ranks, load_by_row
+from ptmpi.mpi.layout import RankBlock, is_turn_of_rank_zero, load_by_row
 from ptmpi.mpi.worker import Advance, Task, Worker
 from ptmpi.options import Options
 from ptmpi.phases.state import SamplerState
@@ -25,7 +25,6 @@ from ptmpi.tempering.trace import Segment
 if TYPE_CHECKING:
     from ptmpi.store.checksummed import Delegated
 
-_SECONDS_TO_DISPATCH = 1e-4  # on rank 0, to propose a row, send it and take its answer
 _NOT_WORTH_A_MESSAGE = 2e-3  # seconds
 _NOT_WORTH_BALANCING = 0.04  # seconds for each rank; a shorter batch is cut into equal parts
 
@@ -68,13 +67,12 @@ class RankExecutor(Executor):
         """Pieces go to whichever ranks are free."""
         is_quick = self.cost.seconds_per_row * len(rows) < _NOT_WORTH_A_MESSAGE
         size, total = 1 if is_quick else self.size, len(rows)
-        share = -(-total // size)
-        is_short = size > 1 and self.cost.seconds_per_row * share < _NOT_WORTH_BALANCING
-        others, busy, late = range(1, size), self._pending.handlers, self._pending.ranks
+        others, busy = range(1, size), self._pending.handlers
 
         def dispatch(rank: int) -> None:
             nonlocal rows
-            count = share if is_short else self._piece_size(len(rows), total, size)
+            # Pieces shrink towards the end of a batch, so that the ranks finish together.
+            count = max(least, min(most, len(rows) // (2 * size)))
             piece, rows = rows[:count], rows[count:]
             task = partial(Worker.evaluate, latent=latent[piece])
             if rank == 0:
@@ -83,20 +81,20 @@ class RankExecutor(Executor):
                 self._pending.submit(rank, task, partial(keep, piece))
 
         while len(rows) and go_on():
+            least, most = self._piece_sizes(total, size)
             for rank in others:
                 if len(rows) and rank not in busy:
                     dispatch(rank)
-            if is_short or evaluating_ranks(total, size) == size or len(rows) == 1:
+            if is_turn_of_rank_zero(-(-len(rows) // least), -(-total // least), size):
                 for rank in others:  # a piece in hand, for while rank 0 is busy
-                    if not is_short and len(rows) > size and len(busy[rank]) < 2:
+                    if len(rows) > size * least and len(busy[rank]) < 2:
                         dispatch(rank)
-                if len(rows):
-                    dispatch(0)
-            else:
-                self._comm.wait(lambda: late() if len(busy) == len(others) else [], self.check)
-            self.check()
+                dispatch(0)
+                self.check()
+            elif len(rows):
+                self._comm.wait(lambda: busy if len(busy) == len(others) else [], self.check)
             self.counts()
-        self._comm.wait(late, self.check)
+        self._comm.wait(self._pending.ranks, self.check)
         self.counts()
 
     def evaluate_on_each(self, latent: Floats) -> list[Evaluation]:
@@ -106,11 +104,12 @@ class RankExecutor(Executor):
         return max(block.load for block in self._blocks(state))
 
     def is_quicker_by_row(self, state: SamplerState) -> bool:
-        """Blocks leave ranks idle if their number does not divide the states evenly."""
         costs, walkers = tuple(state.tuning.rung_costs.tolist()), self.problem.walkers
-        saved = self.load(state) - load_by_row(costs, walkers, self.size)
-        spent = _SECONDS_TO_DISPATCH * sum(costs) * walkers
-        return self._layout == "auto" and saved * self.cost.seconds_per_row > spent
+        loads = self.load(state), load_by_row(costs, walkers, self.size)
+        may_deal = self._layout == "auto" and self.size > 1
+        return may_deal and self.waits.favour_rows(
+            sum(costs) * walkers, *loads, self.cost.seconds_per_row, state.tuning.steps
+        )
 
     def check(self) -> None:
         self._worker.check()
@@ -160,10 +159,11 @@ class RankExecutor(Executor):
     def _blocks(self, state: SamplerState) -> tuple[RankBlock, ...]:
         return self._worker.blocks(state.tuning, self._layout)
 
-    def _piece_size(self, left: int, total: int, ranks: int) -> int:
-        """Pieces shrink towards the end of a batch, so that the ranks finish together."""
+    def _piece_sizes(self, total: int, ranks: int) -> tuple[int, int]:
+        """The fewest and the most rows in a piece of a batch."""
         rows_in = partial(self.evaluator.rows_per_piece, self.cost.seconds_per_row)
+        share, most = -(-total // ranks), rows_in()
         if ranks == 1:
-            return rows_in()
-        shortest = min(rows_in(_NOT_WORTH_A_MESSAGE), -(-total // ranks))
-        return min(rows_in(), max(shortest, left // (2 * ranks)))
+            return most, most
+        is_short = self.cost.seconds_per_row * share < _NOT_WORTH_BALANCING
+        return share if is_short else min(rows_in(_NOT_WORTH_A_MESSAGE), share), most

@@ -70,6 +70,14 @@ def evaluating_ranks(rows: int, ranks: int) -> int:
     return ranks if with_it <= _WORTH_LATE_DISPATCH * without else ranks - 1
 
 
+def is_turn_of_rank_zero(left: int, pieces: int, ranks: int) -> bool:
+    """Whether it evaluates the next of a batch's pieces, while the other ranks are busy.
+
+    It cannot deal while it evaluates, so of the last wave it takes only the last piece.
+    """
+    return left == 1 or (left >= ranks and evaluating_ranks(pieces, ranks) == ranks)
+
+
 def branches(ranks: range, members: int) -> list[range]:
     """Divide ranks, in groups of `members`, among those that the first one sends to directly.
 

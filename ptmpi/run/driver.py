@@ -97,17 +97,25 @@ class Driver:
         load, cost = self.executor.load(state), self.executor.cost
         seconds_left = self._deadline - time.monotonic()
         is_slow = cost.step_seconds(load) > min(SLOW_STEP, max(seconds_left, 1))
+        waits, waited = self.executor.waits, self._wait_clock()
         if self._log.batches or is_slow or self.executor.is_quicker_by_row(state):
-            return state.after(self._replayable(partial(self._step_by_row, state), budgeted=False))
+            segment = self._replayable(partial(self._step_by_row, state), budgeted=False)
+            waits.saw_rows(self._wait_clock() - waited)
+            return state.after(segment)
         self._mention_idle_ranks(state, self._layout)
         steps, start = cost.steps(load, steps, seconds_left), time.monotonic()
         segment = self.executor.advance(state, steps)
         self.executor.counts()  # so that the cost model has seen this segment's calls
+        waits.saw_blocks((self._wait_clock() - waited) / steps, state.tuning.steps)
         end = time.monotonic()
         cost.saw_segment(load, steps, end - start)
         state = state.after(segment)
         cost.closing_seconds = time.monotonic() - end
         return state
+
+    def _wait_clock(self) -> float:
+        """Seconds, which pass only while the mean rank is outside the likelihood."""
+        return time.monotonic() - self.executor.counts().likelihood / self.executor.size
 
     def _step_by_row(self, state: SamplerState, evaluate: Evaluate) -> Segment:
         """Its calls go to whichever ranks are free, and are logged, so that none is lost."""

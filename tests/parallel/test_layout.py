@@ -3,7 +3,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ptmpi.mpi.layout import assign_blocks, branches, evaluating_ranks, load_by_row, usable_ranks
+from ptmpi.calls.waits import StepWaits
+from ptmpi.mpi.layout import (
+    assign_blocks,
+    branches,
+    evaluating_ranks,
+    is_turn_of_rank_zero,
+    load_by_row,
+    usable_ranks,
+)
 from ptmpi.options import LAYOUTS
 
 costs = st.lists(st.floats(0, 4), min_size=1, max_size=24).map(tuple)
@@ -73,6 +81,28 @@ def test_rows_use_the_ranks_that_blocks_would_leave_idle():
 )
 def test_rank_0_evaluates_if_that_shortens_a_batch(rows, ranks, evaluating):
     assert evaluating_ranks(rows, ranks) == evaluating
+
+
+def test_of_the_last_wave_rank_0_takes_only_the_last_piece():
+    turns = [left for left in range(129) if is_turn_of_rank_zero(left, 128, 64)]
+    assert turns == [1, *range(64, 129)]
+    assert [left for left in range(121) if is_turn_of_rank_zero(left, 120, 64)] == [1]
+
+
+def test_steps_go_by_row_while_blocks_wait_for_longer():
+    waits = StepWaits(ranks=64)
+
+    def favours_rows(block_load=4, per_row=0.05, round_steps=4):
+        return waits.favour_rows(256, block_load, 4.25, per_row, round_steps)
+
+    assert not favours_rows()
+    assert favours_rows(block_load=8)
+    waits.saw_blocks(0.3, round_steps=4)
+    assert favours_rows()
+    assert not favours_rows(round_steps=400)  # over which the calls' times even out
+    assert not favours_rows(per_row=1e-4)  # rank 0 could not keep up
+    waits.saw_rows(0.4)
+    assert not favours_rows()
 
 
 def test_rungs_are_split_by_cost():

@@ -140,7 +140,7 @@ def test_a_closure_gives_the_same_bits(tmp_path, unbroken, processes, layout):
 def test_steps_go_by_row_if_blocks_would_be_uneven(monkeypatch):
     job = JOB | {"walkers": 4, "max_evaluations": 3000}
     choices, choose = [], RankExecutor.is_quicker_by_row
-    monkeypatch.setattr("ptmpi.mpi.executor._SECONDS_TO_DISPATCH", 0.0)
+    monkeypatch.setattr("ptmpi.calls.waits._SECONDS_TO_DISPATCH", 0.0)
     monkeypatch.setattr(
         RankExecutor,
         "is_quicker_by_row",
