@@ -30,8 +30,8 @@ MODULES = {
 work = np.zeros(3)  # calls, seconds of sleep asked for, seconds inside the likelihood
 
 
-def log_likelihood(x, target=None):
-    start, pause = time.perf_counter(), arguments.sleep * random.uniform(0.5, 1.5)
+def log_likelihood(x, sleep, target=None):
+    start, pause = time.perf_counter(), sleep * random.uniform(0.5, 1.5)
     time.sleep(pause)
     work[:] += 1, pause, time.perf_counter() - start
     return float(target.log_likelihood(x[None])[0]) if target else -0.5 * float(x @ x)
@@ -41,47 +41,49 @@ def log_prior(x):
     return 0.0 if np.abs(x).max() < BOUND else -np.inf
 
 
-def log_probability(x):
-    return log_likelihood(x) if log_prior(x) == 0 else -np.inf
+def log_probability(x, sleep):
+    return log_likelihood(x, sleep) if log_prior(x) == 0 else -np.inf
 
 
-def run_ptmpi(comm, evaluations, folder, target=None):
+def run_ptmpi(comm, arguments, folder, target=None):
     import ptmpi
 
     if target:
         priors, job = target.priors, {"progress": False}
     else:
         priors = {f"x{index}": (-BOUND, BOUND) for index in range(DIM)}
-        job = {"ess": None, "max_evaluations": evaluations}
-    model = ptmpi.Model(partial(log_likelihood, target=target), priors)
+        job = {"ess": None, "max_evaluations": arguments.evaluations}
+    model = ptmpi.Model(partial(log_likelihood, sleep=arguments.sleep, target=target), priors)
     result = ptmpi.sample(model, output=folder, seed=arguments.seed, **job)
     if comm.rank == 0:
         print(result.record.outcome.effort, file=sys.stderr)
 
 
-def run_emcee(comm, evaluations, folder):
+def run_emcee(comm, arguments, folder):
     import emcee
     from mpi4py.futures import MPICommExecutor
 
     walkers = 4 * (comm.size - 1)  # each half step gives every worker two calls
     with MPICommExecutor(comm) as pool:
         if pool is not None:
-            sampler = emcee.EnsembleSampler(walkers, DIM, log_probability, pool=pool)
+            function = partial(log_probability, sleep=arguments.sleep)
+            sampler = emcee.EnsembleSampler(walkers, DIM, function, pool=pool)
             start = np.random.default_rng(arguments.seed).normal(size=(walkers, DIM))
-            sampler.run_mcmc(start, evaluations // walkers)
+            sampler.run_mcmc(start, arguments.evaluations // walkers)
 
 
-def run_ptmcmcsampler(comm, evaluations, folder):
+def run_ptmcmcsampler(comm, arguments, folder):
     from PTMCMCSampler.PTMCMCSampler import PTSampler
 
+    function = partial(log_likelihood, sleep=arguments.sleep)
     sampler = PTSampler(
-        DIM, log_likelihood, log_prior, np.eye(DIM), comm=comm, outDir=folder, verbose=False
+        DIM, function, log_prior, np.eye(DIM), comm=comm, outDir=folder, verbose=False
     )
-    steps = evaluations // comm.size // 1000 * 1000 or 1000  # it saves every thousand
+    steps = arguments.evaluations // comm.size // 1000 * 1000 or 1000  # it saves every thousand
     sampler.sample(np.random.default_rng([arguments.seed, comm.rank]).normal(size=DIM), steps)
 
 
-def on_each_rank(name, evaluations, folder):
+def on_each_rank(arguments, name, folder):
     from mpi4py import MPI
 
     for module in (
@@ -97,7 +99,7 @@ def on_each_rank(name, evaluations, folder):
         run = partial(run, target=import_module("exact").make(arguments.target))
     comm.Barrier()
     start = time.perf_counter()
-    run(comm, evaluations, folder)
+    run(comm, arguments, folder)
     wall = comm.allreduce(time.perf_counter() - start, MPI.MAX)
     calls, asked, inside = comm.allreduce(work)
     if comm.rank == 0:
@@ -123,9 +125,9 @@ def read_arguments():
 
 
 def main():
+    arguments = read_arguments()
     if arguments.inside:
-        name, folder = arguments.inside
-        return on_each_rank(name, arguments.evaluations, folder)
+        return on_each_rank(arguments, *arguments.inside)
     # Without this, the peers' blocking calls would spin on the few cores that there are.
     env = os.environ | {"MPIR_CVAR_ENABLE_HEAVY_YIELD": "1", "OMP_NUM_THREADS": "1"}
     env["MPIEXEC_TIMEOUT"] = str(arguments.timeout)
@@ -140,5 +142,4 @@ def main():
 
 
 if __name__ == "__main__":
-    arguments = read_arguments()
     main()

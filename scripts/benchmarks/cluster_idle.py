@@ -1,14 +1,15 @@
 """What leaves ranks idle in a default run, from a count of its batches. Nothing is timed.
 
-One process runs an exact target. If all calls took the same long time, a batch would last as many
-calls as its busiest rank makes, and a round as many as its heaviest block. Rank 0's own work and
-the spread in the calls' times are left out, so these shares are upper bounds.
+One process runs an exact target. Its batches and rounds are then shared among the ranks on paper,
+with a random time for each call. Rank 0's own work and the messages are left out, so a real run is
+idle for longer.
 """
 
 import argparse
+import heapq
 import traceback
-from collections import defaultdict
-from math import ceil
+from collections import Counter, defaultdict
+from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
@@ -17,7 +18,7 @@ import numpy as np
 
 import ptmpi
 from ptmpi.mpi.executor import RankExecutor
-from ptmpi.mpi.layout import assign_blocks, evaluating_ranks, load_by_row
+from ptmpi.mpi.layout import assign_blocks, evaluating_ranks
 
 CALLERS = ("modes", "phases", "identity")  # the folders whose innermost file names a batch
 
@@ -48,30 +49,42 @@ def count(target, seed):
     return {name: sizes for name, sizes in batches.items() if sizes}, segments
 
 
-def slots(batches, segments, ranks):
+def dealt(rows, ranks, times):
+    """How long a batch lasts, in mean calls, if each row goes to the first rank that is free."""
+    free_at = [0.0] * evaluating_ranks(rows, ranks)
+    for seconds in times(rows):
+        heapq.heapreplace(free_at, free_at[0] + seconds)
+    return max(free_at)
+
+
+def slots(batches, segments, ranks, spread):
     """By kind of work: its calls, and those that the ranks had time for meanwhile."""
+    times = partial(np.random.default_rng(0).uniform, 1 - spread, 1 + spread)
     found = {
-        name: (
-            sum(sizes),
-            ranks * sum(ceil(size / evaluating_ranks(size, ranks)) for size in sizes),
-        )
+        name: (sum(sizes), ranks * sum(dealt(size, ranks, times) for size in sizes))
         for name, sizes in batches.items()
     }
-    waves = 0.0
+    duration = 0.0
     for _, steps, costs, walkers in segments:
-        in_blocks = max(block.load for block in assign_blocks(costs, walkers, ranks, "auto"))
-        waves += steps * min(in_blocks, load_by_row(costs, walkers, ranks))
-    return found | {"steps": (sum(calls for calls, *_ in segments), ranks * waves)}
+        blocks = assign_blocks(costs, walkers, ranks, "auto")
+        in_blocks = max(times(round(steps * block.load)).sum() for block in blocks)
+        by_row = sum(
+            cost * dealt(rungs * walkers, ranks, times)
+            for cost, rungs in list(Counter(costs).items()) * steps
+        )
+        duration += min(in_blocks, by_row)
+    return found | {"steps": (sum(calls for calls, *_ in segments), ranks * duration)}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("target", nargs="?", default="manywell8")
     parser.add_argument("--ranks", type=int, nargs="+", default=[64, 128, 256, 1024])
+    parser.add_argument("--spread", type=float, default=0.5, help="of a call's time, each way")
     parser.add_argument("--seed", type=int, default=1)
     arguments = parser.parse_args()
     batches, segments = count(arguments.target, arguments.seed)
-    tables = [slots(batches, segments, ranks) for ranks in arguments.ranks]
+    tables = [slots(batches, segments, ranks, arguments.spread) for ranks in arguments.ranks]
     totals = [np.sum(list(table.values()), axis=0) for table in tables]
     idle = " | ".join(f"Idle on {ranks}" for ranks in arguments.ranks)
     print(f"| Work | Batches | Median rows | Calls | {idle} |")
