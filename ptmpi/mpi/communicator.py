@@ -86,7 +86,7 @@ class Communicator:
         self.wait(lambda: [rank for rank in ranks if rank not in self._inbox[tag]], check)
 
     def flush(self, check: Poll | None = None) -> None:
-        """Wait until everything sent has been received: MPI moves nothing while we compute."""
+        """Wait until everything sent has left this rank: MPI moves nothing while we compute."""
         self.wait(self._recipients, check)
 
     def wait(self, awaited: Callable[[], Collection[int]], check: Poll | None = None) -> None:
