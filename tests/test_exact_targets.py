@@ -20,6 +20,7 @@ THOROUGH = {
     "fresh_e": (64_000, 24, 50, 0.05),
     "fresh_f": (64_000, 24, 50, 0.03),
     "fresh_g": (64_000, 24, 50, 0.03),
+    "fresh_h": (64_000, 24, 50, 0.03),
 }
 # In standard errors. The drift is the largest of up to 155 comparisons for each target.
 EVIDENCE_LIMIT, DRIFT_LIMIT = 4, 4.5

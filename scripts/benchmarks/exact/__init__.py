@@ -14,6 +14,7 @@ from exact import (
     fresh_e,
     fresh_f,
     fresh_g,
+    fresh_h,
     gradients,
     hierarchies,
     peaks,
@@ -81,6 +82,7 @@ SUITES = {
     "fresh_e": fresh_e.FRESH_E,
     "fresh_f": fresh_f.FRESH_F,
     "fresh_g": fresh_g.FRESH_G,
+    "fresh_h": fresh_h.FRESH_H,
 }
 VARIED = first.FIRST | shapes.SHAPES
 
