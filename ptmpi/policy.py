@@ -129,6 +129,7 @@ class Policy:
     rugged_search: bool = True
     coordinate_ascent: bool = True
     profiles: bool = True
+    pinning_profiles: bool = True
     profile_ridges: bool = True
     iterated_scans: bool = True
     noise_floor: bool = True

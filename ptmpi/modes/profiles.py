@@ -8,13 +8,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from ptmpi.arrays import Floats
+from ptmpi.arrays import Bools, Floats, Ints
 from ptmpi.modes.bfgs import Climbs, climb, parameter_axes
 from ptmpi.modes.line_scan import Line
 from ptmpi.modes.objective import Objective
+from ptmpi.policy import POLICY
 
 HELD_AT = np.array([-2.7, 2.7, -1.2, 1.2, -0.4, 0.4, -2.0, 2.0])  # latent, the most telling first
-MOST_COLUMNS = 3
+MOST_COLUMNS = 3  # that are held at all of those
+SCREENED = 4  # of those values, at which the other columns are tried
+PINNED = 100.0  # times the usual curvature, which no mere change of place brings about
 MOST_VALUES = 400  # starts times parameters, which bounds the calls
 FEWEST_LINKS = 2  # to other parameters, that make one worth holding
 NOTABLE = 3.0  # nats by which a scan departs from a concave curve, or from a parabola
@@ -44,20 +47,47 @@ def _merit(objective: Objective, line: Line, links: float) -> float:
     return float(links + FEWEST_LINKS * (dip > 1) + 1 - 1 / (1 + np.log(bend))) if bend > 1 else 0.0
 
 
+def _held(base: Floats, columns: Ints, rng: np.random.Generator) -> tuple[Floats, Bools]:
+    """The base with each column at each value, and which is held: (values, columns, dim) each."""
+    is_held = np.tile(np.arange(len(base)) == columns[:, None], (len(HELD_AT), 1, 1))
+    held = HELD_AT[:, None] + rng.uniform(-0.2, 0.2, is_held.shape[:2])
+    return np.where(is_held, held[..., None], base), is_held
+
+
+def _pinning(
+    objective: Objective, base: Floats, columns: Ints, rng: np.random.Generator
+) -> tuple[Floats, Bools]:
+    """For each column that can pin other parameters, as a small noise does, a start where it does.
+
+    That shows in the curvature along one random step in those others.
+    """
+    starts, is_held = (each[:SCREENED] for each in _held(base, columns, rng))
+    step = rng.standard_normal(len(base)) @ objective.nearest_roots(base[None])[0] * ~is_held
+    values = objective(starts + np.reshape([-1, 0, 1], (3, 1, 1, 1)) * step)
+    bends = np.tensordot([-1, 2, -1], np.where(np.isfinite(values).all(axis=0), values, 0), 1)
+    pins = np.abs(bends) > PINNED * len(base)  # within a mode, each parameter adds about one
+    mildest = np.where(pins, np.abs(bends), np.inf).argmin(axis=0)
+    chosen = rng.permutation(np.flatnonzero(pins.any(axis=0)))
+    return starts[mildest[chosen], chosen], is_held[0, chosen]
+
+
 def profile_maxima(objective: Objective, lines: list[Line], rng: np.random.Generator) -> Climbs:
     """Maxima in all parameters but the one that was held."""
-    dim, links = objective.space.dim, objective.links
+    dim, links, base = objective.space.dim, objective.links, lines[0].base
     merits = np.array([_merit(objective, line, links[line.column]) for line in lines])
     best = np.argsort(-merits)[:MOST_COLUMNS]
     # Links show only if a map happens to be in use, so the first is held without any.
     best = best[merits[best] > FEWEST_LINKS * (np.arange(len(best)) > 0)]
-    column, held = (each.ravel() for each in np.meshgrid(best, HELD_AT))
-    held, is_held = held + rng.uniform(-0.2, 0.2, len(held)), np.arange(dim) == column[:, None]
-    starts = np.where(is_held, held[:, None], lines[0].base)
-    values = objective(starts)
-    is_far = np.isfinite(values) & (values < objective(lines[0].base[None]) - FAR)
-    chosen = np.flatnonzero(is_far)[: max(4, MOST_VALUES // dim)]
-    starts, is_held, values = starts[chosen], is_held[chosen], values[chosen]
-    axes = parameter_axes(objective, starts, values) * ~is_held[:, None, :]
-    crest = climb(objective, starts, np.isfinite(values), axes, SMALL_GAIN)
+    starts, is_held = (each.reshape(-1, dim) for each in _held(base, best, rng))
+    values, most = objective(starts), max(4, MOST_VALUES // dim)
+    is_far = np.isfinite(values) & (values < objective(base[None]) - FAR)
+    others = np.setdiff1d(np.flatnonzero(merits * POLICY.pinning_profiles), best)
+    starts, is_held = (
+        np.vstack([first[is_far][:most], more[:most]])
+        for first, more in zip(
+            (starts, is_held), _pinning(objective, base, others, rng), strict=True
+        )
+    )
+    axes = parameter_axes(objective, starts, objective(starts)) * ~is_held[:, None, :]
+    crest = climb(objective, starts, np.ones(len(starts), dtype=bool), axes, SMALL_GAIN)
     return replace(crest, latent=objective.canonical(crest.latent))

@@ -29,6 +29,7 @@ from ptmpi.modes.candidates import new_peaks
 from ptmpi.modes.laplace import laplace
 from ptmpi.modes.line_scan import refine, survey
 from ptmpi.modes.maxima import has_many_maxima
+from ptmpi.modes.profiles import _pinning
 from ptmpi.modes.stepwise import conditional_moments, coordinate_ascent, other_values
 from ptmpi.policy import POLICY
 from ptmpi.space import CIRCLE
@@ -248,6 +249,18 @@ def test_the_points_of_a_profile_show_the_mass_in_a_neck(seed, monkeypatch):
     assert components() >= 3
     monkeypatch.setattr(POLICY, "profile_ridges", False)
     assert components() <= 1
+
+
+@seeds
+def test_only_a_parameter_that_pins_another_is_held_and_on_the_side_where_it_does(seed):
+    def log_posterior(x):
+        width = WIDTH * np.exp(4 * (x[:, 3:] - HOME[3]))
+        return normal(x[:, :1], HOME[0], width) + normal(x[:, 1:], HOME[1], WIDTH) - x[:, 1] ** 4
+
+    rng = np.random.default_rng(seed)
+    starts, is_held = _pinning(objective_of(log_posterior), HOME, np.array([1, 2, 3]), rng)
+    assert is_held.tolist() == [[False, False, False, True]]
+    assert starts[0, 3] < HOME[3]
 
 
 def test_a_mode_of_no_weight_is_passed_over():

@@ -38,6 +38,7 @@ TRIALS = {
     "recombination": Trial((small.fourth_corner,), 200_000, ("mode-difference",), slow=True),
     "mode-difference": Trial((small.fourth_corner,), 200_000, ("recombination",), slow=True),
     "profiles": Trial("sunspots", 1_000_000, slow=True),
+    "pinning_profiles": Trial("round_robin", 600_000, slow=True),
     "multistart_effort": Trial("wilson", 3_000_000, slow=True),
     "light_mode": Trial("dipolar_couplings", 400_000, slow=True),
     "symmetry": Trial((small.exchangeable, 6), 100_000, slow=True),
