@@ -82,20 +82,26 @@ def weigh(comm: Communicator, choice: Choice, keywords: dict[str, Any]) -> Compa
     for value in values:  # a bad one must not wait for the runs before it
         collectively(comm, partial(_require_evidence, choice, value, seed))
 
-    results: dict[Any, Result] = {}
-    keywords = keywords | {"seed": seed}
+    ended: dict[int, Result] = {}
+    begun = from_rank_zero(comm, lambda: list(stored.runs(output)) if output else [])
     with _listed(comm, stored, output) if output else nullcontext():
-        for value, name in zip(values, stored.values, strict=True):
-            progress.note(f"run {len(results) + 1} of {len(values)}: {stored.folder_name(name)}")
+        # Stored runs come first, so that they refuse a changed model before it has a run here.
+        for index in sorted(range(len(values)), key=lambda at: stored.values[at] not in begun):
+            name = stored.folder_name(stored.values[index])
+            progress.note(f"run {len(ended) + 1} of {len(values)}: {name}")
+            own = keywords | {"seed": seed, "output": output and output / name}
             if options.max_time is not None:
-                keywords["max_time"] = comm.broadcast(max(deadline - time.monotonic(), 0))
-            keywords["output"] = output and output / stored.folder_name(name)
-            results[value] = keywords["start_from"] = choice.sample(value, keywords)
-            if results[value].status == "stopped":
+                own["max_time"] = comm.broadcast(max(deadline - time.monotonic(), 0))
+            if index - 1 in ended:
+                own["start_from"] = ended[index - 1]
+            ended[index] = choice.sample(values[index], own)
+            if ended[index].status == "stopped":
                 break
 
-    comparison = ranked(results, choice.name, stored.values[len(results) :])
-    if output and results[value].status != "stopped":
+    results = {values[at]: ended[at] for at in sorted(ended)}
+    waiting = [name for at, name in enumerate(stored.values) if at not in ended]
+    comparison = ranked(results, choice.name, waiting)
+    if output and ended[index].status != "stopped":
         write = partial(_write_reports, comparison, results.values(), output, progress)
         from_rank_zero(comm, write)
     return comparison
@@ -141,10 +147,7 @@ def _shared_seed(request: Request) -> int:
 
 @contextmanager
 def _listed(comm: Communicator, selection: Selection, folder: Path) -> Iterator[None]:
-    """Store the list of values. If a stored run refuses the model, the earlier list comes back.
-
-    Otherwise a reader would weigh runs of the new model against runs of the old one.
-    """
+    """Store the list of values. If a stored run refuses the model, the earlier list comes back."""
 
     def replace_list() -> Selection | None:
         earlier = None

@@ -179,7 +179,8 @@ def test_a_refused_selection_leaves_the_stored_one(model_file, output, no_report
     assert select("--over=name=a,b") == 2
     assert "holds runs over means, not name" in capsys.readouterr().err
     model_file.write_text(SOURCE.replace("0.8", "0.5"))
-    assert select("--over=means=1:3") == 2  # only once the new value has run, on the new data
+    assert select("--over=means=1:3") == 2
+    assert not (output / "means=1").exists()
     assert "changed since" in capsys.readouterr().err
     assert main(["summary", str(output)]) == 0
     assert capsys.readouterr().out == table

@@ -9,6 +9,7 @@ from math import sqrt
 _SECONDS_TO_DISPATCH = 1e-4  # on rank 0, to propose a row, send it and take its answer
 _LEAST_GAIN = 0.05  # of a step's calls, which keeps noise from taking walkers off their ranks
 _WEIGHT_OF_LATEST = 0.5  # in a mean of waits, since any one may hold a slow call or a save
+_MEMORY = 0.99  # of the wait of the way not in use, so that it is tried again in time
 
 
 class StepWaits:
@@ -22,9 +23,11 @@ class StepWaits:
 
     def saw_blocks(self, wait: float, round_steps: int) -> None:
         self._in_blocks += _WEIGHT_OF_LATEST * (wait * sqrt(round_steps) - self._in_blocks)
+        self._by_row *= _MEMORY
 
     def saw_rows(self, wait: float) -> None:
         self._by_row += _WEIGHT_OF_LATEST * (wait - self._by_row)
+        self._in_blocks *= _MEMORY
 
     def favour_rows(
         self, rows: float, block_load: float, row_load: float, per_row: float, round_steps: int

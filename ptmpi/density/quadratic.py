@@ -17,6 +17,7 @@ from ptmpi.space import Space
 
 ROUGH, EXACT = 1e-3, 1e-6  # tolerances of LSQR. An exact fit must hold at a far higher beta
 MOST_ITERATIONS = 100
+AT_LEAST_ERROR = 2  # SciPy's code for that end of LSQR
 # Curvatures, as shares of the positions' precision: that of a direction in which the values are
 # flat, and the least that counts as any.
 FLAT_CURVATURE, LEAST_CURVATURE = 0.7, 1e-3
@@ -44,7 +45,7 @@ def _from_values(whitened: Floats, values: Floats, roots: Floats) -> tuple[Float
     design = LinearOperator((len(values), dim + dim**2 + 1), predicted, transposed, dtype=float)
     wanted = roots * (values - np.average(values, weights=roots**2))
     terms, ending, *_ = lsqr(design, wanted, atol=ROUGH, btol=ROUGH, iter_lim=MOST_ITERATIONS)
-    if ending != 2:  # that is the least error, so any other may yet fall to zero
+    if ending != AT_LEAST_ERROR:  # so the error may yet fall to zero
         terms = lsqr(design, wanted, atol=EXACT, btol=EXACT, iter_lim=MOST_ITERATIONS, x0=terms)[0]
     return terms[:dim], terms[dim:-1].reshape(dim, dim)
 
@@ -83,10 +84,10 @@ class Quadratic:
         # The further a point lies below the top, the more a real posterior departs from a normal.
         roots, spare = 1 / (1 + beta * (values.max() - values) / dim), len(values) - 1.0
         if sample.gradient.size:
-            stretch = np.where(
-                in_quantiles, np.exp(-frame.log_quantile_slope(offsets)), frame.width
+            log_slopes = np.where(
+                in_quantiles, frame.log_quantile_slope(offsets), -np.log(frame.width)
             )
-            terms = _from_slopes(whitened, (sample.gradient * stretch) @ root.T, roots)
+            terms = _from_slopes(whitened, sample.gradient / np.exp(log_slopes) @ root.T, roots)
         else:
             terms, spare = _from_values(whitened, values, roots), spare - dim * (dim + 3) / 2
         errors, weights = values - _rises(whitened, *terms), roots**2 / np.sum(roots**2)

@@ -1,12 +1,13 @@
 """Climbs from prior draws, which end once they are unlikely to have missed a basin.
 
-Maxima that were reached only once estimate the share of the prior that leads to maxima not yet
-seen (Good 1953). A known mode that was not reached at all shows that basins can be smaller still.
+While some known mode has been reached only once or not at all, others may have been missed (Good
+1953). The same holds while the climbs keep ending at other, different maxima.
 """
 
 import numpy as np
 
 from ptmpi.arrays import Floats
+from ptmpi.modes.barriers import shallowness
 from ptmpi.modes.bfgs import Climbs
 from ptmpi.modes.maxima import different_maxima
 from ptmpi.modes.objective import Objective
@@ -16,7 +17,7 @@ from ptmpi.policy import POLICY
 from ptmpi.target import Target
 from ptmpi.walkers import concatenate
 
-MOST_VALUES = 4_000_000  # in the climbs' axes, which bounds memory
+MOST_AXIS_VALUES = 4_000_000  # of all the climbs, which bounds memory
 STRAY_SHARE = 0.01  # of the climbs: so many may stall on their way to a known mode
 
 
@@ -27,7 +28,11 @@ def other_maxima(objective: Objective, climbs: Climbs) -> Floats:
 
 
 def _may_miss_a_basin(objective: Objective, known: KnownModes, climbs: Climbs) -> bool:
-    visits = np.bincount(known.nearest(climbs.latent[climbs.known]), minlength=len(known.masses))
+    latent, value = climbs.latent[climbs.known], climbs.value[climbs.known]
+    # A climb may stop far below the mode that it was heading for.
+    ahead = objective.known.means[shallowness(objective, latent, value)[1]]
+    ends = np.where(objective.is_proposed(latent, value)[:, None], latent, ahead)
+    visits = np.bincount(known.nearest(ends), minlength=len(known.masses))
     has_rare_mode = (visits < 2)[known.masses > POLICY.negligible_mass].any()
     others = len(other_maxima(objective, climbs))
     return bool(has_rare_mode or others > STRAY_SHARE * len(climbs.value))
@@ -38,7 +43,7 @@ def multistart(
 ) -> Climbs:
     """The climbs are doubled for as long as they may miss a basin, within so many `calls`."""
     space, before = objective.space, target.calls
-    most = min(POLICY.multistart_climbs, MOST_VALUES / space.dim**2)
+    most = min(POLICY.multistart_climbs, MOST_AXIS_VALUES / space.dim**2)
     climbs = climb_from(objective, space.draw(rng, POLICY.search_starts), rng)
     while _may_miss_a_basin(objective, known, climbs):
         count = len(climbs.value)

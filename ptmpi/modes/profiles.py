@@ -17,8 +17,8 @@ from ptmpi.policy import POLICY
 HELD_AT = np.array([-2.7, 2.7, -1.2, 1.2, -0.4, 0.4, -2.0, 2.0])  # latent, the most telling first
 MOST_COLUMNS = 3  # that are held at all of those
 SCREENED = 4  # of those values, at which the other columns are tried
-PINNED = 100.0  # times the usual curvature, which no mere change of place brings about
-MOST_VALUES = 400  # starts times parameters, which bounds the calls
+PINNED = 100.0  # times the curvature at the base, which no mere change of place brings about
+STARTS_TIMES_DIM = 400  # at the most, of each kind, which bounds the calls
 FEWEST_LINKS = 2  # to other parameters, that make one worth holding
 NOTABLE = 3.0  # nats by which a scan departs from a concave curve, or from a parabola
 SMALL_GAIN = 0.5  # nats a step, at which a fit may end: it is only the start of another
@@ -48,27 +48,35 @@ def _merit(objective: Objective, line: Line, links: float) -> float:
 
 
 def _held(base: Floats, columns: Ints, rng: np.random.Generator) -> tuple[Floats, Bools]:
-    """The base with each column at each value, and which is held: (values, columns, dim) each."""
-    is_held = np.tile(np.arange(len(base)) == columns[:, None], (len(HELD_AT), 1, 1))
-    held = HELD_AT[:, None] + rng.uniform(-0.2, 0.2, is_held.shape[:2])
+    """The base with each column at each value, (values, columns, dim), and which is held."""
+    is_held = np.arange(len(base)) == columns[:, None]
+    held = HELD_AT[:, None] + rng.uniform(-0.2, 0.2, (len(HELD_AT), len(columns)))
     return np.where(is_held, held[..., None], base), is_held
 
 
-def _pinning(
-    objective: Objective, base: Floats, columns: Ints, rng: np.random.Generator
-) -> tuple[Floats, Bools]:
+def _whole(objective: Objective, base: Floats, columns: Ints, rng: np.random.Generator) -> Floats:
+    """Starts at all the values of these columns that lie far under the base."""
+    starts = _held(base, columns, rng)[0].reshape(-1, len(base))
+    values = objective(starts)
+    return np.asarray(starts[np.isfinite(values) & (values < objective(base[None]) - FAR)])
+
+
+def _pinning(objective: Objective, base: Floats, columns: Ints, rng: np.random.Generator) -> Floats:
     """For each column that can pin other parameters, as a small noise does, a start where it does.
 
-    That shows in the curvature along one random step in those others.
+    That shows in the curvature along one random step in those others, beside that at the base.
     """
-    starts, is_held = (each[:SCREENED] for each in _held(base, columns, rng))
-    step = rng.standard_normal(len(base)) @ objective.nearest_roots(base[None])[0] * ~is_held
-    values = objective(starts + np.reshape([-1, 0, 1], (3, 1, 1, 1)) * step)
-    bends = np.tensordot([-1, 2, -1], np.where(np.isfinite(values).all(axis=0), values, 0), 1)
-    pins = np.abs(bends) > PINNED * len(base)  # within a mode, each parameter adds about one
-    mildest = np.where(pins, np.abs(bends), np.inf).argmin(axis=0)
+    starts, is_held = _held(base, columns, rng)
+    starts = np.concatenate([starts[:SCREENED], np.broadcast_to(base, (1, *is_held.shape))])
+    step = rng.standard_normal(len(base)) @ objective.nearest_roots(base[None])[0]
+    step[objective.stepwise] = 0
+    values = objective(starts + np.reshape([-1, 0, 1], (3, 1, 1, 1)) * step * ~is_held)
+    values = np.where(np.isfinite(values).all(axis=0), values, 0)
+    bends = np.abs(np.diff(values, 2, axis=0)[0])
+    pins = bends > PINNED * np.maximum(bends[-1], len(base))
+    mildest = np.where(pins, bends, np.inf).argmin(axis=0)
     chosen = rng.permutation(np.flatnonzero(pins.any(axis=0)))
-    return starts[mildest[chosen], chosen], is_held[0, chosen]
+    return np.asarray(starts[mildest[chosen], chosen])
 
 
 def profile_maxima(objective: Objective, lines: list[Line], rng: np.random.Generator) -> Climbs:
@@ -78,16 +86,11 @@ def profile_maxima(objective: Objective, lines: list[Line], rng: np.random.Gener
     best = np.argsort(-merits)[:MOST_COLUMNS]
     # Links show only if a map happens to be in use, so the first is held without any.
     best = best[merits[best] > FEWEST_LINKS * (np.arange(len(best)) > 0)]
-    starts, is_held = (each.reshape(-1, dim) for each in _held(base, best, rng))
-    values, most = objective(starts), max(4, MOST_VALUES // dim)
-    is_far = np.isfinite(values) & (values < objective(base[None]) - FAR)
-    others = np.setdiff1d(np.flatnonzero(merits * POLICY.pinning_profiles), best)
-    starts, is_held = (
-        np.vstack([first[is_far][:most], more[:most]])
-        for first, more in zip(
-            (starts, is_held), _pinning(objective, base, others, rng), strict=True
-        )
-    )
-    axes = parameter_axes(objective, starts, objective(starts)) * ~is_held[:, None, :]
+    most = max(4, STARTS_TIMES_DIM // dim)
+    starts = _whole(objective, base, best, rng)[:most]
+    if POLICY.pinning_profiles:
+        others = np.setdiff1d(np.flatnonzero(merits), best)
+        starts = np.vstack([starts, _pinning(objective, base, others, rng)[:most]])
+    axes = parameter_axes(objective, starts, objective(starts)) * (starts == base)[:, None, :]
     crest = climb(objective, starts, np.ones(len(starts), dtype=bool), axes, SMALL_GAIN)
     return replace(crest, latent=objective.canonical(crest.latent))

@@ -93,7 +93,12 @@ def _dominant_find(
     if log_total(peaks) < -np.log(POLICY.notable_mass):
         return None
     return SearchResult(
-        by_mass(peaks), climbs, np.empty(0, dtype=np.int64), True, True, is_whole=False
+        by_mass(peaks),
+        climbs,
+        np.empty(0, dtype=np.int64),
+        rugged=True,
+        has_rugged_axis=True,
+        is_whole=False,
     )
 
 

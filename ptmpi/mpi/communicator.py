@@ -1,6 +1,6 @@
 """Messages between ranks.
 
-Everything is point to point and polled, never blocking. So a waiting rank leaves its core to
+Everything is point to point, and no call of MPI blocks. So a waiting rank leaves its core to
 others, notices signals, and knows whom it is waiting for.
 """
 

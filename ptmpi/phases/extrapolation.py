@@ -61,13 +61,15 @@ def _with_moments_of(latent: Floats, space: Space) -> Mixture:
 
 
 def _stage(tools: Tools, quadratic: Quadratic, beta: float, count: int) -> Stage | None:
-    """None, at no call, if the normal would be a poor proposal even were the quadratic exact."""
+    """None if the normal is no use. Whether an exact quadratic would suit it is tested first."""
     space = tools.space
     normal = quadratic.normal(beta, np.arange(space.dim), space)
-    scores = tools.rng.standard_normal((SPARE_DRAWS * count, space.dim))
+    least = max(count, 2 * space.dim)  # their moments must fix a covariance
+    scores = tools.rng.standard_normal((SPARE_DRAWS * least, space.dim))
     draws, inside = normal.to_latent(scores, space)
-    if len(rows := np.flatnonzero(inside)[:count]) < count:
+    if inside.sum() < least:
         return None
+    rows = np.flatnonzero(inside)[:count]
     latent, log_normal = draws[rows], -(np.square(scores[rows]) + np.log(2 * np.pi)).sum(axis=1) / 2
     log_ratios = space.log_prior(latent) - log_normal - normal.to_scores(latent, space)[1]
     if not _are_even(beta * quadratic(latent, space) + log_ratios):

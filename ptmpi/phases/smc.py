@@ -13,13 +13,11 @@ from ptmpi.phases.particles import next_temperature, with_particles
 from ptmpi.phases.state import SMC, SamplerState
 from ptmpi.phases.tools import Tools
 from ptmpi.policy import POLICY
-from ptmpi.problem import MOST_AUTOMATIC_RUNGS
+from ptmpi.problem import MOST_AUTOMATIC_RUNGS, Problem
 from ptmpi.tempering.trace import Trace
 from ptmpi.walkers import concatenate
 
-QUADRATIC_WAIT = (
-    1.5  # times the rungs passed at one try, before the next: most posteriors have none
-)
+QUADRATIC_WAIT = 1.5  # times the rungs at one try, before the next: most posteriors have none
 WARM_VALUES = 120_000  # latent values that are kept as starts for the mode search
 
 
@@ -32,24 +30,27 @@ def end_round(tools: Tools, state: SamplerState, phase: SMC, trace: Trace) -> Sa
     tried = WeightedSample.of(trace.proposals[np.isfinite(trace.proposals.log_likelihood)])
     state = _with_warm_points(tools, state, tried, len(phase.passed))
     state = with_particles(state, next_temperature(tools, phase, state.tuning, state.pool, trace))
-    return _extrapolated(tools, state) if problem.model.dim >= POLICY.extrapolation_dim else state
+    return _extrapolated(tools, state) if _may_extrapolate(problem, state, phase) else state
+
+
+def _may_extrapolate(problem: Problem, state: SamplerState, phase: SMC) -> bool:
+    """A later replicate may not, since it is made slow in order to meet more on its way."""
+    beta, has_many = state.tuning.cold.beta, problem.model.dim >= POLICY.extrapolation_dim
+    is_free = phase.slowness == 1 and problem.settings.scheduled(beta) == 1
+    is_due = beta < 1 and len(phase.passed) >= phase.quadratic_from
+    return has_many and is_free and is_due and POLICY.normal_fit and problem.quadratic_points > 0
 
 
 def _extrapolated(tools: Tools, state: SamplerState) -> SamplerState:
-    """At the last stage of an extrapolation that holds, if one is due."""
+    """At the last stage that holds, if the log-likelihood seems to be a quadratic."""
     problem, phase, beta = tools.problem, state.phase, state.tuning.cold.beta
     assert isinstance(phase, SMC)
-    is_due = len(phase.passed) >= phase.quadratic_from and problem.settings.scheduled(beta) == 1
-    if not (is_due and beta < 1 and problem.quadratic_points):
-        return state
     phase = replace(phase, quadratic_from=int(QUADRATIC_WAIT * len(phase.passed)) + 1)
     if not seems_quadratic(tools, state.cold, beta):
         return replace(state, phase=phase)
     points = design(tools, state.tuning.cold.mixture)
-    state, fit = (
-        _with_warm_points(tools, state, points, len(phase.passed)),
-        fit_quadratic(problem, points, beta),
-    )
+    state = _with_warm_points(tools, state, points, len(phase.passed))
+    fit = fit_quadratic(problem, points, beta)
     copies, count = state.tuning.copies, state.walkers.log_likelihood.size
     for stage in stages(tools, fit, beta, count) if fit else ():
         state = _with_warm_points(tools, state, stage.sample, len(phase.passed))
@@ -79,10 +80,10 @@ def _passing(phase: SMC, state: SamplerState) -> SMC:
 
 
 def _with_warm_points(
-    tools: Tools, state: SamplerState, tried: WeightedSample, stages: int
+    tools: Tools, state: SamplerState, tried: WeightedSample, rungs: int
 ) -> SamplerState:
-    """Keep a bounded sample, in which each of the `stages` so far has an equal part."""
+    """Keep a bounded sample, in which each of the `rungs` so far has an equal part."""
     room, old = max(2000, WARM_VALUES // tools.space.dim), state.attempts.warm
-    new = tried[-(room // stages) - 1 :]
+    new = tried[-(room // rungs) - 1 :]
     warm = concatenate([old[tools.rng.permutation(len(old))[: room - len(new)]], new])
     return replace(state, attempts=replace(state.attempts, warm=warm))

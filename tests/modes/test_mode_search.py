@@ -258,8 +258,8 @@ def test_only_a_parameter_that_pins_another_is_held_and_on_the_side_where_it_doe
         return normal(x[:, :1], HOME[0], width) + normal(x[:, 1:], HOME[1], WIDTH) - x[:, 1] ** 4
 
     rng = np.random.default_rng(seed)
-    starts, is_held = _pinning(objective_of(log_posterior), HOME, np.array([1, 2, 3]), rng)
-    assert is_held.tolist() == [[False, False, False, True]]
+    starts = _pinning(objective_of(log_posterior), HOME, np.array([1, 2, 3]), rng)
+    assert (starts != HOME).tolist() == [[False, False, False, True]]
     assert starts[0, 3] < HOME[3]
 
 

@@ -103,6 +103,12 @@ def test_steps_go_by_row_while_blocks_wait_for_longer():
     assert not favours_rows(per_row=1e-4)  # rank 0 could not keep up
     waits.saw_rows(0.4)
     assert not favours_rows()
+    for _ in range(10):  # and one slow step does not rule them out for ever
+        waits.saw_blocks(0.15, round_steps=4)
+    assert not favours_rows()
+    for _ in range(100):
+        waits.saw_blocks(0.15, round_steps=4)
+    assert favours_rows()
 
 
 def test_rungs_are_split_by_cost():

@@ -74,6 +74,13 @@ def test_no_stage_is_tried_at_which_the_quadratics_own_error_would_matter():
     assert 0.5 / 50 / 4 < stages[-1].beta < 0.5 / 50
 
 
+def test_a_stage_has_a_whole_covariance_though_it_has_fewer_draws_than_parameters():
+    tools, states = at_the_prior(normal, {f"x{n}": stats.norm() for n in range(20)})
+    quadratic = Quadratic.fit(WeightedSample.of(states), 0, tools.space, np.zeros(20, bool))
+    (stage,) = extrapolation.stages(tools, quadratic, 0.5, count=4)
+    assert np.linalg.matrix_rank(stage.mixture.roots[0]) == 20
+
+
 def test_a_stage_fails_at_a_spike_that_the_quadratic_never_saw():
     def with_a_spike(x):
         return np.logaddexp(normal(x), 50 + 25 * normal(x))
