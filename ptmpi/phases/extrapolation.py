@@ -91,7 +91,9 @@ def _stage(tools: Tools, quadratic: Quadratic, beta: float, count: int) -> Stage
 def seems_quadratic(tools: Tools, states: Walkers, beta: float) -> bool:
     """By the third differences of the log-likelihood, on lines between some of (n,) states."""
     ends = states[tools.rng.permutation(len(states))[: 2 * LINES]].reshape(2, -1)
-    in_quantiles, straight = tools.space.between(*ends.latent, np.array([1, 2]) / 3)
+    in_quantiles, straight = tools.space.between(
+        ends.latent[0], ends.latent[1], np.array([1, 2]) / 3
+    )
     inner = np.where(tools.problem.model.bounded, in_quantiles, straight)
     near, far = tools.target(inner.reshape(-1, tools.space.dim)).log_likelihood.reshape(2, -1)
     first, last = ends.log_likelihood
