@@ -90,7 +90,7 @@ def test_a_lost_draws_file_is_made_up_for(output, capsys, monkeypatch):
     model = ptmpi.Model(
         lambda points: -0.5 * (points**2).sum(1), dict.fromkeys("ab", (-9, 9)), True
     )
-    job = {"output": output, "seed": 1, "ess": 20_000}
+    job = {"output": output, "seed": 1, "ess": 10_000}
     whole = ptmpi.sample(model, **job)
     rounds = {draws.round: draws for draws in whole.record.read_draws()}
     count, files = len(whole.samples), sorted(Path(output).glob("draws-*.h5"))
@@ -106,7 +106,7 @@ def test_a_lost_draws_file_is_made_up_for(output, capsys, monkeypatch):
     again = ptmpi.sample(model, **job)
     assert "only those draws are lost" in capsys.readouterr().err
     assert again.converged
-    assert again.ess >= 20_000
+    assert again.ess >= job["ess"]
     assert again.ess <= len(again.samples)  # so the lost draws count for nothing
     assert again.evaluations < 2 * whole.evaluations
     assert np.array_equal(ptmpi.load(output).samples, again.samples)

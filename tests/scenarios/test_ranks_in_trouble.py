@@ -18,12 +18,13 @@ def resumed(output):
 
 
 @pytest.mark.parametrize(("rank", "layout"), [slow(0, "walkers"), (1, "rungs")])
-def test_the_likelihood_raises_on_one_rank(output, unbroken, rank, layout):
-    words = ["run", MODEL, "fault=raise", f"rank={rank}", "--layout", layout, *JOB_FLAGS]
-    text = ptmpi(*words, "--output", output, ranks=3, status=1)
+def test_the_likelihood_raises_on_one_rank(output, unbroken, half_done, rank, layout):
+    words = ["run", MODEL, "fault=raise", f"rank={rank}", "after=500", *JOB_FLAGS]
+    text = ptmpi(*words, "--layout", layout, "--output", output, ranks=3, status=1)
     assert text.count("Traceback") == 1
     assert re.search(r"on fire.*x ?= ?-?\d.*y ?= ?-?\d", text)
     assert package.load(output).status == "failed"
+    assert package.load(output).evaluations >= half_done
     assert resumed(output) == unbroken
 
 

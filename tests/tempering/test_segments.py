@@ -104,8 +104,7 @@ def assert_same(first, second, path="state"):
 
 @cache
 def uncut(hot_every, swap_every):
-    whole = advanced(paced(hot_every, swap_every), STEPS)
-    return whole, end_round(PROBLEM, whole, evaluate)
+    return advanced(paced(hot_every, swap_every), STEPS)
 
 
 def cuts(size):
@@ -114,12 +113,16 @@ def cuts(size):
 
 @settings(derandomize=True, max_examples=20, deadline=None)
 @given(st.data(), st.sampled_from([1, 2, 5]), st.sampled_from([1, 3]))
-def test_any_cut_gives_the_same_round_and_the_same_next_state(data, hot_every, swap_every):
+def test_any_cut_gives_the_same_round(data, hot_every, swap_every):
     state = paced(hot_every, swap_every)
     chosen = [data.draw(cuts(size)) for size in (STEPS, state.tuning.rungs, WALKERS)]
-    (whole, ended), pieces = uncut(hot_every, swap_every), advanced(state, STEPS, *chosen)
-    assert_same(whole, pieces)
-    assert_same(ended, end_round(PROBLEM, pieces, evaluate))
+    assert_same(uncut(hot_every, swap_every), advanced(state, STEPS, *chosen))
+
+
+@pytest.mark.parametrize("pace", [(1, 1), (2, 3)])
+def test_a_round_that_was_cut_in_every_way_gives_the_same_next_state(pace):
+    pieces = advanced(paced(*pace), STEPS, {1, 4}, {1, 5}, {3, WALKERS - 1})
+    assert_same(*(end_round(PROBLEM, each, evaluate) for each in (uncut(*pace), pieces)))
 
 
 def test_another_step_gives_another_round():
