@@ -14,6 +14,7 @@ from ptmpi.adapt.maps import fit_map
 from ptmpi.density.base import WeightedSample
 from ptmpi.density.blend import Blend, Kind
 from ptmpi.density.marginals import OUTER, SCORES, with_heavy_tails
+from ptmpi.density.pursuit import _dense_terms
 from ptmpi.density.quadratic import Quadratic
 from ptmpi.density.transport_fit import fit_transport
 from ptmpi.density.transport_linear import linear_map
@@ -153,6 +154,22 @@ def test_pursuit_finds_a_bend_that_is_too_faint_for_the_positions(seed):
     assert not len(start.parents)
     assert fitted.parents.tolist() == [0]
     assert divergence(fitted, points[1000:], log_density) < 0.02
+
+
+@pytest.mark.parametrize("is_dense", [False, True])
+def test_pursuit_tells_many_faint_correlations_from_wrong_locations(is_dense):
+    rng, dim = np.random.default_rng(0), 30
+    scores = rng.standard_normal((3000, dim))
+    start = linear_map(
+        sample_of(scores, lambda x: 0 * x[:, 0]),
+        space_of(scores),
+        np.zeros(dim, bool),
+        np.arange(dim),
+    )
+    errors = 0.03 * scores.sum(axis=1) ** 2 if is_dense else 0.3 * scores.sum(axis=1)
+    seen = scores if is_dense else scores + 0.5
+    features, _ = _dense_terms(start, seen, errors - errors.mean(), np.full(3000, errors.var()))
+    assert (len(features) > 0) == is_dense
 
 
 @seeds

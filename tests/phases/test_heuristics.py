@@ -32,7 +32,7 @@ TRIALS = {
     "coordinate_ascent": Trial(
         (discrete.three_spin_magnet, 40),
         400_000,
-        ("outward_push", "replicates", "discrete_walk"),
+        ("outward_push", "replicates", "discrete_walk", "ordered_starts"),
         slow=True,
     ),
     "recombination": Trial((small.fourth_corner,), 200_000, ("mode-difference",), slow=True),
@@ -72,17 +72,21 @@ TRIALS = {
     "name",
     [pytest.param(name, marks=[pytest.mark.slow] * trial.slow) for name, trial in TRIALS.items()],
 )
-def test_a_run_is_right_with_a_heuristic_and_fails_without_it(name, monkeypatch):
+def test_a_run_is_right_with_a_heuristic_and_fails_without_it(name):
     trial = TRIALS[name]
 
-    def verdict_without(*names):
-        small.switch_off(monkeypatch, *names)
-        return small.judged(trial.case, seed=1, max_evaluations=trial.budget, **trial.keywords)
+    def verdict_without(seed, *names):
+        with pytest.MonkeyPatch.context() as patch:
+            small.switch_off(patch, *trial.also_off, *names)
+            keywords = trial.keywords | {"seed": seed, "max_evaluations": trial.budget}
+            return small.judged(trial.case, **keywords)
 
-    verdict, figures = verdict_without(*trial.also_off)
-    assert verdict == "right", figures
-    verdict, figures = verdict_without(name)
-    assert verdict != "right", figures
+    for seed in (1, 2, 3):  # a run without it may be right by luck
+        verdict, figures = verdict_without(seed)
+        assert verdict == "right", figures
+        if verdict_without(seed, name)[0] != "right":
+            return
+    pytest.fail("three runs were right without it")
 
 
 @pytest.mark.slow
